@@ -1,0 +1,66 @@
+/* The memory budget, and the cache that lives within it. Values are immutable and counted by
+ * reference; one that nobody holds may be evicted. Concurrent misses share one load, and a failed
+ * load is not remembered. Thread-safe; no lock is held while a value loads or is destroyed. */
+#pragma once
+
+#include "core/base/digest.h"
+
+/* What a value is for decides when it goes. */
+enum cache_class {
+    CACHE_METADATA, /* dear to load, and used again */
+    CACHE_PAYLOAD,  /* goes before metadata, down to a quarter of the budget */
+    CACHE_OUTPUT,   /* being read piece by piece: goes last while it is, and first afterwards */
+    CACHE_CLASSES
+};
+
+struct cache_kind {
+    enum cache_class class;
+    /* Makes the value, with `cost` set. `context` is what cache_get was given. */
+    void *(*load)(void *context, struct error *err);
+    void (*destroy)(void *value);
+};
+
+struct cache_key {
+    const struct cache_kind *kind;
+    struct digest id;
+    int64_t numbers[4];
+};
+
+/* The first member of every value. Only `cost`, its bytes of heap, is for the loader to set. */
+struct cached {
+    size_t cost;
+    struct cache *cache;
+    struct cache_key key;
+    struct cached *chain, *older, *newer;
+    int64_t released_at;
+    unsigned references;
+    bool findable;
+};
+
+struct cache_stats {
+    int64_t hits, misses, used, limit;
+};
+
+struct cache *cache_new(int64_t limit, struct error *err);
+/* Every value must have been released. */
+void cache_free(struct cache *cache);
+
+/* These return a reference, which the caller releases. */
+void *cache_get(struct cache *cache, const struct cache_key *key, void *context, struct error *err);
+void *cache_peek(struct cache *cache, const struct cache_key *key);
+void *cache_retain(void *value);
+/* Takes NULL too. */
+void cache_release(void *value);
+/* Makes a held value go as soon as its last holder releases it. */
+void cache_forget(void *value);
+
+/* Counts memory that lives outside the cache against the budget; negative gives it back. */
+void cache_charge(struct cache *cache, int64_t bytes);
+
+/* Charges for a transfer that is about to start, after waiting for enough others to end. The holder
+ * must not wait for another reservation. */
+bool cache_reserve(struct cache *cache, int64_t bytes, struct error *err);
+void cache_unreserve(struct cache *cache, int64_t bytes);
+
+int64_t cache_limit(const struct cache *cache);
+struct cache_stats cache_stats(struct cache *cache);

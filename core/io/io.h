@@ -1,0 +1,42 @@
+/* What every read shares: the options, the memory budget, the log and the counters. Thread-safe.
+ * It starts no thread and opens no connection before the first read. */
+#pragma once
+
+#include "core/base/cache.h"
+#include "core/base/log.h"
+#include "core/base/pool.h"
+
+struct io_options {
+    int64_t memory;          /* bytes */
+    const char *cache_dir;   /* NULL: $XDG_CACHE_HOME/gopfs; empty: none */
+    int64_t disk_cache;      /* bytes of payload to keep there */
+    int64_t timeout;         /* nanoseconds */
+    int64_t scan_limit;      /* the largest video that is stream-copied on first use */
+    const char *ca_file;     /* NULL: the system's */
+    const char *header_file; /* HTTP headers, one a line; NULL: none */
+    bool no_sign_request;
+};
+
+struct io_options io_default_options(void);
+
+struct io {
+    struct io_options options;
+    struct log log;
+    struct cache *cache;
+    struct pool *pool;
+    atomic_bool stopping;            /* set it to make every wait end with ECANCELED */
+    _Atomic int64_t requests, bytes; /* sent to servers, and their bodies' bytes */
+    _Atomic int64_t retries, disk_hits;
+    struct store *metadata, *payload, *remuxed; /* in the cache directory */
+    struct cache *descriptors;
+    struct fetcher *fetcher;
+    struct http *http;
+};
+
+/* The options' strings must outlive it. */
+struct io *io_new(const struct io_options *options, struct error *err);
+/* Every source and cached value must have been released. Takes NULL too. */
+void io_free(struct io *io);
+
+/* Fails once the program is stopping or the thread's deadline has passed. For long loops. */
+bool io_check(struct io *io, struct error *err);

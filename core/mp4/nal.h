@@ -1,0 +1,55 @@
+/* The NAL units of H.264 and HEVC samples, as far as cutting needs them. No I/O, no allocation. */
+#pragma once
+
+#include "core/base/buffer.h"
+
+enum nal_codec { NAL_NONE, NAL_H264, NAL_HEVC };
+
+/* An avcC or hvcC record. It borrows the record's bytes. */
+struct nal_config {
+    enum nal_codec codec;
+    struct cursor record;
+    unsigned length_size; /* of the number in front of each unit */
+    size_t sets_size;     /* of its parameter sets, as they would stand in a sample */
+    bool needs_x264_note; /* 4:4:4 H.264, which decodes by the encoder's version */
+    /* From the first SPS, if there is one that parses; else all zeros. */
+    struct sps {
+        int width, height;
+        enum { REORDER_UNKNOWN, REORDER_NEVER, REORDER_DECLARED } reorder;
+        bool one_layer; /* no temporal sub-layers: what isn't a reference can be skipped */
+        bool fields;    /* H.264 pictures may be single fields */
+        bool separate_planes;
+        unsigned frame_num_bits;
+    } sps;
+};
+
+bool nal_config_parse(enum nal_codec codec, struct cursor record, struct nal_config *out,
+                      struct error *err);
+
+/* What a sample says up to its first slice. */
+struct nal_head {
+    bool found; /* the bytes reached a slice; if not, the rest is incomplete */
+    bool idr;
+    bool entry;     /* decoding can start here: IDR, IRAP, an I slice or a recovery point */
+    bool reference; /* H.264: other pictures may refer to it */
+    bool field;     /* H.264: the slice belongs to a single field */
+    int recovery;   /* H.264: frames until a recovery point's picture is whole; -1 for none */
+    bool has_sps;
+    bool foreign_sets;       /* a parameter set that is not in the config */
+    struct cursor x264_note; /* the SEI with x264's version, with its length in front */
+};
+
+/* `sample` may be the start of one. */
+struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sample);
+
+/* As a decoder judges it: the start of an intra refresh is no keyframe. */
+static inline bool nal_is_keyframe(const struct nal_config *config, const struct nal_head *head)
+{
+    return config->codec == NAL_HEVC ? head->entry : head->idr || head->recovery == 0;
+}
+
+/* Appends the parameter sets that stand before the sample's first slice, lengths included. */
+void nal_put_sets(const struct nal_config *config, struct cursor sample, struct buffer *out);
+
+/* Whether a whole H.264 sample holds just one field of a frame. */
+bool nal_is_lone_field(const struct nal_config *config, struct cursor sample);

@@ -1,0 +1,8 @@
+/* Paimon's stored keyframe indexes, versions 1 and 2. */
+#pragma once
+
+#include "core/pack/keyframes.h"
+
+/* Opens the index of a video of `video_length` bytes; it retains the source. An unknown version or
+ * codec is EREFUSED, and a wrong checksum, order or bound is EDAMAGED. */
+struct keyframes *index_open(const struct region *index, int64_t video_length, struct error *err);

@@ -1,0 +1,31 @@
+/* The footer of a `.video` pack: where its videos and indexes lie, and which frame each row is.
+ * Immutable, and shared through the cache. */
+#pragma once
+
+#include "core/io/source.h"
+
+enum { PACK_NULL = -1, PACK_PLACEHOLDER = -2 };
+
+struct pack_run {
+    int64_t first_row, rows;
+    int64_t video; /* or PACK_NULL, PACK_PLACEHOLDER */
+    int64_t first_frame;
+};
+
+struct pack {
+    struct cached cached;
+    struct source *source;
+    int64_t video_count, run_count, row_count;
+    int64_t *video_offsets, *index_offsets; /* video_count + 1 of each */
+    struct pack_run *runs;
+};
+
+/* Opens the source too. Release the pack with cache_release. */
+struct pack *pack_open(struct source *source, struct error *err);
+/* Whether an open source ends as a pack does, whatever its name. */
+bool pack_detect(struct source *source, bool *is_pack, struct error *err);
+
+/* The arguments are in range. A region borrows the pack's source; no index has length 0. */
+struct region pack_video(const struct pack *pack, int64_t video);
+struct region pack_index(const struct pack *pack, int64_t video);
+const struct pack_run *pack_run_of(const struct pack *pack, int64_t row);

@@ -1,0 +1,45 @@
+project(
+  'gopfs',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DGOPFS_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wvla',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wno-format-nonliteral',
+    '-Wno-format-truncation',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+libraries = [dependency('threads'), cc.find_library('m')]
+foreach name : ['zlib', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale']
+  libraries += dependency(name, include_type: 'system')
+endforeach
+top = include_directories('.')
+
+core_sources = []
+foreach layer : ['base', 'io', 'mp4', 'pack', 'media', 'video']
+  subdir('core' / layer)
+endforeach
+core = declare_dependency(
+  link_with: static_library('core', core_sources, include_directories: top, dependencies: libraries),
+  include_directories: top,
+  dependencies: libraries,
+)
+
+subdir('fs')
+subdir('tests')

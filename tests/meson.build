@@ -1,0 +1,8 @@
+# Each name is a cmocka program, unit/test_NAME.c.
+unit_tests = [
+]
+
+cmocka = dependency('cmocka', required: false, disabler: true)
+foreach name : unit_tests
+  test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
+endforeach
