@@ -42,4 +42,5 @@ core = declare_dependency(
 )
 
 subdir('fs')
+executable('gopfs', program_sources, tree_sources, dependencies: [core, fuse], install: true)
 subdir('tests')

@@ -1,0 +1,71 @@
+/* What the commands share. A command is one `struct command` in a file of its own, listed in
+ * main.c. Parsing, --help, the shared options and the last flush of stdout are done for it. */
+#pragma once
+
+#include "core/io/io.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+struct flag {
+    const char *name;  /* "force", for --force */
+    char letter;       /* or 0 */
+    const char *value; /* what --help calls its value; NULL if it takes none */
+    const char *help;
+};
+
+struct call;
+
+struct command {
+    const char *name;
+    const char *usage;        /* "SOURCE [PATH]" */
+    const char *summary;      /* one line */
+    const char *details;      /* further lines for --help, each with its newline; or NULL */
+    const struct flag *flags; /* ends with a zeroed one; or NULL */
+    /* The first argument is a SOURCE, which --list FILE may replace, and -o takes options. */
+    bool reads;
+    bool mounts;                   /* -o takes FUSE's options too */
+    int least, most;               /* arguments, not counting SOURCE; a `most` of -1 is no limit */
+    int (*run)(struct call *call); /* returns the exit status */
+};
+
+struct given_flag {
+    const struct flag *flag;
+    const char *value;
+};
+
+/* One run of a command. Its strings live until the program ends. */
+struct call {
+    const struct command *command;
+    struct io *io;
+    const char *source, *list; /* for a command that reads, exactly one is set */
+    char **arguments;          /* those after SOURCE */
+    int argument_count;
+    struct given_flag *given;
+    size_t given_count;
+    struct io_options options;
+    const char *log;
+    struct buffer fuse_options; /* separated by commas */
+    bool help;
+};
+
+/* The last value given for one of the command's flags: "" if it takes none, NULL if not given. */
+const char *cli_flag(const struct call *call, const char *name);
+/* Each value of a flag that may be repeated, then NULL. Start with `*at` at 0. */
+const char *cli_next_flag(const struct call *call, const char *name, size_t *at);
+
+/* These write one line to stderr, and return EXIT_USAGE and EXIT_FAILED. */
+int cli_usage(const struct call *call, const char *format, ...) PRINTF_LIKE(2);
+int cli_fail(const struct error *err);
+
+/* Writes to stdout, through stdio's buffer. */
+bool cli_write(const void *data, size_t size, struct error *err);
+
+/* Gives this thread `timeout=` from now on. A command starts without a deadline. */
+void cli_renew_deadline(const struct call *call);
+
+/* For main.c. Returns EXIT_DONE, or the status of a fault that it has reported. */
+int cli_parse(struct call *call, int count, char **words);
+void cli_help(const struct command *command);
+
+extern const struct command mount_command, ls_command, cat_command, inspect_command,
+    keyframes_command, verify_command, pack_command;

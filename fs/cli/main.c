@@ -1,0 +1,123 @@
+#include "fs/cli/cli.h"
+
+#include "core/base/numbers.h"
+#include "core/base/text.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* In the order of the help. */
+static const struct command *const commands[] = {
+    &mount_command,
+    &ls_command,
+    &cat_command,
+};
+
+static int show_commands(FILE *out)
+{
+    fputs("Usage: gopfs COMMAND [ARGUMENT]...\n\n"
+          "Shows video where it lies as small files: GOPs, exact clips, frames and JSON.\n\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nA SOURCE is a .video pack, a video or a directory: a path, an http(s):// URL or an\n"
+          "s3:// URI. See also gopfs COMMAND --help and gopfs --version.\n",
+          out);
+    return out == stdout ? EXIT_DONE : EXIT_USAGE;
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_is(commands[i]->name, name))
+            return commands[i];
+    return NULL;
+}
+
+static int run_parsed(struct call *call)
+{
+    struct error err;
+    call->io = io_new(&call->options, &err);
+    if (!call->io || (call->log && !log_open_file(&call->io->log, call->log, &err)))
+        return cli_fail(&err);
+    return call->command->run(call);
+}
+
+static int run_command(const struct command *command, int count, char **words)
+{
+    struct call call = {.command = command};
+    int status = cli_parse(&call, count, words);
+    if (status == EXIT_DONE && call.help)
+        cli_help(command);
+    else if (status == EXIT_DONE)
+        status = run_parsed(&call);
+    io_free(call.io);
+    free(call.given);
+    buffer_free(&call.fuse_options);
+    return status;
+}
+
+/* mount.fuse3 runs `gopfs SOURCE DIR -o OPTIONS`. */
+static bool is_from_fstab(int count, char **words)
+{
+    return count == 5 && words[1][0] != '-' && words[2][0] != '-' && text_is(words[3], "-o");
+}
+
+static int dispatch(int count, char **words)
+{
+    if (count < 2)
+        return show_commands(stderr);
+    const char *first = words[1];
+    const struct command *command = find_command(first);
+    if (command)
+        return run_command(command, count - 1, words + 1);
+    if (text_is(first, "--version") || text_is(first, "-V")) {
+        puts("gopfs " GOPFS_VERSION);
+        return EXIT_DONE;
+    }
+    if (text_is(first, "--help") || text_is(first, "-h") || text_is(first, "help")) {
+        command = find_command(words[2]);
+        if (!command)
+            return show_commands(stdout);
+        cli_help(command);
+        return EXIT_DONE;
+    }
+    if (is_from_fstab(count, words))
+        return run_command(&mount_command, count, words);
+    /* What was typed may be a URL, with secrets in it. */
+    log_error(&(struct log){0}, "%.*s: no such command (see gopfs --help)",
+              (int)strcspn(first, ":?="), first);
+    return EXIT_USAGE;
+}
+
+/* A file that we open must not take the place of a stream that the caller closed. Writes to such a
+ * stream still fail, as it is opened for reading. */
+static void fill_closed_streams(void)
+{
+    int descriptor;
+    do
+        descriptor = open("/dev/null", O_RDONLY);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+int main(int count, char **words)
+{
+    fill_closed_streams();
+    /* A write past the limit of a file's size is then an error like any other. */
+    signal(SIGXFSZ, SIG_IGN);
+    int status = dispatch(count, words);
+    int cause = fflush(stdout) != 0 ? errno : ferror(stdout) ? EIO : 0;
+    if (cause && status == EXIT_DONE) {
+        struct error err;
+        error_from_errno(&err, cause);
+        error_prefix(&err, "standard output");
+        return cli_fail(&err);
+    }
+    return status;
+}

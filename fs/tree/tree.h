@@ -1,0 +1,81 @@
+/* The namespace that a mount shows, without FUSE. A node is small and counted by reference. It
+ * holds its parent and perhaps a source or a folder, but nothing of the cache, so any number of
+ * nodes leave the cache free to evict. Thread-safe. Errors name the source and the path in it. */
+#pragma once
+
+#include "core/video/video.h"
+
+struct node;
+
+/* Opens what the user named: `source`, or if that is NULL the list file `list`. A file that is no
+ * pack and no video fails here. `mount_point`, unless NULL, is left out of a local directory. */
+struct tree *tree_open(struct io *io, const char *source, const char *list, const char *mount_point,
+                       struct error *err);
+/* Every node must have been released. Takes NULL too. */
+void tree_free(struct tree *tree);
+/* Borrowed. */
+struct node *tree_root(const struct tree *tree);
+/* For messages: no secrets. */
+const char *tree_name(const struct tree *tree);
+/* The bytes that nodes hold, which count against the memory budget. */
+int64_t tree_node_bytes(const struct tree *tree);
+/* Finds a path below the root, following symlinks. */
+struct node *tree_resolve(struct tree *tree, const char *path, struct error *err);
+
+enum node_type { NODE_DIRECTORY, NODE_FILE, NODE_LINK };
+
+struct node_status {
+    enum node_type type;
+    int64_t size;
+    struct timespec mtime;
+    uint64_t inode; /* a hash of the path, so the same in every mount */
+    bool changes;   /* the next lookup of this name may find other bytes */
+};
+
+struct node *node_retain(struct node *node);
+/* Takes NULL too. */
+void node_release(struct node *node);
+
+/* These take no I/O. The root's name is empty and its parent NULL. */
+struct node_status node_status(const struct node *node);
+const char *node_name(const struct node *node);
+struct node *node_parent(const struct node *node);
+/* The path from the root, without a leading slash; "." for the root. The caller frees it. */
+char *node_path(const struct node *node, struct error *err);
+/* The inode that a directory's entry of this name has. */
+uint64_t node_inode_of(const struct node *directory, const char *name);
+
+/* Returns a new node. ENOENT if there is no such entry. */
+struct node *node_lookup(struct node *directory, const char *name, struct error *err);
+
+struct entry {
+    const char *name;
+    enum node_type type;
+    int64_t next;      /* the `position` of the entry after it */
+    struct node *node; /* borrowed; only with `with_nodes`, and if making it took no I/O */
+};
+
+struct listing {
+    int64_t position; /* 0: from the first entry */
+    bool with_nodes;
+    bool (*visit)(void *context, const struct entry *entry); /* false ends the listing */
+    void *context;
+};
+
+bool node_list(struct node *directory, const struct listing *listing, struct error *err);
+
+/* All of `range`, which lies inside its size, of a file or of a symlink's target. */
+bool node_read(struct node *node, struct range range, void *out, struct error *err);
+
+/* Shows the directory of every video at or below `top`, in the order of listings, and opens none.
+ * A pack or folder that can't be read is shown with its `failure`, which is otherwise NULL, and the
+ * walk goes on. `visit` may retain the node for another thread, and ends the walk by failing. Each
+ * step of the walk has `timeout=` to itself; `visit` runs under the caller's deadline. */
+bool tree_walk(struct node *top,
+               bool (*visit)(void *context, struct node *node, const struct error *failure,
+                             struct error *err),
+               void *context, struct error *err);
+
+/* Where the video of such a directory lies, which may take opening its source. The place is valid
+ * while the node is held. */
+bool node_video(struct node *node, struct video_place *place, struct error *err);
