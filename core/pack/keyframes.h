@@ -15,6 +15,9 @@ struct keyframes_provider {
                 struct error *err);
     bool (*before)(const struct keyframes *index, int64_t frame, int64_t *gop, struct error *err);
     void (*free)(struct keyframes *index);
+    /* Optional: many at once. Unlike `get`, it must load and check whatever holds them. */
+    bool (*read)(const struct keyframes *index, int64_t gop, int64_t count, struct keyframe *out,
+                 struct error *err);
 };
 
 /* The first member of every provider's own structure. */
@@ -35,6 +38,20 @@ bool keyframes_get(const struct keyframes *index, int64_t gop, struct keyframe *
 /* Finds the last keyframe at or before `frame`. */
 bool keyframes_before(const struct keyframes *index, int64_t frame, int64_t *gop,
                       struct error *err);
+/* Gets the `count` keyframes from `gop` on. */
+bool keyframes_read(const struct keyframes *index, int64_t gop, int64_t count, struct keyframe *out,
+                    struct error *err);
+
+/* Shows all keyframes to `visit`, in order, KEYFRAMES_PER_PAGE at a time. */
+enum { KEYFRAMES_PER_PAGE = 4096 };
+struct keyframe_span {
+    int64_t gop, count;
+    const struct keyframe *entries;
+};
+bool keyframes_visit(const struct keyframes *index,
+                     bool (*visit)(void *context, const struct keyframe_span *span,
+                                   struct error *err),
+                     void *context, struct error *err);
 /* Loads every page, and so checks all of the index. */
 bool keyframes_check(const struct keyframes *index, struct error *err);
 /* Takes NULL too. */

@@ -1,2 +1,10 @@
 core_sources += files(
+  'index.c',
+  'index_batch.c',
+  'index_format.c',
+  'index_paged.c',
+  'index_writer.c',
+  'keyframes.c',
+  'pack.c',
+  'pack_writer.c',
 )

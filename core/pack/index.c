@@ -1,0 +1,157 @@
+#include "core/pack/index.h"
+
+#include "core/pack/index_paged.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    LEAST_HEAD = 20480,     /* holds the directory of a million keyframes */
+    HEAD_SHARE = 128,       /* a directory is seldom more than this share of a larger index */
+    LARGEST_HEAD = 1 << 24, /* what is read before the pages: all of version 1 */
+};
+
+static bool take_counts(struct cursor *in, struct index_header *header, struct error *err)
+{
+    header->version = cursor_u8(in);
+    if (cursor_le64(in) != INDEX_MAGIC)
+        return error_set(err, EDAMAGED, "%s", in->failed ? "truncated" : "wrong magic number");
+    if (header->version != 1 && header->version != 2)
+        return error_set(err, EREFUSED, "unknown version %d", header->version);
+    header->range_count = cursor_le32(in);
+    header->count = header->version == 1 ? cursor_le32(in) : cursor_le64(in);
+    int codec = header->version == 1 ? 0 : cursor_u8(in);
+    if (in->failed)
+        return error_set(err, EDAMAGED, "truncated");
+    if (codec != INDEX_CODEC_NONE && codec != INDEX_CODEC_DELTA_ZLIB)
+        return error_set(err, EREFUSED, "unknown codec %d", codec);
+    header->codec = (enum index_codec)codec;
+    return true;
+}
+
+/* The bytes from the start that opening takes. */
+static int64_t head_size(const struct index_header *header)
+{
+    return header->version == 1 ? header->region.length : header->entries_at;
+}
+
+static bool read_header(struct cursor bytes, struct index_header *header, struct error *err)
+{
+    struct cursor in = bytes;
+    if (!take_counts(&in, header, err))
+        return false;
+    if (header->range_count > INDEX_MOST_RANGES)
+        return error_set(err, EDAMAGED, "it claims %" PRId64 " metadata ranges",
+                         header->range_count);
+    int64_t most = header->version == 1 ? INDEX_V1_MOST_ENTRIES : INT64_MAX - KEYFRAMES_PER_PAGE;
+    if (header->count < 1 || header->count > most)
+        return error_set(err, EDAMAGED, "it claims %" PRId64 " keyframes", header->count);
+
+    header->ranges_at = (int64_t)(bytes.left - in.left);
+    header->ranges_end = header->ranges_at + header->range_count * INDEX_RANGE_SIZE;
+    header->entries_at = header->ranges_end;
+    if (header->version == 2)
+        header->entries_at += divide_up(header->count, KEYFRAMES_PER_PAGE) * INDEX_RECORD_SIZE;
+    if (header->entries_at >= header->region.length || head_size(header) > LARGEST_HEAD)
+        return error_set(err, EDAMAGED,
+                         "%" PRId64 " ranges and %" PRId64 " keyframes do not match its %" PRId64
+                         " bytes",
+                         header->range_count, header->count, header->region.length);
+    return true;
+}
+
+static struct range *read_ranges(const struct index_header *header, struct cursor bytes,
+                                 struct error *err)
+{
+    size_t count = (size_t)header->range_count;
+    struct range *ranges = allocate(count, sizeof *ranges, err);
+    if (!ranges)
+        return NULL;
+    struct cursor in = cursor_at(bytes, (uint64_t)header->ranges_at);
+    for (size_t i = 0; i < count; i++) {
+        ranges[i].start = cursor_le64(&in);
+        /* A sum that wraps around is out of order. */
+        ranges[i].end = (int64_t)((uint64_t)ranges[i].start + cursor_le(&in, 8));
+    }
+    if (index_check_ranges(ranges, count, header->video_length, err))
+        return ranges;
+    free(ranges);
+    return NULL;
+}
+
+static struct keyframes *open_v1(const struct index_header *header, struct cursor bytes,
+                                 struct range *ranges, struct error *err)
+{
+    struct keyframe *entries = allocate((size_t)header->count, sizeof *entries, err);
+    struct cursor stream = cursor_at(bytes, (uint64_t)header->entries_at);
+    if (!entries || !index_decode_rows(stream, entries, header->count, err) ||
+        !index_check_entries(NULL, entries, header->count, header->video_length, err)) {
+        free(entries);
+        free(ranges);
+        return NULL;
+    }
+    struct keyframes *index =
+        keyframes_of_array(entries, header->count, ranges, (size_t)header->range_count, err);
+    if (index) {
+        index->version = 1;
+        index->compression = "zlib";
+    }
+    return index;
+}
+
+/* `bytes` reach at least head_size(). */
+static struct keyframes *open_head(const struct index_header *header, struct cursor bytes,
+                                   struct error *err)
+{
+    struct range *ranges = read_ranges(header, bytes, err);
+    if (!ranges)
+        return NULL;
+    if (header->version == 1)
+        return open_v1(header, bytes, ranges, err);
+    struct keyframes *index = index_paged_new(header, bytes, ranges, err);
+    if (index && header->region.length <= INDEX_SMALL && !keyframes_check(index, err)) {
+        keyframes_free(index);
+        return NULL;
+    }
+    return index;
+}
+
+static struct keyframes *with_context(struct keyframes *index, struct error *err)
+{
+    if (!index)
+        error_prefix(err, "keyframe index");
+    return index;
+}
+
+struct keyframes *index_open_bytes(const struct region *index, struct cursor bytes,
+                                   int64_t video_length, struct error *err)
+{
+    struct index_header header = {*index, video_length};
+    return with_context(read_header(bytes, &header, err) ? open_head(&header, bytes, err) : NULL,
+                        err);
+}
+
+static bool read_up_to(const struct region *index, int64_t end, struct buffer *head,
+                       struct error *err)
+{
+    struct range missing = {(int64_t)head->size, end};
+    if (range_length(missing) <= 0)
+        return true;
+    uint8_t *to = buffer_extend(head, (size_t)range_length(missing));
+    return buffer_check(head, err) && region_read_metadata(index, missing, to, err);
+}
+
+struct keyframes *index_open(const struct region *index, int64_t video_length, struct error *err)
+{
+    int64_t guess = index->length <= INDEX_SMALL
+                        ? index->length
+                        : clamp64(index->length / HEAD_SHARE, LEAST_HEAD, LARGEST_HEAD);
+    struct index_header header = {*index, video_length};
+    struct buffer head = {0};
+    struct keyframes *keyframes = NULL;
+    if (read_up_to(index, guess, &head, err) && read_header(buffer_cursor(&head), &header, err) &&
+        read_up_to(index, head_size(&header), &head, err))
+        keyframes = open_head(&header, buffer_cursor(&head), err);
+    buffer_free(&head);
+    return with_context(keyframes, err);
+}

@@ -1,0 +1,48 @@
+#include "core/pack/index_batch.h"
+
+#include "core/pack/index.h"
+
+/* The indexes from `video` on that one read should bring; empty if that video's stays paged. */
+static struct range plan_read(const struct index_batch *batch, int64_t video)
+{
+    const int64_t *offsets = batch->pack->index_offsets;
+    int64_t most = clamp64(cache_limit(batch->pack->source->io->cache) / 4, MIB(1), MIB(128));
+    int64_t end = video;
+    while (end < batch->end && offsets[end + 1] - offsets[video] <= most &&
+           (batch->every_page || offsets[end + 1] - offsets[end] <= INDEX_SMALL))
+        end++;
+    return (struct range){offsets[video], offsets[end]};
+}
+
+static bool hold(struct index_batch *batch, struct range range, struct error *err)
+{
+    index_batch_free(batch);
+    uint8_t *to = buffer_extend(&batch->bytes, (size_t)range_length(range));
+    if (!buffer_check(&batch->bytes, err) ||
+        !source_read_metadata(batch->pack->source, range, to, err))
+        return false;
+    batch->held = range;
+    return true;
+}
+
+struct keyframes *index_batch_open(struct index_batch *batch, int64_t video, struct error *err)
+{
+    struct region index = pack_index(batch->pack, video);
+    int64_t video_length = pack_video(batch->pack, video).length;
+    if (index.offset < batch->held.start || index.offset + index.length > batch->held.end) {
+        struct range range = plan_read(batch, video);
+        if (range_length(range) == 0)
+            return index_open(&index, video_length, err);
+        if (!hold(batch, range, err))
+            return NULL;
+    }
+    struct cursor rest =
+        cursor_at(buffer_cursor(&batch->bytes), (uint64_t)(index.offset - batch->held.start));
+    return index_open_bytes(&index, cursor_take(&rest, (uint64_t)index.length), video_length, err);
+}
+
+void index_batch_free(struct index_batch *batch)
+{
+    buffer_free(&batch->bytes);
+    batch->held = (struct range){0};
+}

@@ -1,0 +1,166 @@
+#include "core/pack/index_format.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+struct keyframe index_take_entry(struct cursor *in)
+{
+    struct keyframe entry;
+    entry.frame = cursor_le64(in);
+    entry.pts = cursor_le64(in);
+    entry.position = cursor_le64(in);
+    return entry;
+}
+
+void index_put_entries(struct buffer *out, const struct keyframe *entries, int64_t count)
+{
+    uint8_t *to = buffer_extend(out, (size_t)count * INDEX_ENTRY_SIZE);
+    for (int64_t i = 0; to && i < count; i++, to += INDEX_ENTRY_SIZE) {
+        store_le(to, (uint64_t)entries[i].frame, 8);
+        store_le(to + 8, (uint64_t)entries[i].pts, 8);
+        store_le(to + 16, (uint64_t)entries[i].position, 8);
+    }
+}
+
+uint32_t index_crc(struct cursor bytes)
+{
+    return (uint32_t)crc32_z(0, bytes.data, bytes.left);
+}
+
+static const char *out_of_order(const struct keyframe *previous, const struct keyframe *entry)
+{
+    if (entry->frame <= previous->frame)
+        return "frame number";
+    if (entry->pts <= previous->pts)
+        return "pts";
+    return entry->position <= previous->position ? "position" : NULL;
+}
+
+bool index_check_entries(const struct keyframe *previous, const struct keyframe *entries,
+                         int64_t count, int64_t video_length, struct error *err)
+{
+    if (!previous && entries->frame != 0)
+        return error_set(err, EDAMAGED, "the first keyframe is frame %" PRId64 ", not 0",
+                         entries->frame);
+    for (const struct keyframe *entry = entries; entry < entries + count; previous = entry++) {
+        const char *field = previous ? out_of_order(previous, entry) : NULL;
+        if (field)
+            return error_set(err, EDAMAGED,
+                             "the keyframe at frame %" PRId64
+                             " is out of order: its %s does not increase",
+                             entry->frame, field);
+        if (entry->position < 0 || entry->position >= video_length)
+            return error_set(err, EDAMAGED,
+                             "position %" PRId64 " lies outside the video's %" PRId64 " bytes",
+                             entry->position, video_length);
+    }
+    return true;
+}
+
+bool index_check_ranges(const struct range *ranges, size_t count, int64_t video_length,
+                        struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (ranges[i].start < (i ? ranges[i - 1].end : 0) || ranges[i].end <= ranges[i].start)
+            return error_set(err, EDAMAGED, "metadata range %zu is empty or out of order", i);
+        if (ranges[i].end > video_length)
+            return error_set(err, EDAMAGED,
+                             "metadata range %zu lies outside the video's %" PRId64 " bytes", i,
+                             video_length);
+    }
+    return true;
+}
+
+static bool inflate_exactly(struct cursor in, uint8_t *out, size_t size, struct error *err)
+{
+    z_stream stream = {.next_in = in.data, .avail_in = (uInt)in.left, .avail_out = (uInt)size};
+    stream.next_out = out;
+    if (inflateInit(&stream) != Z_OK)
+        return error_memory(err);
+    int result = inflate(&stream, Z_FINISH);
+    bool ok = false;
+    if (result == Z_MEM_ERROR)
+        error_memory(err);
+    else if (result == Z_DATA_ERROR)
+        error_set(err, EDAMAGED, "the zlib stream is damaged or fails its checksum (%s)",
+                  stream.msg ? stream.msg : "no details");
+    else if (result != Z_STREAM_END || stream.avail_out)
+        error_set(err, EDAMAGED, "the zlib stream is damaged: it does not decode to %zu bytes",
+                  size);
+    else if (stream.avail_in)
+        error_set(err, EDAMAGED, "%u bytes follow the zlib stream", stream.avail_in);
+    else
+        ok = true;
+    inflateEnd(&stream);
+    return ok;
+}
+
+static void take_rows(struct cursor rows, struct keyframe *out, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        out[i] = index_take_entry(&rows);
+}
+
+bool index_decode_rows(struct cursor in, struct keyframe *out, int64_t count, struct error *err)
+{
+    size_t size = (size_t)count * INDEX_ENTRY_SIZE;
+    uint8_t *rows = allocate(size, 1, err);
+    bool ok = rows && inflate_exactly(in, rows, size, err);
+    if (ok)
+        take_rows(cursor_of(rows, size), out, count);
+    free(rows);
+    return ok;
+}
+
+/* Turns three columns of differences into rows. */
+static bool undo_deltas(struct cursor in, uint8_t *rows, size_t size, struct error *err)
+{
+    uint8_t *columns = allocate(size, 1, err);
+    bool ok = columns && inflate_exactly(in, columns, size, err);
+    struct cursor deltas = cursor_of(columns, size);
+    for (size_t column = 0; ok && column < INDEX_ENTRY_SIZE; column += 8) {
+        uint64_t value = 0;
+        for (size_t at = column; at < size; at += INDEX_ENTRY_SIZE) {
+            value += cursor_le(&deltas, 8);
+            store_le(rows + at, value, 8);
+        }
+    }
+    free(columns);
+    return ok;
+}
+
+static bool same_entry(const struct keyframe *a, const struct keyframe *b)
+{
+    return a->frame == b->frame && a->pts == b->pts && a->position == b->position;
+}
+
+static bool take_page(struct cursor rows, const struct index_record *record, struct keyframe *out,
+                      int64_t count, struct error *err)
+{
+    if (rows.left != (size_t)count * INDEX_ENTRY_SIZE)
+        return error_set(err, EDAMAGED, "%zu bytes do not hold %" PRId64 " entries", rows.left,
+                         count);
+    uint32_t crc = index_crc(rows);
+    if (crc != record->crc)
+        return error_set(err, EDAMAGED, "checksum %08x, expected %08x", crc, record->crc);
+    take_rows(rows, out, count);
+    if (!same_entry(&out[0], &record->first) || !same_entry(&out[count - 1], &record->last))
+        return error_set(err, EDAMAGED, "its first or last entry differs from the directory's");
+    return index_check_entries(out, out + 1, count - 1, INT64_MAX, err);
+}
+
+bool index_decode_page(struct cursor in, enum index_codec codec, const struct index_record *record,
+                       struct keyframe *out, int64_t count, struct error *err)
+{
+    if (codec == INDEX_CODEC_NONE)
+        return take_page(in, record, out, count, err);
+    size_t size = (size_t)count * INDEX_ENTRY_SIZE;
+    uint8_t *rows = allocate(size, 1, err);
+    bool ok = rows && undo_deltas(in, rows, size, err) &&
+              take_page(cursor_of(rows, size), record, out, count, err);
+    free(rows);
+    return ok;
+}

@@ -1,0 +1,215 @@
+#include "core/pack/index_paged.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct paged {
+    struct keyframes base;
+    struct index_header header;
+    struct range *ranges;
+    struct index_record *records;
+    int64_t page_count;
+    uint8_t *bytes; /* the whole index as stored, if that was at hand */
+};
+
+struct page {
+    struct cached cached;
+    struct keyframe entries[];
+};
+
+struct page_request {
+    const struct paged *index;
+    int64_t number;
+};
+
+static int64_t entries_in(const struct paged *index, int64_t page)
+{
+    return min64(index->header.count - page * KEYFRAMES_PER_PAGE, KEYFRAMES_PER_PAGE);
+}
+
+static bool decode(const struct paged *index, int64_t number, const uint8_t *encoded,
+                   struct keyframe *out, struct error *err)
+{
+    const struct index_record *record = &index->records[number];
+    return index_decode_page(cursor_of(encoded, record->length), index->header.codec, record, out,
+                             entries_in(index, number), err) ||
+           error_wrap(err, "page %" PRId64, number);
+}
+
+static bool read_page(const struct paged *index, int64_t number, struct keyframe *out,
+                      struct error *err)
+{
+    const struct index_record *record = &index->records[number];
+    if (index->bytes)
+        return decode(index, number, index->bytes + record->offset, out, err);
+    struct range range = {record->offset, record->offset + record->length};
+    uint8_t *encoded = allocate(record->length, 1, err);
+    bool ok = encoded && region_read_metadata(&index->header.region, range, encoded, err) &&
+              decode(index, number, encoded, out, err);
+    free(encoded);
+    return ok;
+}
+
+static void *load_page(void *context, struct error *err)
+{
+    const struct page_request *request = context;
+    size_t size = sizeof(struct page) +
+                  (size_t)entries_in(request->index, request->number) * sizeof(struct keyframe);
+    struct page *page = allocate(1, size, err);
+    if (!page || !read_page(request->index, request->number, page->entries, err)) {
+        free(page);
+        return NULL;
+    }
+    page->cached.cost = size;
+    return page;
+}
+
+static struct page *get_page(const struct paged *index, int64_t number, struct error *err)
+{
+    static const struct cache_kind kind = {CACHE_METADATA, load_page, free};
+    const struct region *region = &index->header.region;
+    struct cache_key key = {&kind, region->source->id, {region->offset, region->length, number}};
+    struct page *page =
+        cache_get(region->source->io->cache, &key, &(struct page_request){index, number}, err);
+    if (!page)
+        error_prefix(err, "keyframe index");
+    return page;
+}
+
+static bool paged_read(const struct keyframes *base, int64_t gop, int64_t count,
+                       struct keyframe *out, struct error *err)
+{
+    while (count > 0) {
+        struct page *page = get_page((const struct paged *)base, gop / KEYFRAMES_PER_PAGE, err);
+        if (!page)
+            return false;
+        int64_t first = gop % KEYFRAMES_PER_PAGE, part = min64(count, KEYFRAMES_PER_PAGE - first);
+        memcpy(out, page->entries + first, (size_t)part * sizeof *out);
+        cache_release(page);
+        out += part;
+        gop += part;
+        count -= part;
+    }
+    return true;
+}
+
+static bool paged_get(const struct keyframes *base, int64_t gop, struct keyframe *out,
+                      struct error *err)
+{
+    /* The directory has each page's first entry, so finding a GOP's end takes no second page. */
+    if (gop % KEYFRAMES_PER_PAGE != 0)
+        return paged_read(base, gop, 1, out, err);
+    *out = ((const struct paged *)base)->records[gop / KEYFRAMES_PER_PAGE].first;
+    return true;
+}
+
+static bool paged_before(const struct keyframes *base, int64_t frame, int64_t *gop,
+                         struct error *err)
+{
+    const struct paged *index = (const struct paged *)base;
+    int64_t number, after;
+    FIND_FIRST(number, 1, index->page_count, index->records[at].first.frame > frame);
+    struct page *page = get_page(index, --number, err);
+    if (!page)
+        return false;
+    FIND_FIRST(after, 1, entries_in(index, number), page->entries[at].frame > frame);
+    cache_release(page);
+    *gop = number * KEYFRAMES_PER_PAGE + after - 1;
+    return true;
+}
+
+static void paged_free(struct keyframes *base)
+{
+    struct paged *index = (struct paged *)base;
+    source_release(index->header.region.source);
+    free(index->ranges);
+    free(index->records);
+    free(index->bytes);
+    free(index);
+}
+
+static bool take_record(struct cursor *in, struct index_record *record, struct error *err)
+{
+    struct cursor fields = cursor_take(in, INDEX_RECORD_CHECKED);
+    uint32_t crc = index_crc(fields), expected = cursor_le32(in);
+    record->offset = cursor_le64(&fields);
+    record->length = cursor_le32(&fields);
+    record->crc = cursor_le32(&fields);
+    record->first = index_take_entry(&fields);
+    record->last = index_take_entry(&fields);
+    return crc == expected ||
+           error_set(err, EDAMAGED, "checksum %08x, expected %08x", crc, expected);
+}
+
+static bool check_record(const struct paged *index, int64_t number, int64_t offset,
+                         struct error *err)
+{
+    const struct index_record *record = &index->records[number];
+    if (record->offset != offset)
+        return error_set(err, EDAMAGED, "the page starts at %" PRId64 ", expected %" PRId64,
+                         record->offset, offset);
+    if (record->length == 0 || record->length > INDEX_LARGEST_PAGE)
+        return error_set(err, EDAMAGED, "the page has %u bytes", record->length);
+    struct keyframe ends[] = {record->first, record->last};
+    return index_check_entries(number ? &record[-1].last : NULL, ends,
+                               min64(entries_in(index, number), 2), index->header.video_length,
+                               err);
+}
+
+static bool read_directory(struct paged *index, struct cursor bytes, struct error *err)
+{
+    index->records = allocate((size_t)index->page_count, sizeof *index->records, err);
+    if (!index->records)
+        return false;
+    struct cursor in = cursor_at(bytes, (uint64_t)index->header.ranges_end);
+    int64_t offset = index->header.entries_at;
+    for (int64_t i = 0; i < index->page_count; i++) {
+        if (!take_record(&in, &index->records[i], err) || !check_record(index, i, offset, err))
+            return error_wrap(err, "directory record %" PRId64, i);
+        offset += index->records[i].length;
+    }
+    return offset == index->header.region.length ||
+           error_set(err, EDAMAGED, "its pages end at byte %" PRId64 " of %" PRId64, offset,
+                     index->header.region.length);
+}
+
+static bool keep_bytes(struct paged *index, struct cursor bytes, struct error *err)
+{
+    index->bytes = allocate(bytes.left, 1, err);
+    if (!index->bytes)
+        return false;
+    memcpy(index->bytes, bytes.data, bytes.left);
+    index->base.heap += bytes.left;
+    return true;
+}
+
+struct keyframes *index_paged_new(const struct index_header *header, struct cursor bytes,
+                                  struct range *ranges, struct error *err)
+{
+    static const struct keyframes_provider provider = {paged_get, paged_before, paged_free,
+                                                       paged_read};
+    struct paged *index = allocate(1, sizeof *index, err);
+    if (!index) {
+        free(ranges);
+        return NULL;
+    }
+    source_retain(header->region.source);
+    index->header = *header;
+    index->ranges = ranges;
+    index->page_count = divide_up(header->count, KEYFRAMES_PER_PAGE);
+    index->base = (struct keyframes){
+        .provider = &provider,
+        .count = header->count,
+        .heap = sizeof *index + (size_t)header->range_count * sizeof *ranges +
+                (size_t)index->page_count * sizeof *index->records,
+        .version = 2,
+        .compression = header->codec == INDEX_CODEC_NONE ? "none" : "delta-zlib",
+        .metadata = ranges,
+        .metadata_count = (size_t)header->range_count,
+    };
+    bool whole = (int64_t)bytes.left == header->region.length;
+    if (read_directory(index, bytes, err) && (!whole || keep_bytes(index, bytes, err)))
+        return &index->base;
+    paged_free(&index->base);
+    return NULL;
+}

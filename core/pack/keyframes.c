@@ -1,0 +1,124 @@
+#include "core/pack/keyframes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool check_gops(const struct keyframes *index, int64_t gop, int64_t count, struct error *err)
+{
+    return (gop >= 0 && count >= 0 && gop <= index->count - count) ||
+           error_set(err, ENOENT, "no GOP %" PRId64 ": the video has %" PRId64, gop, index->count);
+}
+
+bool keyframes_get(const struct keyframes *index, int64_t gop, struct keyframe *out,
+                   struct error *err)
+{
+    return check_gops(index, gop, 1, err) && index->provider->get(index, gop, out, err);
+}
+
+bool keyframes_before(const struct keyframes *index, int64_t frame, int64_t *gop, struct error *err)
+{
+    if (frame < 0)
+        return error_set(err, ENOENT, "no frame %" PRId64, frame);
+    return index->provider->before(index, frame, gop, err);
+}
+
+bool keyframes_read(const struct keyframes *index, int64_t gop, int64_t count, struct keyframe *out,
+                    struct error *err)
+{
+    if (!check_gops(index, gop, count, err))
+        return false;
+    if (index->provider->read)
+        return index->provider->read(index, gop, count, out, err);
+    for (int64_t i = 0; i < count; i++)
+        if (!index->provider->get(index, gop + i, &out[i], err))
+            return false;
+    return true;
+}
+
+bool keyframes_visit(const struct keyframes *index,
+                     bool (*visit)(void *context, const struct keyframe_span *span,
+                                   struct error *err),
+                     void *context, struct error *err)
+{
+    struct keyframe *entries =
+        allocate((size_t)min64(index->count, KEYFRAMES_PER_PAGE), sizeof *entries, err);
+    bool ok = entries != NULL;
+    for (int64_t gop = 0; ok && gop < index->count; gop += KEYFRAMES_PER_PAGE) {
+        struct keyframe_span span = {gop, min64(index->count - gop, KEYFRAMES_PER_PAGE), entries};
+        ok = keyframes_read(index, gop, span.count, entries, err) &&
+             (!visit || visit(context, &span, err));
+    }
+    free(entries);
+    return ok;
+}
+
+bool keyframes_check(const struct keyframes *index, struct error *err)
+{
+    return keyframes_visit(index, NULL, NULL, err);
+}
+
+void keyframes_free(struct keyframes *index)
+{
+    if (index)
+        index->provider->free(index);
+}
+
+struct array {
+    struct keyframes base;
+    struct keyframe *entries;
+    struct range *metadata;
+};
+
+static bool array_read(const struct keyframes *index, int64_t gop, int64_t count,
+                       struct keyframe *out, struct error *err)
+{
+    (void)err;
+    memcpy(out, ((const struct array *)index)->entries + gop, (size_t)count * sizeof *out);
+    return true;
+}
+
+static bool array_get(const struct keyframes *index, int64_t gop, struct keyframe *out,
+                      struct error *err)
+{
+    return array_read(index, gop, 1, out, err);
+}
+
+static bool array_before(const struct keyframes *index, int64_t frame, int64_t *gop,
+                         struct error *err)
+{
+    const struct keyframe *entries = ((const struct array *)index)->entries;
+    FIND_FIRST(*gop, 0, index->count, entries[at].frame > frame);
+    return --*gop >= 0 || error_set(err, ENOENT, "no keyframe before frame %" PRId64, frame);
+}
+
+static void array_free(struct keyframes *index)
+{
+    struct array *array = (struct array *)index;
+    free(array->entries);
+    free(array->metadata);
+    free(array);
+}
+
+struct keyframes *keyframes_of_array(struct keyframe *entries, int64_t count,
+                                     struct range *metadata, size_t metadata_count,
+                                     struct error *err)
+{
+    static const struct keyframes_provider provider = {array_get, array_before, array_free,
+                                                       array_read};
+    struct array *array = allocate(1, sizeof *array, err);
+    if (!array) {
+        free(entries);
+        free(metadata);
+        return NULL;
+    }
+    array->entries = entries;
+    array->metadata = metadata;
+    array->base = (struct keyframes){
+        .provider = &provider,
+        .count = count,
+        .heap = sizeof *array + (size_t)count * sizeof *entries + metadata_count * sizeof *metadata,
+        .metadata = metadata,
+        .metadata_count = metadata_count,
+    };
+    return &array->base;
+}
