@@ -31,10 +31,10 @@ struct nal_head {
     bool found; /* the bytes reached a slice; if not, the rest is incomplete */
     bool idr;
     bool entry;     /* decoding can start here: IDR, IRAP, an I slice or a recovery point */
-    bool reference; /* H.264: other pictures may refer to it */
+    bool reference; /* other pictures of its temporal layer may refer to it */
     bool field;     /* H.264: the slice belongs to a single field */
     int recovery;   /* H.264: frames until a recovery point's picture is whole; -1 for none */
-    bool has_sps;
+    bool has_sets, has_sps;
     bool foreign_sets;       /* a parameter set that is not in the config */
     struct cursor x264_note; /* the SEI with x264's version, with its length in front */
 };
