@@ -1,0 +1,201 @@
+#include "core/media/demux.h"
+
+#include "core/io/fetch.h"
+
+#include <libavcodec/version.h>
+#include <libavutil/avstring.h>
+#include <libavutil/opt.h>
+#include <stdlib.h>
+
+enum { BUFFER_SIZE = 65536 };
+
+/* Containers that hold all of their media themselves. */
+static const char allowed_formats[] =
+    "mov,matroska,webm,mpegts,avi,flv,mpeg,asf,ogg,ivf,mxf,nut,dv,yuv4mpegpipe";
+
+struct reader {
+    struct demux demux;
+    struct region region; /* without a source, the bytes are in `memory` */
+    struct cursor memory;
+    int64_t position;
+    AVIOContext *context;
+    struct error failure; /* the source's, which demuxers tend to take for the end of the file */
+    bool failed;
+};
+
+static bool read_range(struct reader *reader, struct range range, uint8_t *out)
+{
+    const struct region *region = &reader->region;
+    if (region->source)
+        return io_check(region->source->io, &reader->failure) &&
+               fetch_region(region, range, out, &reader->failure);
+    memcpy(out, cursor_at(reader->memory, range.start).data, range_length(range));
+    return true;
+}
+
+static int read_bytes(void *opaque, uint8_t *out, int size)
+{
+    struct reader *reader = opaque;
+    int64_t length = min64(size, reader->region.length - reader->position);
+    if (length <= 0)
+        return AVERROR_EOF;
+    struct range range = {reader->position, reader->position + length};
+    reader->failed = reader->failed || !read_range(reader, range, out);
+    if (reader->failed)
+        return AVERROR_EXIT;
+    reader->position = range.end;
+    return (int)length;
+}
+
+static int64_t seek(void *opaque, int64_t offset, int whence)
+{
+    struct reader *reader = opaque;
+    if (whence & AVSEEK_SIZE)
+        return reader->region.length;
+    if ((whence & ~AVSEEK_FORCE) != SEEK_SET || offset < 0)
+        return AVERROR(EINVAL);
+    reader->position = offset;
+    return offset;
+}
+
+static int refuse_open(AVFormatContext *format, AVIOContext **context, const char *url, int flags,
+                       AVDictionary **options)
+{
+    (void)format, (void)context, (void)url, (void)flags, (void)options;
+    return AVERROR(EPERM);
+}
+
+static int has_failed(void *opaque)
+{
+    return ((const struct reader *)opaque)->failed;
+}
+
+static bool check(const struct reader *reader, int status, const char *what, struct error *err)
+{
+    if (reader->failed) {
+        *err = reader->failure;
+        return false;
+    }
+    return status >= 0 || error_from_av(err, status, what);
+}
+
+static bool find_container(struct reader *reader, const AVInputFormat **container,
+                           struct error *err)
+{
+    uint8_t *buffer = av_malloc(BUFFER_SIZE);
+    if (buffer)
+        reader->context =
+            avio_alloc_context(buffer, BUFFER_SIZE, 0, reader, read_bytes, NULL, seek);
+    if (!reader->context) {
+        av_free(buffer);
+        return error_memory(err);
+    }
+    int status = av_probe_input_buffer2(reader->context, container, "", NULL, 0, 0);
+    if (!check(reader, status, "not a video in any known container", err))
+        return false;
+    if (av_match_list((*container)->name, allowed_formats, ',') <= 0)
+        return error_set(err, EREFUSED, "its format, %s, is no container of video that gopfs reads",
+                         (*container)->name);
+    return true;
+}
+
+static bool open_container(struct reader *reader, const AVInputFormat *container, unsigned flags,
+                           struct error *err)
+{
+    AVFormatContext *format = reader->demux.format = avformat_alloc_context();
+    /* Demuxers that open others hand these lists on. */
+    if (!format || av_opt_set(format, "protocol_whitelist", "none", 0) < 0 ||
+        av_opt_set(format, "format_whitelist", allowed_formats, 0) < 0)
+        return error_memory(err);
+    format->pb = reader->context;
+    format->io_open = refuse_open;
+    format->interrupt_callback = (AVIOInterruptCB){has_failed, reader};
+    if (flags & DEMUX_GENERATE_PTS)
+        format->flags |= AVFMT_FLAG_GENPTS;
+    int status = avformat_open_input(&reader->demux.format, "", container, NULL);
+    if (status >= 0 && (flags & DEMUX_STREAM_INFO))
+        status = avformat_find_stream_info(format, NULL);
+    return check(reader, status, "cannot read the container", err);
+}
+
+static bool find_video(struct demux *demux, struct error *err)
+{
+    for (unsigned i = 0; i < demux->format->nb_streams; i++) {
+        AVStream *stream = demux->format->streams[i];
+        if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+            !(stream->disposition & AV_DISPOSITION_ATTACHED_PIC)) {
+            demux->video = stream;
+            return true;
+        }
+    }
+    return error_set(err, EREFUSED, "it has no video stream");
+}
+
+static struct demux *open_reader(struct region region, struct cursor memory, unsigned flags,
+                                 struct error *err)
+{
+    struct reader *reader = allocate(1, sizeof *reader, err);
+    if (!reader)
+        return NULL;
+    reader->region = region;
+    reader->memory = memory;
+    const AVInputFormat *container = NULL;
+    if (find_container(reader, &container, err) && open_container(reader, container, flags, err) &&
+        find_video(&reader->demux, err))
+        return &reader->demux;
+    demux_free(&reader->demux);
+    return NULL;
+}
+
+struct demux *demux_open(const struct region *region, unsigned flags, struct error *err)
+{
+    return open_reader(*region, cursor_of("", 0), flags, err);
+}
+
+struct demux *demux_open_memory(struct cursor bytes, unsigned flags, struct error *err)
+{
+    return open_reader((struct region){.length = (int64_t)bytes.left}, bytes, flags, err);
+}
+
+void demux_free(struct demux *demux)
+{
+    struct reader *reader = (struct reader *)demux;
+    if (!reader)
+        return;
+    avformat_close_input(&demux->format);
+    if (reader->context)
+        av_freep(&reader->context->buffer);
+    avio_context_free(&reader->context);
+    free(reader);
+}
+
+bool demux_read(struct demux *demux, AVPacket *packet, bool *ended, struct error *err)
+{
+    av_packet_unref(packet);
+    int status = av_read_frame(demux->format, packet);
+    *ended = status == AVERROR_EOF;
+    return check((struct reader *)demux, *ended ? 0 : status, "cannot read a packet", err);
+}
+
+const int32_t *demux_display_matrix(const AVStream *stream)
+{
+    size_t size = 0;
+    const void *data = NULL;
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 30, 100)
+    const AVCodecParameters *codec = stream->codecpar;
+    const AVPacketSideData *side = av_packet_side_data_get(
+        codec->coded_side_data, codec->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
+    if (side) {
+        data = side->data;
+        size = side->size;
+    }
+#else
+    data = av_stream_get_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, &size);
+#endif
+    return size >= 9 * sizeof(int32_t) ? data : NULL;
+}
+
+void media_silence(void)
+{
+    av_log_set_level(AV_LOG_QUIET);
+}

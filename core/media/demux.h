@@ -1,0 +1,46 @@
+/* libavformat on our own I/O. It sees one video's bytes and nothing else: no playlist, no external
+ * reference, no other file or URL. For one thread at a time. */
+#pragma once
+
+#include "core/base/cursor.h"
+#include "core/io/source.h"
+
+#include <libavformat/avformat.h>
+
+enum demux_flags {
+    DEMUX_STREAM_INFO = 1,  /* decode a little, to learn what the container's header leaves out */
+    DEMUX_GENERATE_PTS = 2, /* derive missing pts from the packets that follow */
+};
+
+struct demux {
+    AVFormatContext *format;
+    AVStream *video; /* the first that is no cover art */
+};
+
+/* The source or the memory must outlive the result. A file without video is EREFUSED. */
+struct demux *demux_open(const struct region *region, unsigned flags, struct error *err);
+struct demux *demux_open_memory(struct cursor bytes, unsigned flags, struct error *err);
+/* Takes NULL too. */
+void demux_free(struct demux *demux);
+
+/* Replaces `packet` by the next one, of any stream, or sets `ended`. A failure of the source is
+ * reported as it was, and never passes for the end. */
+bool demux_read(struct demux *demux, AVPacket *packet, bool *ended, struct error *err);
+
+/* The nine numbers of a stream's display matrix, or NULL. */
+const int32_t *demux_display_matrix(const AVStream *stream);
+
+/* Turns a libav* status into "`what`: its text". It is EDAMAGED unless it stands for want of memory
+ * or space, or for something that this FFmpeg cannot do. Returns false. */
+static inline bool error_from_av(struct error *err, int status, const char *what)
+{
+    int code = EDAMAGED;
+    if (status == AVERROR(ENOMEM) || status == AVERROR(ENOSPC))
+        code = AVUNERROR(status);
+    else if (status == AVERROR_PATCHWELCOME || status == AVERROR(ENOSYS))
+        code = EREFUSED;
+    return error_set(err, code, "%s: %s", what, av_err2str(status));
+}
+
+/* Stops libav* from writing to stderr. Call it once, before any thread starts. */
+void media_silence(void);
