@@ -1,0 +1,28 @@
+/* A list file, read and sorted. It keeps of each line little more than what follows the lines'
+ * common prefix. Immutable. */
+#pragma once
+
+#include "core/base/buffer.h"
+
+#include <time.h>
+
+struct list_file {
+    /* Each line's path below the common prefix, sorted name by name. So what lies in one
+     * directory is adjacent. */
+    const char **paths;
+    size_t count;
+    struct timespec mtime;
+    struct buffer common, records;
+};
+
+/* A duplicate, or a path that is both a file and a directory, fails. Errors name the line. Free
+ * the list even after a failure. */
+bool list_file_read(struct list_file *list, const char *path, struct error *err);
+void list_file_free(struct list_file *list);
+size_t list_file_heap(const struct list_file *list);
+
+/* The URI of one of `paths`, which the caller frees. */
+char *list_file_uri(const struct list_file *list, const char *path, struct error *err);
+
+/* Compares the first names of two paths. */
+int list_compare_first(const char *a, const char *b);
