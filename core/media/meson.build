@@ -1,3 +1,11 @@
 core_sources += files(
   'demux.c',
+  'scaler.c',
+  'turn.c',
+  'painter.c',
+  'picture.c',
+  'jpeg.c',
+  'packets.c',
+  'muxer.c',
+  'remux.c',
 )

@@ -52,3 +52,7 @@ bool painter_pixels(struct painter *painter, const struct AVFrame *frame,
 bool painter_file(struct painter *painter, const struct AVFrame *frame,
                   const struct orientation *orientation, const struct picture_spec *spec,
                   struct buffer *out, struct error *err);
+
+/* Appends the file for pixels that are laid out as painter_pixels() writes them. */
+bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out,
+                      struct error *err);

@@ -1,0 +1,219 @@
+#include "core/media/muxer.h"
+
+#include "core/media/packets.h"
+
+#include <libavcodec/avcodec.h>
+#include <libavutil/opt.h>
+#include <unistd.h>
+
+enum { BUFFER_SIZE = 262144 };
+enum { IN_MP4 = 1, IN_QUICKTIME = 2 };
+
+/* Codecs whose packets decode the same from the copy. In QuickTime, the keyframes of open MPEG-2
+ * GOPs would be no sync samples. */
+static const struct {
+    enum AVCodecID codec;
+    unsigned homes;
+} video_codecs[] = {
+    {AV_CODEC_ID_H264, IN_MP4 | IN_QUICKTIME},
+    {AV_CODEC_ID_HEVC, IN_MP4 | IN_QUICKTIME},
+    {AV_CODEC_ID_MPEG4, IN_MP4 | IN_QUICKTIME},
+    {AV_CODEC_ID_MJPEG, IN_MP4 | IN_QUICKTIME},
+    {AV_CODEC_ID_PNG, IN_MP4 | IN_QUICKTIME},
+    {AV_CODEC_ID_JPEG2000, IN_MP4 | IN_QUICKTIME},
+    {AV_CODEC_ID_AV1, IN_MP4},
+    {AV_CODEC_ID_VP9, IN_MP4},
+    {AV_CODEC_ID_MPEG1VIDEO, IN_MP4},
+    {AV_CODEC_ID_MPEG2VIDEO, IN_MP4},
+    {AV_CODEC_ID_PRORES, IN_QUICKTIME},
+    {AV_CODEC_ID_DNXHD, IN_QUICKTIME},
+    {AV_CODEC_ID_DVVIDEO, IN_QUICKTIME},
+    {AV_CODEC_ID_H263, IN_QUICKTIME},
+    {AV_CODEC_ID_MSMPEG4V3, IN_QUICKTIME},
+};
+
+static unsigned homes_of_video(const AVStream *video)
+{
+    for (size_t i = 0; i < COUNT_OF(video_codecs); i++)
+        if (video_codecs[i].codec == video->codecpar->codec_id)
+            return video_codecs[i].homes;
+    return 0;
+}
+
+static const AVOutputFormat *container_for(unsigned homes)
+{
+    return av_guess_format(homes & IN_MP4 ? "mp4" : "mov", NULL, NULL);
+}
+
+static bool holds(unsigned home, enum AVCodecID codec)
+{
+    return avformat_query_codec(container_for(home), codec, FF_COMPLIANCE_NORMAL) == 1;
+}
+
+/* Few players know PCM in MP4, which only a recent FFmpeg writes. */
+static unsigned homes_of_audio(const AVStream *audio)
+{
+    if (!audio || audio->codecpar->sample_rate <= 0)
+        return 0;
+    enum AVCodecID codec = audio->codecpar->codec_id;
+    unsigned quicktime = holds(IN_QUICKTIME, codec) ? IN_QUICKTIME : 0;
+    if (codec >= AV_CODEC_ID_PCM_S16LE && codec < AV_CODEC_ID_ADPCM_IMA_QT)
+        return quicktime;
+    return holds(IN_MP4, codec) ? IN_MP4 | quicktime : 0;
+}
+
+bool muxer_accepts(const AVStream *video, struct error *err)
+{
+    if (!homes_of_video(video))
+        return error_set(err, EREFUSED, "MP4 cannot hold its codec, %s" CURE_BY_ENCODING,
+                         avcodec_get_name(video->codecpar->codec_id));
+    if (video->codecpar->width <= 0 || video->codecpar->height <= 0)
+        return error_set(err, EDAMAGED, "no frame near its start says how large the picture is");
+    return true;
+}
+
+#if LIBAVFORMAT_VERSION_MAJOR >= 61
+static int write_bytes(void *opaque, const uint8_t *data, int size)
+#else
+static int write_bytes(void *opaque, uint8_t *data, int size)
+#endif
+{
+    struct muxer *muxer = opaque;
+    for (int done = 0; done < size;) {
+        ssize_t part = pwrite(muxer->descriptor, data + done, size - done, muxer->position);
+        if (part < 0 && errno == EINTR)
+            continue;
+        if (part <= 0) {
+            muxer->write_errno = part < 0 ? errno : ENOSPC;
+            return AVERROR(muxer->write_errno);
+        }
+        done += (int)part;
+        muxer->position += part;
+    }
+    return size;
+}
+
+static int64_t seek(void *opaque, int64_t offset, int whence)
+{
+    struct muxer *muxer = opaque;
+    if (whence != SEEK_SET)
+        return AVERROR(ENOSYS);
+    muxer->position = offset;
+    return offset;
+}
+
+static bool check(struct muxer *muxer, int status, struct error *err)
+{
+    if (muxer->write_errno) {
+        error_from_errno(err, muxer->write_errno);
+        return error_wrap(err, "cannot write its copy as MP4");
+    }
+    if (status >= 0)
+        return true;
+    if (status == AVERROR(ENOMEM))
+        return error_memory(err);
+    muxer->rejected = true;
+    return error_set(err, EREFUSED, "cannot copy it into an MP4: %s" CURE_BY_ENCODING,
+                     av_err2str(status));
+}
+
+static AVStream *add_stream(struct muxer *muxer, const AVStream *from, int timescale)
+{
+    AVStream *stream = avformat_new_stream(muxer->format, NULL);
+    if (!stream || avcodec_parameters_copy(stream->codecpar, from->codecpar) < 0)
+        return NULL;
+    stream->codecpar->codec_tag = 0;
+    stream->time_base = (AVRational){1, timescale};
+    stream->avg_frame_rate = from->avg_frame_rate;
+    if (from->sample_aspect_ratio.num)
+        stream->codecpar->sample_aspect_ratio = from->sample_aspect_ratio;
+    stream->sample_aspect_ratio = stream->codecpar->sample_aspect_ratio;
+#if LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 30, 100)
+    for (int i = 0; i < from->nb_side_data; i++) {
+        const AVPacketSideData *side = &from->side_data[i];
+        uint8_t *copy = av_stream_new_side_data(stream, side->type, side->size);
+        if (!copy)
+            return NULL;
+        memcpy(copy, side->data, side->size);
+    }
+#endif
+    return stream;
+}
+
+static bool has_colour_tags(const AVCodecParameters *codec)
+{
+    return codec->color_space != AVCOL_SPC_UNSPECIFIED || codec->color_range == AVCOL_RANGE_JPEG ||
+           codec->color_primaries != AVCOL_PRI_UNSPECIFIED ||
+           codec->color_trc != AVCOL_TRC_UNSPECIFIED;
+}
+
+static int write_header(struct muxer *muxer)
+{
+    AVFormatContext *format = muxer->format;
+    format->flags |= AVFMT_FLAG_BITEXACT;
+    format->strict_std_compliance = FF_COMPLIANCE_EXPERIMENTAL; /* FLAC, before FFmpeg 6 */
+    void *options = format->priv_data;
+    int timescale = muxer->video->time_base.den;
+    int status = av_opt_set_int(options, "video_track_timescale", timescale, 0);
+    /* Edits are counted in this: whole video ticks, and fine enough to place the audio. */
+    if (status >= 0)
+        status =
+            av_opt_set_int(options, "movie_timescale", timescale * divide_up(10000, timescale), 0);
+    if (status >= 0)
+        status = av_opt_set_int(options, "use_editlist", 1, 0);
+    if (status >= 0 && has_colour_tags(muxer->video->codecpar))
+        status = av_opt_set(options, "movflags", "+write_colr", 0);
+    return status < 0 ? status : avformat_write_header(format, NULL);
+}
+
+bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, const AVStream *audio,
+                struct error *err)
+{
+    *muxer = (struct muxer){.descriptor = descriptor};
+    if (ftruncate(descriptor, 0) != 0) {
+        muxer->write_errno = errno;
+        return check(muxer, 0, err);
+    }
+    unsigned shared = homes_of_video(video) & homes_of_audio(audio);
+    const AVOutputFormat *container = container_for(shared ? shared : homes_of_video(video));
+    int status = avformat_alloc_output_context2(&muxer->format, container, NULL, NULL);
+    if (status < 0)
+        return check(muxer, status, err);
+
+    uint8_t *buffer = av_malloc(BUFFER_SIZE);
+    if (buffer)
+        muxer->format->pb =
+            avio_alloc_context(buffer, BUFFER_SIZE, 1, muxer, NULL, write_bytes, seek);
+    if (!muxer->format->pb) {
+        av_free(buffer);
+        return error_memory(err);
+    }
+    if (!(muxer->video = add_stream(muxer, video, video->time_base.den)) ||
+        (shared && !(muxer->audio = add_stream(muxer, audio, audio->codecpar->sample_rate))))
+        return error_memory(err);
+    return check(muxer, write_header(muxer), err);
+}
+
+void muxer_close(struct muxer *muxer)
+{
+    if (!muxer->format)
+        return;
+    AVIOContext *context = muxer->format->pb;
+    avformat_free_context(muxer->format);
+    muxer->format = NULL;
+    if (context)
+        av_freep(&context->buffer);
+    avio_context_free(&context);
+}
+
+bool muxer_write(struct muxer *muxer, const AVStream *stream, AVPacket *packet, struct error *err)
+{
+    packet->stream_index = stream->index;
+    packet->flags &= AV_PKT_FLAG_KEY;
+    return check(muxer, av_interleaved_write_frame(muxer->format, packet), err);
+}
+
+bool muxer_finish(struct muxer *muxer, struct error *err)
+{
+    return check(muxer, av_write_trailer(muxer->format), err);
+}

@@ -1,0 +1,167 @@
+/* The sizes and the bytes of `.npy` and `.png` files. */
+#include "core/media/picture.h"
+
+#include "core/base/numbers.h"
+#include "core/media/jpeg.h"
+
+#include <stdio.h>
+#include <zlib.h>
+
+static const struct layout {
+    int channels, sample_size;
+    const char *npy_type, *npy_channels;
+    uint8_t png_colour_type;
+} layouts[] = {
+    [PIXELS_RGB24] = {3, 1, "|u1", ", 3", 2},
+    [PIXELS_RGB48] = {3, 2, "<u2", ", 3", 2},
+    [PIXELS_LUMA] = {1, 2, "<u2", "", 0},
+};
+
+static const uint8_t png_signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
+enum {
+    CHUNK_OVERHEAD = 12, /* length, type and checksum */
+    IHDR_SIZE = 13,
+    ZLIB_OVERHEAD = 6,
+    BLOCK_HEADER_SIZE = 5,
+    BLOCK_SIZE = 65535,
+};
+
+static int64_t row_bytes(const struct picture_spec *spec)
+{
+    const struct layout *layout = &layouts[spec->pixels];
+    return (int64_t)spec->width * layout->channels * layout->sample_size;
+}
+
+int64_t picture_pixel_bytes(const struct picture_spec *spec)
+{
+    return row_bytes(spec) * spec->height;
+}
+
+/* Each row starts with the number of its filter. */
+static int64_t png_filtered_bytes(const struct picture_spec *spec)
+{
+    return picture_pixel_bytes(spec) + spec->height;
+}
+
+int64_t picture_file_size(const struct picture_spec *spec)
+{
+    if (spec->format == PICTURE_NPY)
+        return NPY_HEADER_SIZE + picture_pixel_bytes(spec);
+    int64_t filtered = png_filtered_bytes(spec);
+    return (int64_t)sizeof png_signature + INT64_C(3) * CHUNK_OVERHEAD + IHDR_SIZE + ZLIB_OVERHEAD +
+           divide_up(filtered, BLOCK_SIZE) * BLOCK_HEADER_SIZE + filtered;
+}
+
+void npy_header(const struct picture_spec *spec, int64_t frames, uint8_t out[NPY_HEADER_SIZE])
+{
+    static const uint8_t start[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_SIZE - 10, 0};
+    const struct layout *layout = &layouts[spec->pixels];
+    char count[24] = "";
+    if (frames != NPY_ONE_FRAME)
+        snprintf(count, sizeof count, "%lld, ", (long long)frames);
+    memcpy(out, start, sizeof start);
+    size_t size = sizeof start;
+    size += snprintf((char *)out + size, NPY_HEADER_SIZE - size,
+                     "{'descr': '%s', 'fortran_order': False, 'shape': (%s%d, %d%s), }",
+                     layout->npy_type, count, spec->height, spec->width, layout->npy_channels);
+    memset(out + size, ' ', NPY_HEADER_SIZE - size);
+    out[NPY_HEADER_SIZE - 1] = '\n';
+}
+
+static size_t begin_chunk(struct buffer *out, const char *type)
+{
+    buffer_put_be(out, 0, 4);
+    size_t start = out->size;
+    buffer_put_text(out, type);
+    return start;
+}
+
+static void end_chunk(struct buffer *out, size_t start)
+{
+    if (out->failed)
+        return;
+    buffer_patch_be(out, start - 4, out->size - start - 4, 4);
+    buffer_put_be(out, crc32_z(0, out->data + start, out->size - start), 4);
+}
+
+/* A zlib stream of stored blocks, whose size is known beforehand. */
+struct stored {
+    struct buffer *out;
+    int64_t left, left_in_block;
+    uLong checksum;
+};
+
+static void put_stored(struct stored *stream, const uint8_t *data, int64_t size)
+{
+    stream->checksum = adler32_z(stream->checksum, data, size);
+    while (size > 0) {
+        if (stream->left_in_block == 0) {
+            stream->left_in_block = min64(stream->left, BLOCK_SIZE);
+            buffer_put_le(stream->out, stream->left <= BLOCK_SIZE, 1);
+            buffer_put_le(stream->out, stream->left_in_block, 2);
+            buffer_put_le(stream->out, BLOCK_SIZE - stream->left_in_block, 2);
+        }
+        int64_t part = min64(size, stream->left_in_block);
+        buffer_put(stream->out, data, part);
+        data += part;
+        size -= part;
+        stream->left -= part;
+        stream->left_in_block -= part;
+    }
+}
+
+static void put_stored_big_endian(struct stored *stream, const uint8_t *data, int64_t size)
+{
+    uint8_t swapped[4096];
+    for (int64_t done = 0; done < size; done += sizeof swapped) {
+        int64_t part = min64(size - done, sizeof swapped);
+        for (int64_t i = 0; i < part; i++)
+            swapped[i] = data[done + (i ^ 1)];
+        put_stored(stream, swapped, part);
+    }
+}
+
+static void put_png(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out)
+{
+    const struct layout *layout = &layouts[spec->pixels];
+    buffer_put(out, png_signature, sizeof png_signature);
+    size_t chunk = begin_chunk(out, "IHDR");
+    buffer_put_be(out, spec->width, 4);
+    buffer_put_be(out, spec->height, 4);
+    buffer_put(out, (uint8_t[]){8 * layout->sample_size, layout->png_colour_type, 0, 0, 0}, 5);
+    end_chunk(out, chunk);
+
+    chunk = begin_chunk(out, "IDAT");
+    buffer_put(out, (uint8_t[]){0x78, 0x01}, 2);
+    struct stored stream = {.out = out, .left = png_filtered_bytes(spec), .checksum = 1};
+    int64_t row = row_bytes(spec);
+    for (int y = 0; y < spec->height; y++) {
+        put_stored(&stream, (uint8_t[]){0}, 1);
+        (layout->sample_size == 2 ? put_stored_big_endian : put_stored)(&stream, pixels + y * row,
+                                                                        row);
+    }
+    buffer_put_be(out, stream.checksum, 4);
+    end_chunk(out, chunk);
+    end_chunk(out, begin_chunk(out, "IEND"));
+}
+
+bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out,
+                      struct error *err)
+{
+    if (spec->format == PICTURE_JPG)
+        return jpeg_put(spec, pixels, out, err);
+    /* One allocation of the final size, so that nothing is moved while the file grows. */
+    size_t start = out->size;
+    if (!buffer_extend(out, picture_file_size(spec)))
+        return error_memory(err);
+    out->size = start;
+    if (spec->format == PICTURE_PNG) {
+        put_png(spec, pixels, out);
+    } else {
+        uint8_t header[NPY_HEADER_SIZE];
+        npy_header(spec, NPY_ONE_FRAME, header);
+        buffer_put(out, header, sizeof header);
+        buffer_put(out, pixels, picture_pixel_bytes(spec));
+    }
+    return buffer_check(out, err);
+}

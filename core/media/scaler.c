@@ -1,0 +1,145 @@
+#include "core/media/scaler.h"
+
+#include "core/media/demux.h"
+
+#include <libavutil/opt.h>
+#include <libavutil/pixdesc.h>
+#include <libswscale/swscale.h>
+
+void scaler_free(struct scaler *scaler)
+{
+    sws_freeContext(scaler->context);
+    scaler->context = NULL;
+}
+
+bool scaler_supports(int format)
+{
+    return sws_isSupportedInput(format) && sws_isSupportedOutput(format);
+}
+
+/* libswscale takes a matrix that it doesn't know for BT.601. */
+static enum AVColorSpace matrix_of(const AVFrame *frame)
+{
+    switch (frame->colorspace) {
+    case AVCOL_SPC_BT709:
+    case AVCOL_SPC_FCC:
+    case AVCOL_SPC_SMPTE240M:
+    case AVCOL_SPC_BT2020_NCL:
+        return frame->colorspace;
+    case AVCOL_SPC_BT2020_CL:
+        return AVCOL_SPC_BT2020_NCL;
+    default:
+        return AVCOL_SPC_BT470BG;
+    }
+}
+
+#if LIBSWSCALE_VERSION_MAJOR >= 9
+
+/* The frame's pixels, with only those tags that the scale filter lets libswscale act on. */
+static AVFrame *view_of(const AVFrame *frame)
+{
+    AVFrame *view = av_frame_alloc();
+    if (!view)
+        return NULL;
+    memcpy(view->data, frame->data, sizeof view->data);
+    memcpy(view->linesize, frame->linesize, sizeof view->linesize);
+    view->format = frame->format;
+    view->width = frame->width;
+    view->height = frame->height;
+    view->colorspace = matrix_of(frame);
+    view->color_range = frame->color_range;
+    view->chroma_location = frame->chroma_location;
+    return view;
+}
+
+static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
+{
+    if (!scaler->context)
+        scaler->context = sws_alloc_context();
+    AVFrame *source = view_of(from), *target = view_of(to);
+    int status = AVERROR(ENOMEM);
+    if (scaler->context && source && target) {
+        scaler->context->flags = SWS_BICUBIC;
+        status = sws_scale_frame(scaler->context, target, source);
+    }
+    av_frame_free(&source);
+    av_frame_free(&target);
+    return status;
+}
+
+#else
+
+static int set_up(struct SwsContext *context, const struct conversion *wanted)
+{
+    const struct {
+        const char *name;
+        int value;
+    } options[] = {
+        {"srcw", wanted->from_width},        {"srch", wanted->from_height},
+        {"src_format", wanted->from_format}, {"dstw", wanted->to_width},
+        {"dsth", wanted->to_height},         {"dst_format", wanted->to_format},
+        {"sws_flags", SWS_BICUBIC},
+    };
+    int status = 0;
+    for (size_t i = 0; i < COUNT_OF(options) && status >= 0; i++)
+        status = av_opt_set_int(context, options[i].name, options[i].value, 0);
+    if (status < 0 || (status = sws_init_context(context, NULL, NULL)) < 0)
+        return status;
+
+    int *unused, from_full, to_full, brightness, contrast, saturation;
+    sws_getColorspaceDetails(context, &unused, &from_full, &unused, &to_full, &brightness,
+                             &contrast, &saturation);
+    if (wanted->range != AVCOL_RANGE_UNSPECIFIED)
+        from_full = wanted->range == AVCOL_RANGE_JPEG;
+    const int *matrix = sws_getCoefficients(wanted->matrix);
+    /* An RGB target has no range, and a YUV one keeps the source's. */
+    sws_setColorspaceDetails(context, matrix, from_full, matrix, from_full, brightness, contrast,
+                             saturation);
+    return 0;
+}
+
+static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
+{
+    struct conversion wanted = {from->width,       from->height, from->format, matrix_of(from),
+                                from->color_range, to->width,    to->height,   to->format};
+    if (!scaler->context || memcmp(&wanted, &scaler->conversion, sizeof wanted) != 0) {
+        scaler_free(scaler);
+        scaler->conversion = wanted;
+        scaler->context = sws_alloc_context();
+        int status = scaler->context ? set_up(scaler->context, &wanted) : AVERROR(ENOMEM);
+        if (status < 0)
+            return status;
+    }
+    return sws_scale(scaler->context, (const uint8_t *const *)from->data, from->linesize, 0,
+                     from->height, to->data, to->linesize);
+}
+
+#endif
+
+bool scaler_run(struct scaler *scaler, const AVFrame *from, AVFrame *to, struct error *err)
+{
+    to->colorspace = from->colorspace;
+    to->color_range = from->color_range;
+    int status = convert(scaler, from, to);
+    if (status >= 0)
+        return true;
+    scaler_free(scaler);
+    if (status == AVERROR(ENOMEM))
+        return error_memory(err);
+    return error_set(err, EREFUSED, "cannot convert %dx%d %s to %dx%d: %s", from->width,
+                     from->height, av_get_pix_fmt_name(from->format), to->width, to->height,
+                     av_err2str(status));
+}
+
+bool frame_reserve(AVFrame *frame, int format, int width, int height, struct error *err)
+{
+    if (frame->buf[0] && frame->format == format && frame->width == width &&
+        frame->height == height)
+        return true;
+    av_frame_unref(frame);
+    frame->format = format;
+    frame->width = width;
+    frame->height = height;
+    int status = av_frame_get_buffer(frame, 64);
+    return status >= 0 || error_from_av(err, status, "cannot make room for a picture");
+}
