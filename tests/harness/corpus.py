@@ -29,6 +29,8 @@ def made_once(name, recipe, make):
     with (STORE / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
+            for stale in STORE.glob(f"{name}-{'?' * 12}"):
+                shutil.rmtree(stale)
             partial = STORE / f"{name}.partial"
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()

@@ -19,6 +19,10 @@ def environment(changes=None):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+def json_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
 class Gopfs:
     """Runs one command to its end. Arguments may be paths or numbers."""
 
@@ -42,6 +46,13 @@ class Gopfs:
 
     def json_lines(self, *args, **options):
         return [json.loads(line) for line in self(*args, **options).stdout.splitlines()]
+
+    def refusal(self, source):
+        """Why gopfs won't slice the video `source`: meta.json's error, or else the command's."""
+        meta = self("cat", source, "meta.json", status=None)
+        first_gop = self("cat", source, "gops/0.mp4", status=1)
+        assert not first_gop.stdout
+        return meta.stderr if meta.returncode else json.loads(meta.stdout)["error"]
 
     def pack(self, out, *inputs, index=None, compression=None):
         """Pack `inputs` into `out`, and return `out`."""
@@ -134,7 +145,7 @@ class Mount:
         return json.loads((self / name).read_bytes())
 
     def json_lines(self, name):
-        return [json.loads(line) for line in (self / name).read_bytes().splitlines()]
+        return json_lines(self / name)
 
     def stats(self):
         return self.json(".gopfs/stats.json")

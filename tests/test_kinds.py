@@ -1,0 +1,100 @@
+"""Kinds of video beyond the corpus are exact, or else refused: never wrong."""
+
+import errno
+import shutil
+
+import pytest
+
+from harness import kinds
+from harness.exact import (
+    Sound,
+    assert_exact,
+    assert_gops_and_clips_exact,
+    assert_in_sync,
+    clip_cuts,
+    gop_cuts,
+)
+from harness.kinds import kind
+from harness.media import encode, gop_files, pyav_hashes
+from harness.program import json_lines
+
+
+@pytest.mark.parametrize("name", kinds.EXACT)
+def test_gops_and_clips_are_exact(mount, name):
+    assert_gops_and_clips_exact(kind(name), mount(kind(name)), clips=10)
+
+
+@pytest.mark.parametrize("name", kinds.LAYOUTS | kinds.STREAMS | kinds.JOINS | kinds.EDITS)
+def test_a_stored_index_gives_the_same_gops(gopfs, mount, tmp_path, name):
+    plain = mount(kind(name))
+    packed = mount(gopfs.pack(tmp_path / "a.video", kind(name))) / "000000"
+    assert json_lines(packed / "gops.jsonl") == plain.json_lines("gops.jsonl")
+    for ours, theirs in zip(gop_files(packed), gop_files(plain), strict=True):
+        assert ours.read_bytes() == theirs.read_bytes()
+
+
+@pytest.mark.parametrize("name", kinds.JOINS)
+def test_joins_read_backwards_over_http_are_exact(mount, serve, name):
+    """So no GOP can profit from parameter sets that an earlier read brought."""
+    source = kind(name)
+    cuts = gop_cuts(mount(serve(source.parent).url(name)))
+    assert_exact(source, dict(reversed(cuts.items())))
+    assert sum(map(len, cuts.values())) == len(pyav_hashes(source))
+
+
+@pytest.mark.parametrize("name", kinds.SOUNDS)
+def test_audio_is_in_sync(mount, name):
+    whole = Sound(kind(name))
+    spans = range(15), range(20, 40), range(27, 36), range(51, len(whole.times))
+    for clip, span in clip_cuts(mount(kind(name)), spans).items():
+        assert_in_sync(whole, clip, span)
+
+
+def readable(mounted, cuts):
+    """Those of `cuts` that can be read. Each of the others fails with a line in the log."""
+    kept = {}
+    for path, span in cuts.items():
+        try:
+            path.read_bytes()
+            kept[path] = span
+        except OSError as error:
+            assert error.errno != errno.ENOENT
+            assert mounted.log
+    return kept
+
+
+@pytest.mark.parametrize("name", kinds.EXACT_OR_REFUSED)
+def test_doubtful_videos_are_exact_or_refused(gopfs, mount, name):
+    source = kind(name)
+    if gopfs("cat", source, "gops.jsonl", status=None).returncode:
+        assert gopfs.refusal(source)
+        return
+    mounted = mount(source)
+    total = mounted.json("meta.json")["frames"]
+    spans = [range(first, min(first + 4, total)) for first in range(0, total, 3)]
+    cuts = readable(mounted, gop_cuts(mounted) | clip_cuts(mounted, spans))
+    assert assert_exact(source, cuts) == total
+
+
+@pytest.mark.parametrize("name", kinds.REFUSED_EDITS)
+def test_edit_lists_that_rearrange_time_are_refused(gopfs, name):
+    assert "edit" in gopfs.refusal(kind(name)).replace(str(kind(name)), "")
+
+
+@pytest.mark.parametrize("missing", [1, 400, 30_000])
+def test_a_file_that_lost_the_end_of_its_moov_is_refused(gopfs, corpus, tmp_path, missing):
+    source = tmp_path / "a.mp4"
+    source.write_bytes((corpus / "h264_open.mp4").read_bytes()[:-missing])
+    assert "moov" in gopfs.refusal(source).replace(str(source), "")
+
+
+@pytest.mark.parametrize("missing", [1, 15_000])
+def test_gops_past_the_end_of_a_partial_download_fail(gopfs, mount, tmp_path, missing):
+    whole = encode(tmp_path / "whole.mp4", f"{kinds.CLOSED} -movflags faststart")
+    source = shutil.copy(whole, tmp_path / "partial.mp4")
+    with source.open("r+b") as file:
+        file.truncate(whole.stat().st_size - missing)
+    assert not gopfs("cat", source, "gops/4.mp4", status=1).stdout
+    if gopfs("cat", source, "gops.jsonl", status=None).returncode == 0:
+        mounted = mount(source)
+        assert_exact(whole, readable(mounted, gop_cuts(mounted)))
