@@ -29,8 +29,10 @@ struct io {
     _Atomic int64_t retries, disk_hits;
     struct store *metadata, *payload, *remuxed; /* in the cache directory */
     struct cache *descriptors;
-    struct fetcher *fetcher;
+    struct spans *spans;
+    struct streams *streams;
     struct http *http;
+    uint64_t nonce; /* differs from process to process */
 };
 
 /* The options' strings must outlive it. */

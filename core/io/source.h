@@ -6,6 +6,7 @@
 #include "core/base/numbers.h"
 #include "core/io/io.h"
 
+#include <sys/stat.h>
 #include <time.h>
 
 /* What tells one version of a source from another. */
@@ -14,6 +15,10 @@ struct source_version {
     struct timespec mtime;
     const char *tag; /* the ETag as the server sent it, or device and inode; may be NULL */
 };
+
+enum { LOCAL_TAG_SIZE = 40 };
+/* The version of a local file. Its tag is written to `tag`. */
+struct source_version source_version_of(const struct stat *status, char tag[LOCAL_TAG_SIZE]);
 
 struct source {
     struct io *io;
@@ -53,14 +58,21 @@ struct region {
     int64_t offset, length;
 };
 
-/* `range` counts from the region's start, and may come from untrusted bytes: outside is EDAMAGED.
- */
+/* For a range that may come from untrusted bytes: outside of `size` bytes is EDAMAGED. */
+static inline bool range_check(struct range range, int64_t size, struct error *err)
+{
+    if (range.start < 0 || range.end < range.start || range.end > size)
+        return error_set(err, EDAMAGED, "bytes %lld to %lld lie past the end, at %lld",
+                         (long long)range.start, (long long)range.end, (long long)size);
+    return true;
+}
+
+/* `range` counts from the region's start, and is checked. */
 static inline bool region_read_metadata(const struct region *region, struct range range, void *out,
                                         struct error *err)
 {
-    if (range.start < 0 || range.end < range.start || range.end > region->length)
-        return error_set(err, EDAMAGED, "bytes %lld to %lld lie past the end, at %lld",
-                         (long long)range.start, (long long)range.end, (long long)region->length);
+    if (!range_check(range, region->length, err))
+        return false;
     struct range whole = {region->offset + range.start, region->offset + range.end};
     return source_read_metadata(region->source, whole, out, err);
 }

@@ -15,3 +15,18 @@ struct source *store_open(struct store *store, struct digest key);
 struct source *store_make(struct store *store, struct digest key,
                           bool (*write)(void *context, int descriptor, struct error *err),
                           void *context, struct error *err);
+
+/* The rest is for core/io itself. */
+
+/* The shelf `name` of the cache directory in `io->options`. A `limit` of 0 turns it off. No I/O. */
+struct store *store_new(struct io *io, const char *name, int64_t limit, struct error *err);
+void store_free(struct store *store);
+
+/* Whether there is a sound entry of exactly `size` bytes. If not, `out` holds nothing of use. */
+bool store_get(struct store *store, struct digest key, void *out, size_t size);
+void store_put(struct store *store, struct digest key, const void *data, size_t size);
+
+/* Stretches of the source `id`, which can be read back in other cuts than they were written in.
+ * store_get_ends fills in what the shelf has at both ends of `range`, and returns what is left. */
+struct range store_get_ends(struct store *store, struct digest id, struct range range, void *out);
+void store_put_range(struct store *store, struct digest id, struct range range, const void *data);

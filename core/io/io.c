@@ -1,0 +1,83 @@
+#include "core/io/io.h"
+
+#include "core/base/deadline.h"
+#include "core/io/remote.h"
+#include "core/io/spans.h"
+#include "core/io/store.h"
+#include "core/io/streams.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#define METADATA_SHELF GIB(1)
+#define REMUXED_SHELF GIB(4)
+enum { MOST_DESCRIPTORS = 256 };
+
+struct io_options io_default_options(void)
+{
+    return (struct io_options){.memory = MIB(512), .timeout = SECONDS(30), .scan_limit = GIB(1)};
+}
+
+static int64_t descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur / 4 < MOST_DESCRIPTORS)
+        return (int64_t)limit.rlim_cur / 4;
+    return MOST_DESCRIPTORS;
+}
+
+static bool make_parts(struct io *io, struct error *err)
+{
+    /* The last quarter is for what the allocator keeps between the cached values. */
+    io->cache = cache_new(io->options.memory / 4 * 3, err);
+    io->descriptors = cache_new(descriptor_limit(), err);
+    io->pool = pool_new(err);
+    io->spans = spans_new(err);
+    io->streams = streams_new(io->options.memory, err);
+    io->metadata = store_new(io, "metadata", METADATA_SHELF, err);
+    io->payload = store_new(io, "payload", io->options.disk_cache, err);
+    io->remuxed = store_new(io, "remuxed", max64(REMUXED_SHELF, 2 * io->options.scan_limit), err);
+    if (!io->cache || !io->descriptors || !io->pool || !io->spans || !io->streams ||
+        !io->metadata || !io->payload || !io->remuxed)
+        return false;
+    io->http = http_new(io, err);
+    return io->http != NULL;
+}
+
+struct io *io_new(const struct io_options *options, struct error *err)
+{
+    struct io *io = allocate(1, sizeof *io, err);
+    if (!io)
+        return NULL;
+    io->options = *options;
+    io->nonce = random_bits();
+    if (make_parts(io, err))
+        return io;
+    io_free(io);
+    return NULL;
+}
+
+void io_free(struct io *io)
+{
+    if (!io)
+        return;
+    io->stopping = true;
+    pool_free(io->pool);
+    cache_free(io->cache);
+    cache_free(io->descriptors);
+    spans_free(io->spans);
+    streams_free(io->streams);
+    store_free(io->metadata);
+    store_free(io->payload);
+    store_free(io->remuxed);
+    http_free(io->http);
+    log_close(&io->log);
+    free(io);
+}
+
+bool io_check(struct io *io, struct error *err)
+{
+    if (io->stopping)
+        return error_set(err, ECANCELED, "gopfs is stopping");
+    return deadline_check(err);
+}
