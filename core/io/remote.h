@@ -7,10 +7,16 @@
 #include "core/io/source.h"
 
 /* What all requests share: connections, headers and credentials. It belongs in `io->http`. It reads
- * `io->options`, starts no thread and opens nothing. */
+ * `io->options` and the header file, starts no thread and opens no connection. */
 struct http *http_new(struct io *io, struct error *err);
 /* No call may be running. Takes NULL too. */
 void http_free(struct http *http);
+
+/* Names the one origin that gets the user's headers and bearer token: that of the first `uri` given
+ * here, or none if that is no http(s) URL. Call it with what the user typed, or with a list's first
+ * URL, so that neither a URL inside the data nor the order of reads can choose it. Failing that,
+ * the first remote_new of an http(s) URL does. */
+void http_trust(struct http *http, const char *uri);
 
 /* Whether `uri` starts with http://, https:// or s3://, in any letter case. */
 bool uri_is_remote(const char *uri);
