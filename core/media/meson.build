@@ -1,4 +1,6 @@
 core_sources += files(
+  'packets.c',
+  'scan.c',
   'demux.c',
   'scaler.c',
   'turn.c',

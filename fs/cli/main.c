@@ -14,6 +14,8 @@ static const struct command *const commands[] = {
     &mount_command,
     &ls_command,
     &cat_command,
+    &keyframes_command,
+    &pack_command,
 };
 
 static int show_commands(FILE *out)

@@ -1,0 +1,242 @@
+#include "core/media/scan.h"
+
+#include "core/io/fetch.h"
+#include "core/media/demux.h"
+#include "core/media/packets.h"
+#include "core/pack/index_format.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct scanner {
+    const struct region *video;
+    struct demux *demux;
+    const char *obstacle;
+
+    enum { BEFORE_ENTRY, RECOVERING, SHOWING } stage;
+    int references_left; /* while recovering */
+    int64_t least_pts;   /* earlier pictures lead the first one, and cannot be decoded */
+    int sample;
+    int64_t frame_count;
+
+    /* Filled while nothing stands in the way of an index. */
+    struct range *ranges;
+    int64_t *times;
+    struct keyframe *keyframes;
+    size_t range_count, range_capacity, time_capacity, keyframe_count, keyframe_capacity;
+};
+
+static void give_up_index(struct scanner *scanner, const char *obstacle)
+{
+    if (!scanner->obstacle)
+        scanner->obstacle = obstacle;
+}
+
+static bool add_range(struct scanner *scanner, struct range range, struct error *err)
+{
+    size_t count = scanner->range_count;
+    if (count && scanner->ranges[count - 1].end == range.start) {
+        scanner->ranges[count - 1].end = range.end;
+        return true;
+    }
+    if (count == INDEX_MOST_RANGES)
+        give_up_index(scanner, "it has too many fragments");
+    if (!array_reserve(&scanner->ranges, &scanner->range_capacity, count, sizeof range, err))
+        return false;
+    scanner->ranges[scanner->range_count++] = range;
+    return true;
+}
+
+/* Walks the top-level boxes, if that is what the file is made of. */
+static bool find_metadata(struct scanner *scanner, struct error *err)
+{
+    int64_t at = 0, length = scanner->video->length;
+    bool has_moov = false;
+    while (at < length && !scanner->obstacle) {
+        uint8_t bytes[16];
+        struct range head = {at, min64(at + (int64_t)sizeof bytes, length)};
+        if (!fetch_region(scanner->video, head, bytes, err))
+            return false;
+        struct cursor in = cursor_of(bytes, (size_t)range_length(head));
+        int64_t size = cursor_be32(&in);
+        uint32_t type = cursor_le32(&in);
+        size = size == 1 ? (int64_t)cursor_be(&in, 8) : size == 0 ? length - at : size;
+        int64_t header_size = range_length(head) - (int64_t)in.left;
+        if (in.failed || size < header_size || size > length - at)
+            break;
+        bool opaque = type == MKTAG('m', 'd', 'a', 't') || type == MKTAG('f', 'r', 'e', 'e') ||
+                      type == MKTAG('s', 'k', 'i', 'p');
+        if (!add_range(scanner, (struct range){at, at + (opaque ? header_size : size)}, err))
+            return false;
+        has_moov |= type == MKTAG('m', 'o', 'o', 'v');
+        at += size;
+    }
+    if (at < length || !has_moov)
+        give_up_index(scanner, "it is no well-formed MP4 or QuickTime file");
+    return true;
+}
+
+/* Whether a decoder that is given the whole stream can make this picture. */
+static bool is_decodable(struct scanner *scanner, const AVPacket *packet,
+                         const struct packet_facts *facts)
+{
+    if (scanner->stage == SHOWING) {
+        if (facts->entry)
+            scanner->least_pts = INT64_MIN;
+        return packet->pts == AV_NOPTS_VALUE || packet->pts >= scanner->least_pts;
+    }
+    if (scanner->stage == BEFORE_ENTRY) {
+        if (!facts->entry)
+            return false;
+        scanner->stage = RECOVERING;
+        scanner->references_left = facts->recovery;
+    }
+    bool whole =
+        facts->keyframe || (scanner->references_left == 0 && (facts->reference || facts->entry));
+    if (!whole) {
+        scanner->references_left -= facts->reference;
+        return false;
+    }
+    scanner->stage = SHOWING;
+    scanner->least_pts = facts->idr ? INT64_MIN : packet->pts;
+    return true;
+}
+
+/* A parser may flag a packet that the tables don't, but only sync samples can start a GOP. */
+static bool is_sync_sample(const struct scanner *scanner, const AVPacket *packet)
+{
+    const AVIndexEntry *entry = avformat_index_get_entry(scanner->demux->video, scanner->sample);
+    return (packet->flags & AV_PKT_FLAG_KEY) &&
+           (!entry || entry->pos != packet->pos || (entry->flags & AVINDEX_KEYFRAME));
+}
+
+static bool add_frame(struct scanner *scanner, const AVPacket *packet, bool keyframe,
+                      struct error *err)
+{
+    size_t number = (size_t)scanner->frame_count++;
+    if (packet->pts == AV_NOPTS_VALUE)
+        give_up_index(scanner, "a frame has no timestamp");
+    if (keyframe && !is_sync_sample(scanner, packet))
+        give_up_index(scanner, "a keyframe is not marked as one");
+    if (scanner->obstacle)
+        return true;
+    if (!array_reserve(&scanner->times, &scanner->time_capacity, number, sizeof(int64_t), err) ||
+        !array_reserve(&scanner->keyframes, &scanner->keyframe_capacity, scanner->keyframe_count,
+                       sizeof *scanner->keyframes, err))
+        return false;
+    scanner->times[number] = packet->pts;
+    if (keyframe)
+        scanner->keyframes[scanner->keyframe_count++] =
+            (struct keyframe){.pts = packet->pts, .position = packet->pos};
+    return true;
+}
+
+static bool take_packet(struct scanner *scanner, struct packet_judge *judge, const AVPacket *packet,
+                        struct error *err)
+{
+    struct packet_facts facts;
+    if (!packet_judge(judge, packet, scanner->stage != SHOWING, &facts, err))
+        return false;
+    if (facts.second_field || !is_decodable(scanner, packet, &facts))
+        return true;
+    if (facts.misordered)
+        give_up_index(scanner, "its timestamps misstate the order of its B-frames");
+    return (packet->flags & AV_PKT_FLAG_DISCARD) || add_frame(scanner, packet, facts.keyframe, err);
+}
+
+static bool read_packets(struct scanner *scanner, struct error *err)
+{
+    const AVStream *video = scanner->demux->video;
+    for (unsigned i = 0; i < scanner->demux->format->nb_streams; i++)
+        if ((int)i != video->index)
+            scanner->demux->format->streams[i]->discard = AVDISCARD_ALL;
+
+    struct packet_judge *judge = packet_judge_new(video->codecpar, err);
+    AVPacket *packet = av_packet_alloc();
+    bool ok = judge && (packet || error_memory(err)), ended = false;
+    while (ok && (ok = demux_read(scanner->demux, packet, &ended, err)) && !ended) {
+        if (packet->stream_index != video->index)
+            continue;
+        ok = packet->size == 0 || take_packet(scanner, judge, packet, err);
+        scanner->sample++;
+    }
+    av_packet_free(&packet);
+    packet_judge_free(judge);
+    return ok;
+}
+
+/* libavformat takes the end of a truncated MP4 for the end of its video. */
+static bool check_whole(const struct scanner *scanner, struct error *err)
+{
+    AVStream *video = scanner->demux->video;
+    for (int i = 0; i < avformat_index_get_entries_count(video); i++) {
+        const AVIndexEntry *entry = avformat_index_get_entry(video, i);
+        if (entry->pos > scanner->video->length - entry->size)
+            return error_set(err, EDAMAGED,
+                             "truncated: it has %" PRId64 " bytes, but a frame of %d starts at "
+                             "%" PRId64,
+                             scanner->video->length, (int)entry->size, entry->pos);
+    }
+    return true;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return compare64(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static void number_keyframes(struct scanner *scanner)
+{
+    int64_t *times = scanner->times;
+    struct keyframe *keyframes = scanner->keyframes;
+    qsort(times, (size_t)scanner->frame_count, sizeof *times, compare_times);
+    for (int64_t i = 1; i < scanner->frame_count; i++)
+        if (times[i] == times[i - 1])
+            give_up_index(scanner, "two frames have the same timestamp");
+    for (size_t i = 0; i < scanner->keyframe_count; i++)
+        FIND_FIRST(keyframes[i].frame, 0, scanner->frame_count, times[at] >= keyframes[i].pts);
+
+    struct error ignored;
+    if (scanner->keyframe_count == 0 || keyframes[0].frame != 0)
+        give_up_index(scanner, "its first frame is no keyframe");
+    else if (!index_check_entries(NULL, keyframes, (int64_t)scanner->keyframe_count,
+                                  scanner->video->length, &ignored))
+        give_up_index(scanner, "its keyframes are not stored in order");
+}
+
+static bool conclude(struct scanner *scanner, struct scan *out, struct error *err)
+{
+    if (scanner->frame_count == 0)
+        return error_set(err, EDAMAGED, "its video has no frame that can be shown");
+    if (!scanner->obstacle)
+        number_keyframes(scanner);
+    out->frame_count = scanner->frame_count;
+    out->obstacle = scanner->obstacle;
+    if (scanner->obstacle)
+        return true;
+    out->keyframes = keyframes_of_array(scanner->keyframes, (int64_t)scanner->keyframe_count,
+                                        scanner->ranges, scanner->range_count, err);
+    scanner->keyframes = NULL;
+    scanner->ranges = NULL;
+    return out->keyframes != NULL;
+}
+
+bool scan_video(const struct region *video, struct scan *out, struct error *err)
+{
+    *out = (struct scan){0};
+    if (video->length == 0)
+        return error_set(err, EDAMAGED, "the file is empty");
+    struct scanner scanner = {.video = video};
+    if (find_metadata(&scanner, err)) {
+        /* An MP4's tables say all that is needed. */
+        unsigned flags = scanner.obstacle ? DEMUX_STREAM_INFO | DEMUX_GENERATE_PTS : 0;
+        scanner.demux = demux_open(video, flags, err);
+    }
+    bool ok = scanner.demux && read_packets(&scanner, err) && check_whole(&scanner, err) &&
+              conclude(&scanner, out, err);
+    demux_free(scanner.demux);
+    free(scanner.ranges);
+    free(scanner.times);
+    free(scanner.keyframes);
+    return ok;
+}

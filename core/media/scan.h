@@ -1,0 +1,15 @@
+/* Counts a video's frames and finds its keyframes as a decoder would, but from its packets alone.
+ * Reads the video once, and keeps 8 bytes a frame meanwhile. Thread-safe. */
+#pragma once
+
+#include "core/pack/keyframes.h"
+
+struct scan {
+    int64_t frame_count; /* at least 1 */
+    /* What Paimon's indexer would store, or NULL where it stores none. The caller frees it. */
+    struct keyframes *keyframes;
+    const char *obstacle; /* then, why not */
+};
+
+/* What is no video, is truncated or has no frame to show is an error. */
+bool scan_video(const struct region *video, struct scan *out, struct error *err);

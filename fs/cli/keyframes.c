@@ -1,0 +1,168 @@
+#include "core/base/text.h"
+#include "core/pack/index_batch.h"
+#include "core/video/video.h"
+#include "fs/cli/cli.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct query {
+    const struct call *call;
+    int64_t only_video; /* or -1 */
+    int64_t *frames;
+    size_t frame_count; /* 0: all keyframes */
+    int64_t video;      /* being listed */
+    struct buffer lines;
+    bool output_failed;
+};
+
+static bool print_span(void *context, const struct keyframe_span *span, struct error *err)
+{
+    struct query *query = context;
+    buffer_clear(&query->lines);
+    for (int64_t i = 0; i < span->count; i++) {
+        const struct keyframe *entry = &span->entries[i];
+        buffer_printf(&query->lines,
+                      "{\"video\":%" PRId64 ",\"gop\":%" PRId64 ",\"frame\":%" PRId64
+                      ",\"pts\":%" PRId64 ",\"offset\":%" PRId64 "}\n",
+                      query->video, span->gop + i, entry->frame, entry->pts, entry->position);
+    }
+    query->output_failed =
+        !buffer_check(&query->lines, err) || !cli_write(query->lines.data, query->lines.size, err);
+    /* A slow reader of the output is no reason to time out. */
+    cli_renew_deadline(query->call);
+    return !query->output_failed;
+}
+
+static bool print_keyframes(struct query *query, const struct keyframes *index, struct error *err)
+{
+    if (query->frame_count == 0)
+        return keyframes_visit(index, print_span, query, err);
+    for (size_t i = 0; i < query->frame_count; i++) {
+        struct keyframe entry;
+        struct keyframe_span span = {.count = 1, .entries = &entry};
+        if (!keyframes_before(index, query->frames[i], &span.gop, err) ||
+            !keyframes_get(index, span.gop, &entry, err) || !print_span(query, &span, err))
+            return false;
+    }
+    return true;
+}
+
+static bool print_gop_list(struct query *query, const struct video_place *place, struct error *err)
+{
+    struct gop_list *list = gop_list_open(place, err);
+    bool ok = list && print_keyframes(query, list->keyframes, err);
+    cache_release(list);
+    return ok;
+}
+
+static bool print_video(struct query *query, struct index_batch *batch,
+                        const struct video_place *place, struct error *err)
+{
+    cli_renew_deadline(query->call);
+    struct keyframes *index =
+        place->index.length ? index_batch_open(batch, place->number, err) : NULL;
+    bool ok = false;
+    if (index)
+        ok = print_keyframes(query, index, err);
+    else if (!place->index.length || err->code == EREFUSED)
+        ok = print_gop_list(query, place, err);
+    keyframes_free(index);
+    return ok || (!query->output_failed && error_wrap(err, "%s", video_name(place).text));
+}
+
+/* Without a pack, the source is its only video. */
+static int print_videos(struct query *query, struct source *source, const struct pack *pack)
+{
+    struct error err;
+    int64_t count = pack ? pack->video_count : 1;
+    if (query->only_video >= count) {
+        error_format(&err, ENOENT, "%s: no video %" PRId64 ": it has %" PRId64, source->name,
+                     query->only_video, count);
+        return cli_fail(&err);
+    }
+    int64_t end = query->only_video < 0 ? count : query->only_video + 1;
+    struct index_batch batch = {pack, end, query->frame_count == 0};
+    int status = EXIT_DONE;
+    for (query->video = max64(query->only_video, 0); query->video < end; query->video++) {
+        struct video_place place = {{source, 0, source->version.size}, {source}, -1};
+        if (pack)
+            place = (struct video_place){pack_video(pack, query->video),
+                                         pack_index(pack, query->video), query->video};
+        if (print_video(query, &batch, &place, &err))
+            continue;
+        status = cli_fail(&err);
+        if (!error_is_permanent(&err))
+            break;
+    }
+    index_batch_free(&batch);
+    return status;
+}
+
+static bool open_if_pack(struct source *source, struct pack **pack, struct error *err)
+{
+    bool is_pack = text_ends_with_nocase(source->name, ".video");
+    if (!is_pack && !(source_open(source, SOURCE_TAIL, err) && pack_detect(source, &is_pack, err)))
+        return false;
+    *pack = is_pack ? pack_open(source, err) : NULL;
+    return *pack || !is_pack;
+}
+
+static int print_source(struct query *query)
+{
+    struct error err;
+    struct source *source = source_new(query->call->io, query->call->source, NULL, &err);
+    if (!source)
+        return cli_fail(&err);
+    cli_renew_deadline(query->call);
+    struct pack *pack = NULL;
+    bool opened = open_if_pack(source, &pack, &err) || error_wrap(&err, "%s", source->name);
+    int status = opened ? print_videos(query, source, pack) : cli_fail(&err);
+    cache_release(pack);
+    source_release(source);
+    return status;
+}
+
+static int parse_query(struct query *query)
+{
+    const struct call *call = query->call;
+    if (call->list)
+        return cli_usage(call, "keyframes takes one pack or video, not --list");
+    const char *text = cli_flag(call, "video");
+    if (text && !text_to_number(text, &query->only_video))
+        return cli_usage(call, "--video takes a number from 0, not '%s'", text);
+    for (size_t at = 0; (text = cli_next_flag(call, "frame", &at));)
+        if (!text_to_number(text, &query->frames[query->frame_count++]))
+            return cli_usage(call, "--frame takes a number from 0, not '%s'", text);
+    return EXIT_DONE;
+}
+
+static int run(struct call *call)
+{
+    struct error err;
+    struct query query = {call, -1, allocate(call->given_count, sizeof(int64_t), &err)};
+    int status = query.frames ? parse_query(&query) : cli_fail(&err);
+    if (status == EXIT_DONE)
+        status = print_source(&query);
+    free(query.frames);
+    buffer_free(&query.lines);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"video", 0, "N", "only this video of the pack, counted from 0"},
+    {"frame", 0, "F", "only the keyframe at or before this frame; may be repeated"},
+    {0},
+};
+
+const struct command keyframes_command = {
+    .name = "keyframes",
+    .usage = "SOURCE [--video N] [--frame F]...",
+    .summary = "List the keyframes of a pack or a video as JSON lines",
+    .details =
+        "Each line has video, gop, frame, pts and offset. Where a video has an index, nothing\n"
+        "else of it is read, so a frame past its end gives its last keyframe.\n",
+    .flags = flags,
+    .reads = true,
+    .run = run,
+};
