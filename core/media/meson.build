@@ -1,5 +1,5 @@
 core_sources += files(
-  'packets.c',
+  'packet_judge.c',
   'scan.c',
   'demux.c',
   'scaler.c',

@@ -2,7 +2,7 @@
 
 #include "core/io/fetch.h"
 #include "core/media/demux.h"
-#include "core/media/packets.h"
+#include "core/media/packet_judge.h"
 #include "core/pack/index_format.h"
 
 #include <inttypes.h>
@@ -51,7 +51,7 @@ static bool add_range(struct scanner *scanner, struct range range, struct error 
 static bool find_metadata(struct scanner *scanner, struct error *err)
 {
     int64_t at = 0, length = scanner->video->length;
-    bool has_moov = false;
+    bool has_ftyp = false, has_moov = false;
     while (at < length && !scanner->obstacle) {
         uint8_t bytes[16];
         struct range head = {at, min64(at + (int64_t)sizeof bytes, length)};
@@ -68,9 +68,12 @@ static bool find_metadata(struct scanner *scanner, struct error *err)
                       type == MKTAG('s', 'k', 'i', 'p');
         if (!add_range(scanner, (struct range){at, at + (opaque ? header_size : size)}, err))
             return false;
+        has_ftyp |= type == MKTAG('f', 't', 'y', 'p');
         has_moov |= type == MKTAG('m', 'o', 'o', 'v');
         at += size;
     }
+    if (at < length && has_ftyp && !has_moov)
+        return error_set(err, EDAMAGED, "truncated or unfinished: it has no whole moov box");
     if (at < length || !has_moov)
         give_up_index(scanner, "it is no well-formed MP4 or QuickTime file");
     return true;

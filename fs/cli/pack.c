@@ -43,13 +43,21 @@ static bool refuse_output(void *context, int64_t item, struct error *err)
            error_set(err, EINVAL, "%s: it is both an input and the output", source->name);
 }
 
+/* libavformat would take a pack for its first video. */
+static bool refuse_pack(struct source *source, struct error *err)
+{
+    bool is_pack;
+    return pack_detect(source, &is_pack, err) &&
+           (!is_pack || error_set(err, EREFUSED, "it is a pack, not a video"));
+}
+
 static bool index_input(void *context, int64_t item, struct error *err)
 {
     struct job *job = context;
     struct input *input = &job->inputs[item];
     struct region video = whole(input->source);
-    struct scan scan;
-    bool ok = scan_video(&video, &scan, err) &&
+    struct scan scan = {0};
+    bool ok = refuse_pack(input->source, err) && scan_video(&video, &scan, err) &&
               (!scan.keyframes ||
                index_write(scan.keyframes, video.length, job->format, &input->index, err));
     input->frames = scan.frame_count;

@@ -1,0 +1,35 @@
+/* The packets that a stream copy takes: those of the first video stream from its first keyframe on,
+ * each with a pts that can be trusted, and those of the first audio stream. Where a transport
+ * stream's clock jumps, the times go on without the jump. For one thread at a time. */
+#pragma once
+
+#include "core/media/demux.h"
+
+#define CURE_BY_ENCODING "; re-encode it with gopfs pack --codec"
+
+struct packets {
+    struct io *io;
+    struct demux *demux;
+    AVStream *video, *audio; /* `audio` may be NULL */
+    AVPacket *packet;        /* the current one, with times in its stream's time base */
+    int64_t video_count;
+    int64_t position;      /* in the file, of the latest video packet that has one */
+    int64_t highest_pts;   /* of the video so far */
+    int64_t last_duration; /* of the frame that has that pts; above 0 */
+    struct stream_clock {
+        int64_t last;   /* the latest dts, with the offset */
+        int64_t offset; /* added to every time, in the video's time base */
+    } video_clock, audio_clock;
+};
+
+/* Close it even if this fails. */
+bool packets_open(struct packets *packets, const struct region *video, struct error *err);
+void packets_close(struct packets *packets);
+
+/* Moves to the next packet, or sets `ended`. Each one renews the thread's deadline. */
+bool packets_next(struct packets *packets, bool *ended, struct error *err);
+
+static inline bool packets_at_video(const struct packets *packets)
+{
+    return packets->packet->stream_index == packets->video->index;
+}
