@@ -1,213 +1,169 @@
 #include "core/media/packet_judge.h"
 
-#include "core/base/deadline.h"
-#include "core/base/text.h"
+#include <stdlib.h>
 
-#include <libavcodec/avcodec.h>
+struct packet_judge {
+    AVCodecContext *codec;        /* never opened: it only serves the parser */
+    AVCodecParserContext *parser; /* for codecs that reorder pictures */
+    struct nal_config nal;
+    bool start_codes;
+    struct buffer units;
+    bool half_frame;
+    /* Of the packet before: */
+    int64_t pts;
+    int picture_order;
+};
 
-enum { LONGEST_GAP_SECONDS = 10 }; /* as for ffmpeg, a longer one is a jump of the clock */
-#define LARGEST_TIME (INT64_C(1) << 60)
-
-/* Here a frame that others refer to is shown when the next such frame is decoded, so libavformat
- * can derive a missing pts. For H.264 and HEVC it would only guess. */
-static bool order_follows_from_types(enum AVCodecID codec)
+static bool reorders(enum AVCodecID codec)
 {
-    return codec == AV_CODEC_ID_MPEG1VIDEO || codec == AV_CODEC_ID_MPEG2VIDEO ||
-           codec == AV_CODEC_ID_MPEG4;
+    return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MPEG4 ||
+           codec == AV_CODEC_ID_MPEG2VIDEO || codec == AV_CODEC_ID_MPEG1VIDEO;
 }
 
-bool packets_open(struct packets *packets, const struct region *video, struct error *err)
+static bool set_up_units(struct packet_judge *judge, struct error *err)
 {
-    *packets = (struct packets){.io = video->source->io,
-                                .video_clock.last = AV_NOPTS_VALUE,
-                                .audio_clock.last = AV_NOPTS_VALUE};
-    if (!(packets->packet = av_packet_alloc()))
-        return error_memory(err);
-    if (!(packets->demux = demux_open(video, DEMUX_STREAM_INFO, err)))
-        return false;
-    AVFormatContext *format = packets->demux->format;
-    packets->video = packets->demux->video;
-    for (unsigned i = 0; i < format->nb_streams; i++) {
-        AVStream *stream = format->streams[i];
-        if (!packets->audio && stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO)
-            packets->audio = stream;
-        else if (stream != packets->video)
-            stream->discard = AVDISCARD_ALL;
-    }
-    if (order_follows_from_types(packets->video->codecpar->codec_id))
-        format->flags |= AVFMT_FLAG_GENPTS;
-    return true;
-}
-
-void packets_close(struct packets *packets)
-{
-    av_packet_free(&packets->packet);
-    demux_free(packets->demux);
-    packets->demux = NULL;
-}
-
-static bool stores_no_pts(const struct packets *packets)
-{
-    const char *container = packets->demux->format->iformat->name;
-    return text_is(container, "avi") || text_is(container, "asf");
-}
-
-static bool reorders(const struct packets *packets)
-{
-    const AVCodecParameters *codec = packets->video->codecpar;
-    const AVCodecParserContext *parser = av_stream_get_parser(packets->video);
-    return codec->video_delay > 0 || (codec->codec_id == AV_CODEC_ID_H264 && parser &&
-                                      parser->pict_type == AV_PICTURE_TYPE_B);
-}
-
-/* DivX and Xvid put a B-frame into the packet before its own, and leave a filler in its place. */
-static bool has_packed_frames(const AVPacket *packet)
-{
-    static const uint8_t picture_start[] = {0, 0, 1, 0xb6};
-    struct cursor rest = cursor_of(packet->data, packet->size);
-    for (int pictures = 0; pictures < 2; pictures++) {
-        const uint8_t *found = memmem(rest.data, rest.left, picture_start, sizeof picture_start);
-        if (!found)
-            return pictures == 0;
-        cursor_skip(&rest, found - rest.data + sizeof picture_start);
-    }
-    return true;
-}
-
-static bool settle_pts(struct packets *packets, struct error *err)
-{
-    AVPacket *packet = packets->packet;
-    enum AVCodecID codec = packets->video->codecpar->codec_id;
-    if (codec == AV_CODEC_ID_MPEG4 && reorders(packets) && has_packed_frames(packet))
-        return error_set(err, EREFUSED,
-                         "its B-frames are packed, so packets and frames differ" CURE_BY_ENCODING);
-    if (packet->pts == AV_NOPTS_VALUE ||
-        (stores_no_pts(packets) && !order_follows_from_types(codec)))
-        packet->pts = reorders(packets) ? AV_NOPTS_VALUE : packet->dts;
-    if (packet->pts == AV_NOPTS_VALUE)
-        return error_set(err, EREFUSED,
-                         "the container doesn't say in which order its frames are "
-                         "shown" CURE_BY_ENCODING);
-    return true;
-}
-
-static bool keeps_its_parameters(const struct packets *packets, struct error *err)
-{
-    const AVCodecParameters *codec = packets->video->codecpar;
-    size_t size;
-    const uint8_t *new = av_packet_get_side_data(packets->packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
-    if (new &&size && codec->extradata_size &&
-        (size != (size_t)codec->extradata_size || memcmp(new, codec->extradata, size) != 0))
-        return error_set(err, EREFUSED,
-                         "the codec's configuration changes at packet %lld" CURE_BY_ENCODING,
-                         (long long)packets->video_count);
-    return true;
-}
-
-static bool clock_may_jump(const struct packets *packets)
-{
-    return packets->demux->format->iformat->flags & AVFMT_TS_DISCONT;
-}
-
-static int64_t longest_gap(const AVStream *stream)
-{
-    return av_rescale_q(LONGEST_GAP_SECONDS, (AVRational){1, 1}, stream->time_base);
-}
-
-static bool is_jump(const AVStream *stream, int64_t last, int64_t time)
-{
-    return last != AV_NOPTS_VALUE && (time <= last || time - last > longest_gap(stream));
-}
-
-static void bridge_video(struct packets *packets)
-{
-    AVPacket *packet = packets->packet;
-    struct stream_clock *clock = &packets->video_clock;
-    if (clock_may_jump(packets) && packet->dts != AV_NOPTS_VALUE) {
-        if (is_jump(packets->video, clock->last, packet->dts + clock->offset))
-            clock->offset = packets->last_duration +
-                            max64(clock->last - packet->dts, packets->highest_pts - packet->pts);
-        clock->last = packet->dts + clock->offset;
-    }
-    packet->pts += clock->offset;
-}
-
-static int64_t duration_of_newest(const struct packets *packets)
-{
-    const AVPacket *packet = packets->packet;
-    const AVStream *video = packets->video;
-    if (packet->duration > 0)
-        return packet->duration;
-    AVRational rate = video->avg_frame_rate.num > 0 ? video->avg_frame_rate : video->r_frame_rate;
-    if (rate.num > 0 && rate.den > 0)
-        return av_rescale_q(1, av_inv_q(rate), video->time_base);
-    return packets->video_count ? packet->pts - packets->highest_pts : 1;
-}
-
-/* Times that pass can be added, and multiplied by the time base's numerator. */
-static bool is_sane(const AVStream *stream, int64_t time)
-{
-    int64_t limit = LARGEST_TIME / stream->time_base.num;
-    return time == AV_NOPTS_VALUE || (time > -limit && time < limit);
-}
-
-static bool take_video(struct packets *packets, struct error *err)
-{
-    AVPacket *packet = packets->packet;
-    if (!settle_pts(packets, err) || !keeps_its_parameters(packets, err))
-        return false;
-    if (!is_sane(packets->video, packet->pts) || !is_sane(packets->video, packet->dts))
-        return error_set(err, EDAMAGED, "packet %lld has an impossible time",
-                         (long long)packets->video_count);
-    bridge_video(packets);
-    if (packets->video_count == 0 || packet->pts > packets->highest_pts) {
-        packets->last_duration = clamp64(duration_of_newest(packets), 1, INT32_MAX);
-        packets->highest_pts = packet->pts;
-    }
-    if (packet->pos >= 0)
-        packets->position = packet->pos;
-    packets->video_count++;
-    return true;
-}
-
-/* At a jump the audio takes over the video's offset, which keeps them in sync. A packet that has no
- * place after those before it is left out. */
-static bool take_audio(struct packets *packets)
-{
-    AVPacket *packet = packets->packet;
-    const AVStream *audio = packets->audio;
-    AVRational video_base = packets->video->time_base;
-    struct stream_clock *clock = &packets->audio_clock;
-    if (packet->pts == AV_NOPTS_VALUE || !is_sane(audio, packet->pts))
-        return false;
-    if (!clock_may_jump(packets))
+    enum AVCodecID id = judge->codec->codec_id;
+    if (id != AV_CODEC_ID_H264 && id != AV_CODEC_ID_HEVC)
         return true;
-    if (is_jump(audio, clock->last,
-                packet->pts + av_rescale_q(clock->offset, video_base, audio->time_base)))
-        clock->offset = packets->video_clock.offset;
-    packet->pts += av_rescale_q(clock->offset, video_base, audio->time_base);
-    int64_t video_time = av_rescale_q(packets->highest_pts, video_base, audio->time_base);
-    if (packet->pts <= clock->last ||
-        (packets->video_count && is_jump(audio, clock->last, packet->pts) &&
-         packet->pts > video_time + longest_gap(audio)))
-        return false;
-    clock->last = packet->pts;
+    enum nal_codec codec = id == AV_CODEC_ID_H264 ? NAL_H264 : NAL_HEVC;
+    struct cursor record = cursor_of(judge->codec->extradata, (size_t)judge->codec->extradata_size);
+    judge->start_codes = cursor_peek_be(record, 0, 3) <= 1;
+    if (!judge->start_codes)
+        return nal_config_parse(codec, record, &judge->nal, err);
+    judge->nal = (struct nal_config){.codec = codec, .length_size = 4};
     return true;
 }
 
-bool packets_next(struct packets *packets, bool *ended, struct error *err)
+static bool set_up(struct packet_judge *judge, const AVCodecParameters *codec, struct error *err)
 {
-    const AVPacket *packet = packets->packet;
-    while (demux_read(packets->demux, packets->packet, ended, err)) {
-        if (*ended)
-            return true;
-        deadline_set(max64(deadline_get(), clock_now() + packets->io->options.timeout));
-        if (packet->size == 0)
-            continue;
-        if (packets_at_video(packets) && (packets->video_count || packet->flags & AV_PKT_FLAG_KEY))
-            return take_video(packets, err);
-        if (packets->audio && packet->stream_index == packets->audio->index && take_audio(packets))
-            return true;
+    judge->pts = AV_NOPTS_VALUE;
+    judge->codec = avcodec_alloc_context3(NULL);
+    if (!judge->codec || avcodec_parameters_to_context(judge->codec, codec) < 0)
+        return error_memory(err);
+    if (reorders(codec->codec_id)) {
+        judge->parser = av_parser_init(codec->codec_id);
+        if (!judge->parser)
+            return error_set(err, ENOSYS, "cannot start FFmpeg's parser for %s",
+                             avcodec_get_name(codec->codec_id));
+        judge->parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
     }
-    return false;
+    return set_up_units(judge, err);
+}
+
+struct packet_judge *packet_judge_new(const AVCodecParameters *codec, struct error *err)
+{
+    struct packet_judge *judge = allocate(1, sizeof *judge, err);
+    if (judge && set_up(judge, codec, err))
+        return judge;
+    packet_judge_free(judge);
+    return NULL;
+}
+
+void packet_judge_free(struct packet_judge *judge)
+{
+    if (!judge)
+        return;
+    av_parser_close(judge->parser);
+    avcodec_free_context(&judge->codec);
+    buffer_free(&judge->units);
+    free(judge);
+}
+
+/* Takes the bytes before the next `mark`, or all, and skips the mark. */
+static struct cursor take_until(struct cursor *in, const char *mark, size_t size)
+{
+    const uint8_t *found = in->left ? memmem(in->data, in->left, mark, size) : NULL;
+    struct cursor before = cursor_take(in, found ? (size_t)(found - in->data) : in->left);
+    cursor_skip(in, size);
+    return before;
+}
+
+static void put_lengths_for_start_codes(struct buffer *out, struct cursor in)
+{
+    buffer_clear(out);
+    take_until(&in, "\0\0\1", 3);
+    while (in.left) {
+        struct cursor unit = take_until(&in, "\0\0\1", 3);
+        buffer_put_be(out, unit.left, 4);
+        buffer_put(out, unit.data, unit.left);
+    }
+}
+
+/* Xvid and DivX put a B-frame into the packet of the picture that it waits for. */
+static bool holds_two_pictures(struct cursor in)
+{
+    take_until(&in, "\0\0\1\xb6", 4);
+    take_until(&in, "\0\0\1\xb6", 4);
+    return !in.failed;
+}
+
+static bool is_misordered(const struct packet_judge *judge, const AVPacket *packet, bool entry)
+{
+    if (judge->codec->codec_id == AV_CODEC_ID_MPEG4 &&
+        holds_two_pictures(cursor_of(packet->data, (size_t)packet->size)))
+        return true;
+    if (entry || judge->pts == AV_NOPTS_VALUE || packet->pts < judge->pts)
+        return false;
+    if (judge->nal.codec != NAL_NONE)
+        return judge->parser->output_picture_number < judge->picture_order;
+    return judge->parser->pict_type == AV_PICTURE_TYPE_B;
+}
+
+static void judge_order(struct packet_judge *judge, const AVPacket *packet,
+                        struct packet_facts *out)
+{
+    uint8_t *frame;
+    int size;
+    av_parser_parse2(judge->parser, judge->codec, &frame, &size, packet->data, packet->size,
+                     AV_NOPTS_VALUE, AV_NOPTS_VALUE, -1);
+    out->misordered = is_misordered(judge, packet, out->entry || out->keyframe);
+    /* In the older codecs, B-frames come before the last picture that is none. */
+    if (judge->nal.codec != NAL_NONE || judge->parser->pict_type != AV_PICTURE_TYPE_B)
+        judge->pts = packet->pts;
+    judge->picture_order = judge->parser->output_picture_number;
+}
+
+static bool is_lone_field(const struct packet_judge *judge, struct cursor sample)
+{
+    if (judge->nal.codec != NAL_H264)
+        return false;
+    enum AVPictureStructure structure = judge->parser->picture_structure;
+    if (structure != AV_PICTURE_STRUCTURE_TOP_FIELD &&
+        structure != AV_PICTURE_STRUCTURE_BOTTOM_FIELD)
+        return false;
+    /* libavformat cuts a stream with start codes into single fields. */
+    return judge->start_codes || nal_is_lone_field(&judge->nal, sample);
+}
+
+static void judge_units(const struct nal_config *nal, struct cursor sample,
+                        struct packet_facts *out)
+{
+    struct nal_head head = nal_head_parse(nal, sample);
+    if (!head.found)
+        return;
+    out->entry = out->entry && head.entry;
+    out->keyframe = nal_is_keyframe(nal, &head);
+    out->idr = head.idr;
+    out->reference = head.reference;
+    out->recovery = head.idr || head.recovery < 0 ? 0 : head.recovery;
+}
+
+bool packet_judge(struct packet_judge *judge, const AVPacket *packet, bool thorough,
+                  struct packet_facts *out, struct error *err)
+{
+    bool flagged = packet->flags & AV_PKT_FLAG_KEY;
+    *out = (struct packet_facts){.entry = flagged, .keyframe = flagged};
+    struct cursor sample = cursor_of(packet->data, (size_t)packet->size);
+    if (judge->start_codes && (thorough || flagged)) {
+        put_lengths_for_start_codes(&judge->units, sample);
+        judge_units(&judge->nal, buffer_cursor(&judge->units), out);
+    } else if (judge->nal.codec != NAL_NONE && !judge->start_codes) {
+        judge_units(&judge->nal, sample, out);
+    }
+    if (judge->parser)
+        judge_order(judge, packet, out);
+    bool lone = is_lone_field(judge, sample);
+    out->second_field = lone && judge->half_frame;
+    judge->half_frame = lone && !judge->half_frame;
+    return buffer_check(&judge->units, err);
 }

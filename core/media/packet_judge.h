@@ -1,35 +1,25 @@
-/* The packets that a stream copy takes: those of the first video stream from its first keyframe on,
- * each with a pts that can be trusted, and those of the first audio stream. Where a transport
- * stream's clock jumps, the times go on without the jump. For one thread at a time. */
+/* What the headers of video packets say about their pictures. For one thread at a time. */
 #pragma once
 
-#include "core/media/demux.h"
+#include "core/mp4/nal.h"
 
-#define CURE_BY_ENCODING "; re-encode it with gopfs pack --codec"
+#include <libavcodec/avcodec.h>
 
-struct packets {
-    struct io *io;
-    struct demux *demux;
-    AVStream *video, *audio; /* `audio` may be NULL */
-    AVPacket *packet;        /* the current one, with times in its stream's time base */
-    int64_t video_count;
-    int64_t position;      /* in the file, of the latest video packet that has one */
-    int64_t highest_pts;   /* of the video so far */
-    int64_t last_duration; /* of the frame that has that pts; above 0 */
-    struct stream_clock {
-        int64_t last;   /* the latest dts, with the offset */
-        int64_t offset; /* added to every time, in the video's time base */
-    } video_clock, audio_clock;
+struct packet_facts {
+    bool entry;        /* decoding can start here */
+    bool keyframe;     /* as a decoder judges it */
+    bool idr;          /* even its leading pictures need nothing earlier */
+    bool reference;    /* H.264: it counts towards a recovery */
+    int recovery;      /* H.264: reference pictures until the first whole one */
+    bool second_field; /* it completes the frame of the packet before */
+    bool misordered;   /* its pts contradicts the order in which the codec shows pictures */
 };
 
-/* Close it even if this fails. */
-bool packets_open(struct packets *packets, const struct region *video, struct error *err);
-void packets_close(struct packets *packets);
+struct packet_judge *packet_judge_new(const AVCodecParameters *codec, struct error *err);
+/* Takes NULL too. */
+void packet_judge_free(struct packet_judge *judge);
 
-/* Moves to the next packet, or sets `ended`. Each one renews the thread's deadline. */
-bool packets_next(struct packets *packets, bool *ended, struct error *err);
-
-static inline bool packets_at_video(const struct packets *packets)
-{
-    return packets->packet->stream_index == packets->video->index;
-}
+/* Takes a stream's packets in order. Where NAL units have start codes, as in MPEG-TS, finding them
+ * is slow: there `reference` is known only with `thorough`. */
+bool packet_judge(struct packet_judge *judge, const AVPacket *packet, bool thorough,
+                  struct packet_facts *out, struct error *err);
