@@ -1,8 +1,10 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
+  'pack',
 ]
 
 cmocka = dependency('cmocka', required: false, disabler: true)
 foreach name : unit_tests
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
+executable('repack', 'tools/repack.c', dependencies: core)
