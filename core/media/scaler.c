@@ -6,6 +6,9 @@
 #include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
+/* Before FFmpeg 7, a conversion to YUV gives the range that the pixel format implies. */
+enum { YUV_KEEPS_RANGE = LIBSWSCALE_VERSION_MAJOR >= 8 };
+
 void scaler_free(struct scaler *scaler)
 {
     sws_freeContext(scaler->context);
@@ -35,7 +38,8 @@ static enum AVColorSpace matrix_of(const AVFrame *frame)
 
 #if LIBSWSCALE_VERSION_MAJOR >= 9
 
-/* The frame's pixels, with only those tags that the scale filter lets libswscale act on. */
+/* The frame's pixels, with only those tags that the scale filter lets libswscale act on. The
+ * chroma's position is not among them. */
 static AVFrame *view_of(const AVFrame *frame)
 {
     AVFrame *view = av_frame_alloc();
@@ -48,7 +52,6 @@ static AVFrame *view_of(const AVFrame *frame)
     view->height = frame->height;
     view->colorspace = matrix_of(frame);
     view->color_range = frame->color_range;
-    view->chroma_location = frame->chroma_location;
     return view;
 }
 
@@ -71,14 +74,20 @@ static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
 
 static int set_up(struct SwsContext *context, const struct conversion *wanted)
 {
+    bool full = wanted->range == AVCOL_RANGE_JPEG;
     const struct {
         const char *name;
         int value;
     } options[] = {
-        {"srcw", wanted->from_width},        {"srch", wanted->from_height},
-        {"src_format", wanted->from_format}, {"dstw", wanted->to_width},
-        {"dsth", wanted->to_height},         {"dst_format", wanted->to_format},
+        {"srcw", wanted->from_width},
+        {"srch", wanted->from_height},
+        {"src_format", wanted->from_format},
+        {"dstw", wanted->to_width},
+        {"dsth", wanted->to_height},
+        {"dst_format", wanted->to_format},
         {"sws_flags", SWS_BICUBIC},
+        {"src_range", full},
+        {"dst_range", full && YUV_KEEPS_RANGE},
     };
     int status = 0;
     for (size_t i = 0; i < COUNT_OF(options) && status >= 0; i++)
@@ -90,10 +99,9 @@ static int set_up(struct SwsContext *context, const struct conversion *wanted)
     sws_getColorspaceDetails(context, &unused, &from_full, &unused, &to_full, &brightness,
                              &contrast, &saturation);
     if (wanted->range != AVCOL_RANGE_UNSPECIFIED)
-        from_full = wanted->range == AVCOL_RANGE_JPEG;
+        from_full = full;
     const int *matrix = sws_getCoefficients(wanted->matrix);
-    /* An RGB target has no range, and a YUV one keeps the source's. */
-    sws_setColorspaceDetails(context, matrix, from_full, matrix, from_full, brightness, contrast,
+    sws_setColorspaceDetails(context, matrix, from_full, matrix, to_full, brightness, contrast,
                              saturation);
     return 0;
 }
@@ -119,7 +127,7 @@ static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
 bool scaler_run(struct scaler *scaler, const AVFrame *from, AVFrame *to, struct error *err)
 {
     to->colorspace = from->colorspace;
-    to->color_range = from->color_range;
+    to->color_range = YUV_KEEPS_RANGE ? from->color_range : AVCOL_RANGE_UNSPECIFIED;
     int status = convert(scaler, from, to);
     if (status >= 0)
         return true;

@@ -19,7 +19,7 @@ void scaler_free(struct scaler *scaler);
 /* Whether it can both read and write a pixel format. */
 bool scaler_supports(int format);
 
-/* Converts to the size and format of `to`, which keeps the matrix and range if it is YUV. Its rows
+/* Converts to the size and format of `to`, and sets its colour tags. Its rows
  * need room for a multiple of 16 pixels: vector code writes that many at once. */
 bool scaler_run(struct scaler *scaler, const AVFrame *from, AVFrame *to, struct error *err);
 

@@ -94,7 +94,6 @@ bool turn_frame(const AVFrame *from, const struct orientation *orientation, AVFr
         return false;
     to->colorspace = from->colorspace;
     to->color_range = from->color_range;
-    to->chroma_location = from->chroma_location;
 
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(from->format);
     int sizes[4];
