@@ -2,6 +2,7 @@
 
 #include "core/base/numbers.h"
 #include "core/base/text.h"
+#include "fs/cli/paths.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -11,11 +12,7 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &mount_command,
-    &ls_command,
-    &cat_command,
-    &keyframes_command,
-    &pack_command,
+    &mount_command, &ls_command, &cat_command, &keyframes_command, &pack_command,
 };
 
 static int show_commands(FILE *out)
@@ -42,11 +39,21 @@ static const struct command *find_command(const char *name)
 
 static int run_parsed(struct call *call)
 {
+    const char **paths[] = {&call->options.cache_dir, &call->options.ca_file,
+                            &call->options.header_file, &call->log};
+    char *anchored[COUNT_OF(paths)] = {0};
     struct error err;
-    call->io = io_new(&call->options, &err);
-    if (!call->io || (call->log && !log_open_file(&call->io->log, call->log, &err)))
-        return cli_fail(&err);
-    return call->command->run(call);
+    bool ok = true;
+    for (size_t i = 0; ok && i < COUNT_OF(paths); i++)
+        if (*paths[i])
+            ok = (*paths[i] = anchored[i] = path_anchored(*paths[i], &err)) != NULL;
+    call->io = ok ? io_new(&call->options, &err) : NULL;
+    ok = call->io && (!call->log || log_open_file(&call->io->log, call->log, &err));
+    int status = ok ? call->command->run(call) : cli_fail(&err);
+    io_free(call->io);
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        free(anchored[i]);
+    return status;
 }
 
 static int run_command(const struct command *command, int count, char **words)
@@ -57,7 +64,6 @@ static int run_command(const struct command *command, int count, char **words)
         cli_help(command);
     else if (status == EXIT_DONE)
         status = run_parsed(&call);
-    io_free(call.io);
     free(call.given);
     buffer_free(&call.fuse_options);
     return status;

@@ -7,6 +7,10 @@
 
 struct node;
 
+/* The ENOENT of a source that ought to be there, as opposed to that of a name that means nothing.
+ */
+enum { EGONE = ENOLINK };
+
 /* Opens what the user named: `source`, or if that is NULL the list file `list`. A file that is no
  * pack and no video fails here. `mount_point`, unless NULL, is left out of a local directory. */
 struct tree *tree_open(struct io *io, const char *source, const char *list, const char *mount_point,
@@ -17,8 +21,6 @@ void tree_free(struct tree *tree);
 struct node *tree_root(const struct tree *tree);
 /* For messages: no secrets. */
 const char *tree_name(const struct tree *tree);
-/* The bytes that nodes hold, which count against the memory budget. */
-int64_t tree_node_bytes(const struct tree *tree);
 /* Finds a path below the root, following symlinks. */
 struct node *tree_resolve(struct tree *tree, const char *path, struct error *err);
 
@@ -40,6 +42,8 @@ void node_release(struct node *node);
 struct node_status node_status(const struct node *node);
 const char *node_name(const struct node *node);
 struct node *node_parent(const struct node *node);
+/* What it is charged to the memory budget. */
+int64_t node_bytes(const struct node *node);
 /* The path from the root, without a leading slash; "." for the root. The caller frees it. */
 char *node_path(const struct node *node, struct error *err);
 /* The inode that a directory's entry of this name has. */

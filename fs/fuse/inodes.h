@@ -1,0 +1,36 @@
+/* The nodes that the kernel knows, each until it has forgotten it. A name keeps its inode for that
+ * long, and so its version of the source and its pages in the kernel's cache. Thread-safe. */
+#pragma once
+
+#include "fs/tree/tree.h"
+
+/* Only `node` and `parent` are for users, and they never change. */
+struct inode {
+    struct node *node;
+    struct inode *parent, *chain, *older, *newer;
+    uint64_t hash;
+    uint64_t references; /* the kernel's lookups, and one for each child */
+    uint32_t children;
+    bool is_directory;
+};
+
+/* `limit` is in bytes of nodes. */
+struct inodes *inodes_new(struct node *root, int64_t limit, struct error *err);
+/* Takes NULL too. */
+void inodes_free(struct inodes *inodes);
+
+struct inode *inodes_get(struct inodes *inodes, uint64_t id);
+uint64_t inodes_id(const struct inodes *inodes, const struct inode *inode);
+
+/* These return a reference. inodes_add prefers an inode that the name already has, and otherwise
+ * retains the node. A node that changes is never found again. */
+struct inode *inodes_find(struct inodes *inodes, struct inode *parent, const char *name);
+struct inode *inodes_add(struct inodes *inodes, struct inode *parent, struct node *node,
+                         struct error *err);
+void inodes_forget(struct inodes *inodes, struct inode *inode, uint64_t references);
+
+/* The bytes that should go: 0 up to the limit, and then enough to get well below it. */
+int64_t inodes_excess(struct inodes *inodes);
+/* Returns references to up to `most` of the oldest inodes without children, which then count as
+ * the newest. They are files, unless directories fill half the limit. */
+size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most);

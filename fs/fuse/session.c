@@ -1,0 +1,206 @@
+#include "fs/fuse/server.h"
+
+#include "core/base/text.h"
+
+#include <fcntl.h>
+#include <linux/fuse.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define DEVICE "/dev/fuse"
+
+enum {
+    MOST_WORKERS = 256,
+    MOST_BACKGROUND = 1024,
+    LARGEST_REQUEST = 128 << 10, /* the kernel's readahead; each worker has a buffer of this size */
+    INODES_SHARE = 8,            /* of the memory budget, one part in this many */
+};
+
+/* libfuse and fusermount3 tell their causes only to stderr, at times in several lines. And with
+ * auto_unmount, fusermount3 stays on, and must not hold the caller's streams. */
+struct capture {
+    int file, saved[3];
+};
+
+static struct capture capture_begin(void)
+{
+    struct capture capture = {memfd_create("messages", MFD_CLOEXEC)};
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        capture.saved[stream] = capture.file < 0 ? -1 : fcntl(stream, F_DUPFD_CLOEXEC, 3);
+        if (capture.saved[stream] >= 0)
+            dup2(capture.file, stream);
+    }
+    return capture;
+}
+
+/* Makes the first line that was written the text of `err`. */
+static void capture_end(const struct capture *capture, int code, struct error *err)
+{
+    char said[512] = "";
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        if (capture->saved[stream] >= 0) {
+            dup2(capture->saved[stream], stream);
+            close(capture->saved[stream]);
+        }
+    if (capture->file >= 0) {
+        (void)!pread(capture->file, said, sizeof said - 1, 0);
+        close(capture->file);
+    }
+    const char *cause = *said ? said : "FUSE gave no cause";
+    text_take(&cause, "fuse: ");
+    error_format(err, code, "%.*s", (int)strcspn(cause, "\n"), cause);
+}
+
+static void on_init(void *context, struct fuse_conn_info *connection)
+{
+    struct server *server = context;
+    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
+    connection->want &= ~(unsigned)FUSE_CAP_AUTO_INVAL_DATA;
+    connection->max_background = MOST_BACKGROUND;
+    connection->congestion_threshold = MOST_BACKGROUND;
+    connection->max_write = LARGEST_REQUEST;
+    connection->max_read = server->max_read;
+    server->needs_no_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
+    server->owes_parallel_lookups = connection->capable & FUSE_CAP_PARALLEL_DIROPS;
+    server->mounting->ready(server->mounting->context);
+}
+
+/* libfuse before 3.17.1 leaves this flag out of its reply to INIT, and then one slow lookup blocks
+ * its whole directory. */
+static ssize_t write_reply(int device, struct iovec *parts, int count, void *context)
+{
+    struct server *server = context;
+    if (server->owes_parallel_lookups && count == 2 &&
+        parts[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE) {
+        server->owes_parallel_lookups = false;
+        ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
+    }
+    return writev(device, parts, count);
+}
+
+static ssize_t read_request(int device, void *out, size_t size, void *context)
+{
+    (void)context;
+    return read(device, out, size);
+}
+
+/* Options of fstab that are for mount(8), or mean nothing here, and that libfuse would refuse. */
+#define IGNORED(name) FUSE_OPT_KEY(name, FUSE_OPT_KEY_DISCARD)
+
+static const struct fuse_opt own_options[] = {
+    {"max_read=%u", offsetof(struct server, max_read), 0},
+    FUSE_OPT_KEY("max_read=", FUSE_OPT_KEY_KEEP),
+    IGNORED("defaults"),
+    IGNORED("auto"),
+    IGNORED("noauto"),
+    IGNORED("user"),
+    IGNORED("users"),
+    IGNORED("nouser"),
+    IGNORED("nofail"),
+    IGNORED("_netdev"),
+    IGNORED("nonempty"),
+    IGNORED("relatime"),
+    IGNORED("nodiratime"),
+    IGNORED("strictatime"),
+    IGNORED("lazytime"),
+    FUSE_OPT_END,
+};
+
+static bool make_session(struct server *server, const char *name, const char *options,
+                         struct error *err)
+{
+    /* The last of two options that disagree wins. */
+    char *fsname = text_format(err, "fsname=%s", name), *all = NULL;
+    bool ok = fsname && fuse_opt_add_opt_escaped(&all, fsname) == 0 &&
+              (!*options || fuse_opt_add_opt(&all, options) == 0) &&
+              fuse_opt_add_opt(&all, "subtype=gopfs,ro,nosuid,nodev") == 0;
+    if (ok) {
+        struct fuse_args args = FUSE_ARGS_INIT(3, ((char *[]){"gopfs", "-o", all, NULL}));
+        struct fuse_lowlevel_ops handlers = request_handlers;
+        handlers.init = on_init;
+        struct capture capture = capture_begin();
+        if (fuse_opt_parse(&args, server, own_options, NULL) == 0)
+            server->session = fuse_session_new(&args, &handlers, sizeof handlers, server);
+        capture_end(&capture, EINVAL, err);
+        fuse_opt_free_args(&args);
+    }
+    free(fsname);
+    free(all);
+    return ok ? server->session != NULL : error_memory(err);
+}
+
+bool session_check_options(const char *options, struct error *err)
+{
+    struct server server = {0};
+    if (!make_session(&server, "gopfs", options, err))
+        return false;
+    fuse_session_destroy(server.session);
+    return true;
+}
+
+static bool explain_device(struct error *err)
+{
+    int device = open(DEVICE, O_RDWR | O_CLOEXEC), code = errno;
+    if (device >= 0) {
+        close(device);
+        return false;
+    }
+    error_from_errno(err, code);
+    const char *cure = code == EACCES ? "this user needs to read and write it"
+                                      : "run modprobe fuse, or give the container --device " DEVICE;
+    size_t length = strlen(err->text);
+    snprintf(err->text + length, sizeof err->text - length,
+             " (%s; gopfs ls and gopfs cat work without it)", cure);
+    error_prefix(err, DEVICE);
+    return true;
+}
+
+static bool attach(struct server *server, struct error *err)
+{
+    const char *point = server->mounting->point;
+    keeper_hold_signals(&server->keeper);
+    struct capture capture = capture_begin();
+    bool mounted = fuse_session_mount(server->session, point) == 0;
+    capture_end(&capture, EIO, err);
+    if (!mounted && !explain_device(err))
+        error_prefix(err, "%s", point);
+    return mounted;
+}
+
+static bool serve(struct server *server, struct error *err)
+{
+    static const struct fuse_custom_io io = {.writev = write_reply, .read = read_request};
+    if (fuse_session_custom_io(server->session, &io, fuse_session_fd(server->session)) != 0)
+        return error_memory(err);
+    struct fuse_loop_config *config = fuse_loop_cfg_create();
+    bool ok = config ? keeper_start(server, err) : error_memory(err);
+    if (ok) {
+        fuse_loop_cfg_set_max_threads(config, MOST_WORKERS);
+        int result = fuse_session_loop_mt(server->session, config);
+        keeper_stop(&server->keeper);
+        ok = result >= 0 || error_errno(err, -result);
+    }
+    fuse_loop_cfg_destroy(config);
+    return ok || error_wrap(err, "%s", server->mounting->point);
+}
+
+bool session_run(const struct mounting *mounting, struct error *err)
+{
+    struct server server = {mounting, mounting->io, .owner = getuid(), .group = getgid()};
+    repeats_init(&server.repeats);
+    server.inodes =
+        inodes_new(tree_root(mounting->tree), cache_limit(server.io->cache) / INODES_SHARE, err);
+    bool ok = server.inodes &&
+              make_session(&server, tree_name(mounting->tree), mounting->options, err) &&
+              attach(&server, err);
+    if (ok) {
+        ok = serve(&server, err);
+        fuse_session_unmount(server.session);
+    }
+    if (server.session)
+        fuse_session_destroy(server.session);
+    inodes_free(server.inodes);
+    return ok;
+}

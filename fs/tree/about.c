@@ -1,0 +1,105 @@
+/* `.gopfs/`: a guide to the names, and the counters. */
+#include "fs/tree/node.h"
+
+#include <unistd.h>
+
+/* Whatever its numbers, so that a size from one lookup is true of the next. */
+enum { STATS_SIZE = 1024 };
+
+static const char readme[] =
+    "This is a gopfs mount. Each video is a directory, and reading one of its files fetches only\n"
+    "the bytes behind it. clips/, frames/ and rows/ list as empty: open their files by name.\n"
+    "\n"
+    "In a video's directory:\n"
+    "  video.mp4                  the stored bytes (.mov, .mkv, ... as fits)\n"
+    "  meta.json                  codec, size, frames, duration; `error` if it can't be sliced\n"
+    "  gops.jsonl                 one line a GOP\n"
+    "  frames.json                each frame's pts, duration and key_frame\n"
+    "  gops/42.mp4                the frames from keyframe 42 up to the next, without audio\n"
+    "  clips/360-450.mp4          frames 360 to 449, with audio; 360-.mp4 runs to the end\n"
+    "  clips/12s-15.5s.mp4        the frames that start in that time; also 12000ms-15500ms.mp4\n"
+    "  clips/360-450.npy          those frames as a NumPy array (N, H, W, 3), uint8 RGB\n"
+    "  frames/123.png .jpg .npy   one frame, upright\n"
+    "  frames/12.5s.png           the frame on screen at that time; also 12500ms.png\n"
+    "  frames/123@224x224.npy     stretched to that size; any decoded file takes @WxH\n"
+    "  frames/123.rgb48.npy .png  RGB in 16 bits\n"
+    "  frames/123.luma.npy .png   the stored luma or grey values, in 16 bits\n"
+    "  frames/sheet.jpg           a contact sheet\n"
+    "\n"
+    "In a pack's directory:\n"
+    "  000000/ ...                its videos\n"
+    "  pack.json                  how many videos, rows and runs it holds\n"
+    "  rows/77.png .jpg .npy      a symlink to the frame of row 77; takes @WxH, .rgb48, .luma\n"
+    "  rows/77.json               the row's kind, video and frame\n"
+    "\n"
+    "Frames, GOPs and rows count from 0, with any zero padding. A size comes before a precision:\n"
+    "123@64x64.luma.npy. A name that is out of range doesn't exist. Any other failure has a line\n"
+    "in the mount's log: syslog, the file of -o log=, or stderr with -f.\n"
+    "\n"
+    ".gopfs/stats.json counts requests, bytes, cache hits and memory.\n";
+
+static struct node *make_readme(struct slot slot, struct error *err)
+{
+    return text_node(slot, &text_file, readme, err);
+}
+
+static json_t *describe_stats(struct tree *tree)
+{
+    struct io *io = tree->io;
+    struct cache_stats cache = cache_stats(io->cache);
+    const struct {
+        const char *name;
+        int64_t value;
+    } counters[] = {
+        {"requests", io->requests},
+        {"bytes", io->bytes},
+        {"retries", io->retries},
+        {"cache_hits", cache.hits},
+        {"cache_misses", cache.misses},
+        {"disk_hits", io->disk_hits},
+        {"memory", cache.used},
+        {"memory_limit", cache.limit},
+        {"nodes", tree->nodes},
+        {"node_memory", tree->node_bytes},
+        {"pid", getpid()},
+    };
+    json_t *stats = json_object();
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        json_put(&stats, counters[i].name, json_integer(counters[i].value));
+    return stats;
+}
+
+static struct node *make_stats(struct slot slot, struct error *err)
+{
+    struct buffer text = {0};
+    struct node *node = NULL;
+    if (json_write(describe_stats(slot.tree), true, &text, err)) {
+        text.size--;
+        buffer_printf(&text, "%*s", STATS_SIZE - (int)text.size, "\n");
+        if (buffer_check(&text, err))
+            node = text_node(slot, &changing_text_file, buffer_text(&text), err);
+    }
+    buffer_free(&text);
+    return node;
+}
+
+static const struct member members[] = {
+    {"README.txt", .make = make_readme},
+    {"stats.json", .make = make_stats},
+    {0},
+};
+
+static struct node *lookup(struct node *directory, const char *name, struct error *err)
+{
+    return members_lookup(members, directory, name, err);
+}
+
+static bool list(struct node *directory, const struct listing *listing, struct error *err)
+{
+    (void)directory;
+    (void)err;
+    members_list(members, 0, listing);
+    return true;
+}
+
+const struct node_kind about_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};

@@ -1,0 +1,97 @@
+/* `gops/` and `clips/`: stretches of a video as files of their own. */
+#include "fs/tree/node.h"
+
+#include "core/video/images.h"
+#include "fs/tree/names.h"
+
+enum { GOP_DIGITS = 6 };
+
+static bool read_cut(struct node *node, struct range range, void *out, struct error *err)
+{
+    struct video *video = video_of(node, err);
+    bool ok = video && cut_read(video, node_data(node), range, out, err);
+    cache_release(video);
+    return ok;
+}
+
+static struct node *cut_node(struct slot slot, const struct video *video, const struct cut *cut,
+                             struct error *err)
+{
+    static const struct node_kind kind = {NODE_FILE, .read = read_cut};
+    struct node_parts parts = {&kind, .data = cut, sizeof *cut};
+    return cut_size(video, cut, &parts.size, err) ? node_new(slot, &parts, err) : NULL;
+}
+
+static struct node *gop_node(struct slot slot, const struct video *video, int64_t gop,
+                             struct error *err)
+{
+    struct cut cut = {.audio = false};
+    return video_gop(video, gop, &cut.frames, err) ? cut_node(slot, video, &cut, err) : NULL;
+}
+
+static struct node *lookup_gop(struct node *directory, const char *name, struct error *err)
+{
+    int64_t gop;
+    if (!name_to_number(name, ".mp4", &gop))
+        return node_absent(err);
+    struct video *video = video_of(directory, err);
+    struct node *node = video ? gop_node(slot_in(directory, name), video, gop, err) : NULL;
+    cache_release(video);
+    return node;
+}
+
+static bool list_gops(struct node *directory, const struct listing *listing, struct error *err)
+{
+    struct video_place place;
+    struct gop_list *gops = place_of(directory, &place, err) ? gop_list_open(&place, err) : NULL;
+    if (!gops)
+        return source_failed(err);
+    int64_t count = gops->keyframes->count;
+    cache_release(gops);
+
+    int width = (int)max64(GOP_DIGITS, decimal_width(count - 1));
+    struct video *video = listing->with_nodes ? video_peek(&place) : NULL;
+    bool more = true;
+    for (int64_t gop = listing->position; more && gop < count; gop++) {
+        struct numbered_name name = name_of_number(gop, width, ".mp4");
+        struct entry entry = {name.text, NODE_FILE, gop + 1};
+        /* A GOP that is at fault is listed all the same, and its lookup tells the cause. */
+        if (video)
+            entry.node = gop_node(slot_in(directory, name.text), video, gop, err);
+        more = listing_show(listing, &entry);
+    }
+    cache_release(video);
+    return true;
+}
+
+const struct node_kind gops_directory = {NODE_DIRECTORY, .lookup = lookup_gop, .list = list_gops};
+
+static bool clip_frames(const struct video *video, const struct clip_name *clip, struct frames *out,
+                        struct error *err)
+{
+    if (clip->is_time)
+        return video_frames_between(video, clip->from, clip->to, out, err);
+    int64_t count = video_frame_count(video);
+    *out = (struct frames){clip->from, clip->to < 0 ? count : clip->to};
+    return (out->first < count && out->end <= count) ||
+           error_set(err, ENOENT, "out of range: the video has %lld frames", (long long)count);
+}
+
+static struct node *lookup_clip(struct node *directory, const char *name, struct error *err)
+{
+    struct clip_name clip;
+    if (!name_to_clip(name, &clip))
+        return node_absent(err);
+    struct slot slot = slot_in(directory, name);
+    struct video *video = video_of(directory, err);
+    struct node *node = NULL;
+    struct frames frames;
+    if (video && clip_frames(video, &clip, &frames, err))
+        node = clip.is_array
+                   ? image_node(slot, video, &(struct image){IMAGE_ARRAY, frames, clip.spec}, err)
+                   : cut_node(slot, video, &(struct cut){frames, .audio = true}, err);
+    cache_release(video);
+    return node;
+}
+
+const struct node_kind clips_directory = {NODE_DIRECTORY, .lookup = lookup_clip};

@@ -1,0 +1,53 @@
+/* `frames/`, and every other file that takes decoding. */
+#include "fs/tree/node.h"
+
+#include "core/video/images.h"
+#include "fs/tree/names.h"
+
+static bool read_image(struct node *node, struct range range, void *out, struct error *err)
+{
+    struct video *video = video_of(node, err);
+    bool ok = video && image_read(node->tree->decoders, video, node_data(node), range, out, err);
+    cache_release(video);
+    return ok;
+}
+
+struct node *image_node(struct slot slot, struct video *video, const struct image *image,
+                        struct error *err)
+{
+    static const struct node_kind kind = {NODE_FILE, .read = read_image};
+    struct node_parts parts = {&kind, .data = image, sizeof *image};
+    if (image_size(slot.tree->decoders, video, image, &parts.size, err))
+        return node_new(slot, &parts, err);
+    source_failed(err);
+    return NULL;
+}
+
+static bool image_of(const struct video *video, const struct frame_name *name, struct image *image,
+                     struct error *err)
+{
+    int64_t frame = name->at.value, count = video_frame_count(video);
+    if (name->at.is_time && !video_frame_at(video, name->at.value, &frame, err))
+        return false;
+    if (frame >= count)
+        return error_set(err, ENOENT, "out of range: the video has %lld frames", (long long)count);
+    *image =
+        (struct image){name->is_sheet ? IMAGE_SHEET : IMAGE_FRAME, {frame, frame + 1}, name->spec};
+    return true;
+}
+
+static struct node *lookup(struct node *directory, const char *name, struct error *err)
+{
+    struct frame_name parsed;
+    if (!name_to_frame(name, &parsed))
+        return node_absent(err);
+    struct video *video = video_of(directory, err);
+    struct node *node = NULL;
+    struct image image;
+    if (video && image_of(video, &parsed, &image, err))
+        node = image_node(slot_in(directory, name), video, &image, err);
+    cache_release(video);
+    return node;
+}
+
+const struct node_kind frames_directory = {NODE_DIRECTORY, .lookup = lookup};

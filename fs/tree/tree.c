@@ -1,0 +1,111 @@
+/* The root: what the user's SOURCE turns out to be. */
+#include "fs/tree/node.h"
+
+#include "core/base/text.h"
+#include "core/io/folder.h"
+#include "core/pack/pack.h"
+#include "core/video/decoders.h"
+#include "fs/tree/names.h"
+
+#include <stdlib.h>
+
+static struct node *pack_root(struct slot slot, struct source *source, struct error *err)
+{
+    struct pack *pack = pack_open(source, err);
+    cache_release(pack);
+    return pack ? pack_node(slot, source, err) : NULL;
+}
+
+static struct node *video_root(struct slot slot, struct source *source, struct error *err)
+{
+    struct video_place place = {{source, 0, source->version.size}, {source}, -1};
+    const char *extension = video_extension(&place, err);
+    if (!extension)
+        return NULL;
+    if (text_is(extension, "bin")) {
+        error_format(err, EDAMAGED, "neither a .video pack nor a video of a known container");
+        return NULL;
+    }
+    struct video *video = video_open(&place, err);
+    cache_release(video);
+    /* A sound video that can't be sliced still has its bytes and its `meta.json` to show. */
+    return video || err->code == EREFUSED ? video_node(slot, &place, err) : NULL;
+}
+
+static struct node *file_root(struct slot slot, struct source *source, struct error *err)
+{
+    if (source->version.size == 0) {
+        error_format(err, EDAMAGED, "the file is empty");
+        return NULL;
+    }
+    /* A truncated pack starts as a video does, so the name of a pack is binding. That of a remote
+     * video is too, to save a request. */
+    enum file_type type = name_to_file_type(source->name);
+    bool is_pack = type == FILE_PACK;
+    bool named = is_pack || (type == FILE_VIDEO && source->remote);
+    if (!named && !pack_detect(source, &is_pack, err))
+        return NULL;
+    return is_pack ? pack_root(slot, source, err) : video_root(slot, source, err);
+}
+
+/* The end of a source that is needed first, by its name without a URL's query. */
+static enum source_edge edge_for(const char *uri)
+{
+    char ending[16] = "";
+    size_t length = strstr(uri, "://") ? strcspn(uri, "?#") : strlen(uri);
+    size_t kept = (size_t)min64((int64_t)length, sizeof ending - 1);
+    memcpy(ending, uri + length - kept, kept);
+    return name_to_file_type(ending) == FILE_VIDEO ? SOURCE_HEAD : SOURCE_TAIL;
+}
+
+static struct node *open_root(struct tree *tree, const char *source, const char *list,
+                              const char *mount_point, struct error *err)
+{
+    struct slot slot = {tree, NULL, ""};
+    struct place place = {0};
+    if (source ? !place_open(tree->io, source, edge_for(source), &place, err)
+               : !(place.folder = folder_of_list(tree->io, list, err)))
+        return NULL;
+    struct node *root = NULL;
+    if (place.source && !(root = file_root(slot, place.source, err)))
+        error_prefix(err, "%s", place.source->name);
+    if (place.folder && (!mount_point || folder_hide(place.folder, mount_point, err)))
+        root = folder_node(slot, place.folder, err);
+    place_release(&place);
+    return root;
+}
+
+struct tree *tree_open(struct io *io, const char *source, const char *list, const char *mount_point,
+                       struct error *err)
+{
+    struct tree *tree = allocate(1, sizeof *tree, err);
+    if (!tree)
+        return NULL;
+    tree->io = io;
+    tree->decoders = decoders_new(io, err);
+    if (tree->decoders)
+        tree->root = open_root(tree, source, list, mount_point, err);
+    if (tree->root)
+        return tree;
+    tree_free(tree);
+    return NULL;
+}
+
+void tree_free(struct tree *tree)
+{
+    if (!tree)
+        return;
+    node_release(tree->root);
+    decoders_free(tree->decoders);
+    free(tree);
+}
+
+struct node *tree_root(const struct tree *tree)
+{
+    return tree->root;
+}
+
+const char *tree_name(const struct tree *tree)
+{
+    return tree->root->source ? tree->root->source->name : folder_name(tree->root->folder);
+}
