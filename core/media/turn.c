@@ -13,8 +13,8 @@ enum { STRIP = 64 }; /* pixels: a transposition's reads stay in the processor's 
 bool orientation_of(const int32_t *matrix, struct orientation *out, struct error *err)
 {
     *out = (struct orientation){0};
-    double angle = matrix ? av_display_rotation_get(matrix) : NAN;
-    if (isnan(angle))
+    double angle = matrix ? av_display_rotation_get(matrix) : 0;
+    if (!matrix || isnan(angle))
         return true;
     out->rotation = (int)((360 - lround(angle)) % 360);
     if (out->rotation % 90 != 0)
