@@ -162,6 +162,9 @@ bool packet_judge(struct packet_judge *judge, const AVPacket *packet, bool thoro
     }
     if (judge->parser)
         judge_order(judge, packet, out);
+    /* Without a size, the parser has met no parameter sets yet, and neither would a decoder. */
+    if (judge->start_codes && judge->parser && judge->parser->width <= 0)
+        out->entry = false;
     bool lone = is_lone_field(judge, sample);
     out->second_field = lone && judge->half_frame;
     judge->half_frame = lone && !judge->half_frame;
