@@ -10,4 +10,6 @@ core_sources += files(
   'packets.c',
   'muxer.c',
   'remux.c',
+  'decoder.c',
+  'reorder.c',
 )

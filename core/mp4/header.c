@@ -277,3 +277,20 @@ void header_write(const struct cut_movie *cut, struct buffer *out)
     for (size_t i = 0; i < cut->track_count; i++)
         move_offsets(&writer, writer.offsets[i]);
 }
+
+void header_write_description(const struct movie *movie, int64_t description, bool audio,
+                              struct buffer *out)
+{
+    struct sample_run runs[] = {
+        {.size = 1, .count = 1, .duration = 1, .description = (uint16_t)description, .sync = true},
+        {.size = 1, .count = 1, .duration = 1, .sync = true},
+    };
+    struct cut_movie cut = {.from = movie,
+                            .timescale = movie->video.timescale,
+                            .payload_size = 1,
+                            .tracks = {{&movie->video, &runs[0], 1, .duration = 1},
+                                       {&movie->audio, &runs[1], 1, .duration = 1}},
+                            .track_count = audio ? 2 : 1};
+    header_write(&cut, out);
+    buffer_put_zeros(out, 1);
+}

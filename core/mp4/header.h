@@ -29,3 +29,8 @@ struct cut_movie {
 };
 
 void header_write(const struct cut_movie *cut, struct buffer *out);
+
+/* A header that holds one sample description, and with `audio` the audio's first: all that a
+ * demuxer needs to name the codecs and to set up their decoders. */
+void header_write_description(const struct movie *movie, int64_t description, bool audio,
+                              struct buffer *out);

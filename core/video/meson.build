@@ -1,2 +1,17 @@
 core_sources += files(
+  'payload.c',
+  'codec.c',
+  'locate.c',
+  'place.c',
+  'copy.c',
+  'survey.c',
+  'open.c',
+  'gops.c',
+  'times.c',
+  'describe.c',
+  'listing.c',
+  'entry.c',
+  'cut.c',
+  'playhead.c',
+  'decoders.c',
 )

@@ -1,0 +1,115 @@
+#include "core/media/decoder.h"
+
+#include "core/media/demux.h"
+
+#include <libavcodec/avcodec.h>
+#include <stdlib.h>
+
+struct decoder {
+    AVCodecContext *context;
+    AVPacket *packet;
+    AVFrame *received, *kept;
+};
+
+static void configure(AVCodecContext *context, int depth)
+{
+    context->thread_count = 1;
+    context->max_pixels = LARGEST_PICTURE;
+    if (context->codec_id != AV_CODEC_ID_H264) {
+        context->err_recognition = AV_EF_EXPLODE;
+        return;
+    }
+    /* H.264 marks damaged frames, but would explode at an ordinary open GOP. And its caller knows
+     * better than its heuristics which frames are whole after a start that is no IDR. */
+    context->flags |= AV_CODEC_FLAG_OUTPUT_CORRUPT;
+    context->has_b_frames = FFMIN(depth, 16);
+}
+
+static bool open_codec(struct decoder *decoder, const AVCodecParameters *parameters, int depth,
+                       struct error *err)
+{
+    const AVCodec *codec = avcodec_find_decoder(parameters->codec_id);
+    if (!codec)
+        return error_set(err, EREFUSED, "this FFmpeg has no decoder for %s",
+                         avcodec_get_name(parameters->codec_id));
+    decoder->context = avcodec_alloc_context3(codec);
+    decoder->packet = av_packet_alloc();
+    decoder->received = av_frame_alloc();
+    decoder->kept = av_frame_alloc();
+    if (!decoder->context || !decoder->packet || !decoder->received || !decoder->kept ||
+        avcodec_parameters_to_context(decoder->context, parameters) < 0)
+        return error_memory(err);
+    configure(decoder->context, depth);
+    int status = avcodec_open2(decoder->context, codec, NULL);
+    return status >= 0 || error_from_av(err, status, "opening the decoder");
+}
+
+struct decoder *decoder_new(const AVCodecParameters *parameters, int depth, struct error *err)
+{
+    struct decoder *decoder = allocate(1, sizeof *decoder, err);
+    if (decoder && open_codec(decoder, parameters, depth, err))
+        return decoder;
+    decoder_free(decoder);
+    return NULL;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    av_frame_free(&decoder->received);
+    av_frame_free(&decoder->kept);
+    av_packet_free(&decoder->packet);
+    avcodec_free_context(&decoder->context);
+    free(decoder);
+}
+
+void decoder_restart(struct decoder *decoder)
+{
+    av_frame_unref(decoder->received);
+    av_frame_unref(decoder->kept);
+    avcodec_flush_buffers(decoder->context);
+}
+
+bool decoder_send(struct decoder *decoder, struct buffer *packet, int64_t label, bool keyframe,
+                  struct error *err)
+{
+    if (packet->size == 0)
+        return error_set(err, EDAMAGED, "decoding: the packet is empty");
+    decoder->packet->size = (int)packet->size;
+    buffer_put_zeros(packet, AV_INPUT_BUFFER_PADDING_SIZE);
+    if (!buffer_check(packet, err))
+        return false;
+    decoder->packet->data = packet->data;
+    decoder->packet->pts = label;
+    decoder->packet->flags = keyframe ? AV_PKT_FLAG_KEY : 0;
+    int status = avcodec_send_packet(decoder->context, decoder->packet);
+    return status >= 0 || error_from_av(err, status, "decoding");
+}
+
+bool decoder_drain(struct decoder *decoder, struct error *err)
+{
+    int status = avcodec_send_packet(decoder->context, NULL);
+    return status >= 0 || error_from_av(err, status, "decoding");
+}
+
+bool decoder_receive(struct decoder *decoder, struct decoder_output *out, struct error *err)
+{
+    AVFrame *frame = decoder->received;
+    int status = avcodec_receive_frame(decoder->context, frame);
+    *out = (struct decoder_output){0};
+    if (status < 0)
+        return status == AVERROR(EAGAIN) || status == AVERROR_EOF ||
+               error_from_av(err, status, "decoding");
+    bool corrupt =
+        (frame->flags & AV_FRAME_FLAG_CORRUPT) && decoder->context->codec_id != AV_CODEC_ID_H264;
+    *out = (struct decoder_output){frame, frame->pts, corrupt || frame->decode_error_flags};
+    return true;
+}
+
+const AVFrame *decoder_keep(struct decoder *decoder)
+{
+    av_frame_unref(decoder->kept);
+    av_frame_move_ref(decoder->kept, decoder->received);
+    return decoder->kept;
+}

@@ -1,0 +1,35 @@
+/* A video decoder that takes packets by a label and gives frames back with it, and that reports
+ * damage instead of hiding it. For one thread at a time. */
+#pragma once
+
+#include "core/base/buffer.h"
+
+struct AVCodecParameters;
+struct AVFrame;
+
+enum { LARGEST_PICTURE = 16384 * 8192 }; /* pixels */
+
+/* `depth` is how many frames the stream reorders. */
+struct decoder *decoder_new(const struct AVCodecParameters *parameters, int depth,
+                            struct error *err);
+/* Takes NULL too. */
+void decoder_free(struct decoder *decoder);
+
+/* Forgets all pictures, to start at another keyframe. */
+void decoder_restart(struct decoder *decoder);
+
+/* Take every frame that is ready before each of these. The packet's buffer gets padded. */
+bool decoder_send(struct decoder *decoder, struct buffer *packet, int64_t label, bool keyframe,
+                  struct error *err);
+/* No packet follows until a restart, so the frames that are held back come out. */
+bool decoder_drain(struct decoder *decoder, struct error *err);
+
+struct decoder_output {
+    const struct AVFrame *frame; /* NULL if none is ready; else valid until the next one is */
+    int64_t label;
+    bool damaged;
+};
+
+bool decoder_receive(struct decoder *decoder, struct decoder_output *out, struct error *err);
+/* Keeps the frame received last, until the next one is kept. */
+const struct AVFrame *decoder_keep(struct decoder *decoder);

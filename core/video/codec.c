@@ -1,0 +1,44 @@
+#include "core/video/codec.h"
+
+#include "core/mp4/header.h"
+
+struct demux *codec_describe(const struct video *video, int64_t description, bool audio,
+                             struct error *err)
+{
+    struct buffer header = {0};
+    header_write_description(&video->movie, description, audio, &header);
+    struct demux *demux =
+        buffer_check(&header, err) ? demux_open_memory(buffer_cursor(&header), 0, err) : NULL;
+    buffer_free(&header);
+    return demux;
+}
+
+/* The decoder goes by the SPS, but lets a container crop H.264 within the last macroblock. */
+static void prefer_coded_size(struct video *video, const struct nal_config *nal)
+{
+    const struct sps *sps = &nal->sps;
+    bool cropped = nal->codec == NAL_H264 && divide_up(video->width, 16) * 16 == sps->width &&
+                   divide_up(video->height, 16) * 16 == sps->height;
+    if (sps->width && !cropped) {
+        video->width = sps->width;
+        video->height = sps->height;
+    }
+}
+
+bool codec_identify(struct video *video, struct error *err)
+{
+    int64_t first = order_sample(&video->order, video->shown.start);
+    int64_t description = samples_at(video_samples(video), first).description;
+    struct demux *demux = codec_describe(video, description, false, err);
+    if (!demux)
+        return false;
+    const AVCodecParameters *parameters = demux->video->codecpar;
+    video->codec = parameters->codec_id ? avcodec_get_name(parameters->codec_id) : "unknown";
+    video->width = parameters->width;
+    video->height = parameters->height;
+    prefer_coded_size(video, video_nal(video, description));
+    struct error skew;
+    video->skewed = !orientation_of(demux_display_matrix(demux->video), &video->orientation, &skew);
+    demux_free(demux);
+    return true;
+}

@@ -1,0 +1,187 @@
+#include "core/video/entry.h"
+
+#include "core/video/payload.h"
+
+enum { SPARE_ROOM = 256, PARALLEL_PROBES = 16 };
+
+enum sync_note { NOTE_UNKNOWN, NOTE_BARE, NOTE_BARE_IDR, NOTE_STORED_SETS, NOTE_FOREIGN_SETS };
+
+static int64_t description_of(const struct video *video, int64_t sync)
+{
+    const struct samples *samples = video_samples(video);
+    if (video->movie.video.description_count == 1)
+        return 0;
+    return samples_at(samples, samples_sync(samples, sync)).description;
+}
+
+bool entry_select(const struct video *video, struct frames frames, struct selection *out,
+                  struct error *err)
+{
+    if (frames.first < 0 || frames.first >= frames.end || frames.end > video_frame_count(video))
+        return error_set(err, ENOENT, "the video has frames 0 to %lld",
+                         (long long)video_frame_count(video) - 1);
+    *out = selection_of(&video->order, (struct range){video->shown.start + frames.first,
+                                                      video->shown.start + frames.end});
+    /* A refresh is complete when the next one starts. With B-frames, decoders take longer to trust
+     * it, so only a true keyframe will do. */
+    for (bool keyframe; out->sync > 0;) {
+        if (!video_is_keyframe(video, out->first, &keyframe, err))
+            return false;
+        if (keyframe)
+            break;
+        selection_start_at(&video->order, out, out->sync - 1);
+        if (!video->order.moves)
+            break;
+    }
+    return true;
+}
+
+int64_t entry_room(const struct video *video, const struct selection *selection)
+{
+    const struct nal_config *nal = video_nal(video, description_of(video, selection->sync));
+    if (nal->codec == NAL_NONE || selection->sync == 0)
+        return 0;
+    return (int64_t)(nal->sets_size + video->x264_note.size) + SPARE_ROOM;
+}
+
+struct lookback {
+    struct video *video;
+    int64_t from; /* the latest sync sample of those to read */
+};
+
+static bool take_note(void *context, int64_t back, struct error *err)
+{
+    const struct lookback *lookback = context;
+    struct video *video = lookback->video;
+    int64_t sync = lookback->from - back;
+    if (video->sync_notes[sync] != NOTE_UNKNOWN)
+        return true;
+    struct buffer bytes = {0};
+    struct nal_head head;
+    bool ok = io_check(video->media.source->io, err) &&
+              payload_read_head(video, NULL, samples_sync(video_samples(video), sync), &bytes,
+                                &head, err);
+    if (ok && head.has_sps)
+        video->sync_notes[sync] = head.foreign_sets ? NOTE_FOREIGN_SETS : NOTE_STORED_SETS;
+    else if (ok)
+        video->sync_notes[sync] = head.idr ? NOTE_BARE_IDR : NOTE_BARE;
+    buffer_free(&bytes);
+    return ok;
+}
+
+static bool put_sets_of(struct video *video, int64_t sync, struct buffer *out, struct error *err)
+{
+    struct buffer bytes = {0};
+    struct nal_head head;
+    bool ok = payload_read_head(video, NULL, samples_sync(video_samples(video), sync), &bytes,
+                                &head, err);
+    if (ok)
+        nal_put_sets(video_nal(video, description_of(video, sync)), buffer_cursor(&bytes), out);
+    buffer_free(&bytes);
+    return ok;
+}
+
+/* Finds the parameter sets in force at a sync sample that has none: those of the latest one that
+ * has. They change only at an IDR, and most videos never carry any, so a bare IDR ends the search
+ * unless the video starts with sets of its own. */
+static bool carry_sets(struct video *video, int64_t sync, struct buffer *out, struct error *err)
+{
+    int64_t description = description_of(video, sync);
+    int batch = video->media.source->remote ? PARALLEL_PROBES : 1;
+    while (--sync >= 0 && description_of(video, sync) == description) {
+        struct lookback lookback = {video, sync};
+        struct parallel_loop loop = {min64(batch, sync + 1), batch, &lookback, take_note};
+        if (video->sync_notes[sync] == NOTE_UNKNOWN && !parallel_run(&loop, err))
+            return false;
+        enum sync_note note = video->sync_notes[sync];
+        if (note == NOTE_FOREIGN_SETS)
+            return put_sets_of(video, sync, out, err);
+        if (note == NOTE_STORED_SETS || (note == NOTE_BARE_IDR && !video->starts_with_sps))
+            break;
+    }
+    return true;
+}
+
+/* Each keyframe that is looked at costs a remote video a request, and an open-GOP encode has but
+ * one IDR. So there the search needs a sign that the video was joined or cut: joining tools put
+ * parameter sets into its first keyframe too. */
+static bool may_inherit_sets(const struct video *video, const struct nal_head *head)
+{
+    if (head->has_sps || !video->sync_notes)
+        return false;
+    return video->starts_with_sps ||
+           (!head->idr && (!video->starts_with_idr || !video->media.source->remote));
+}
+
+static bool judge_start(struct video *video, const struct fetch_plan *plan,
+                        const struct selection *selection, const struct nal_head *head,
+                        struct entry *out, struct error *err)
+{
+    out->idr = head->idr;
+    out->usable = head->entry;
+    if (head->idr || head->recovery <= 0)
+        return true;
+    int64_t whole;
+    if (!payload_find_recovery(video, plan, selection->first, head->recovery, selection->last,
+                               &whole, err))
+        return false;
+    out->whole_from = whole > selection->last ? INT64_MAX : order_rank(&video->order, whole);
+    out->usable = out->whole_from <= selection->wanted.start;
+    return true;
+}
+
+bool entry_read(struct video *video, const struct fetch_plan *plan,
+                const struct selection *selection, struct entry *out, struct error *err)
+{
+    *out = (struct entry){.usable = true, .whole_from = selection->floor};
+    const struct nal_config *nal = video_nal(video, description_of(video, selection->sync));
+    if (nal->codec == NAL_NONE)
+        return true;
+    struct buffer bytes = {0};
+    struct nal_head head;
+    bool ok = payload_read_head(video, plan, selection->first, &bytes, &head, err) &&
+              judge_start(video, plan, selection, &head, out, err);
+    if (ok && out->usable && selection->sync > 0) {
+        ok = !may_inherit_sets(video, &head) ||
+             carry_sets(video, selection->sync, &out->prefix, err);
+        if (nal->needs_x264_note && !head.x264_note.left && video->x264_note.size &&
+            nal->length_size == video_nal(video, description_of(video, 0))->length_size)
+            buffer_put(&out->prefix, video->x264_note.data, video->x264_note.size);
+    }
+    buffer_free(&bytes);
+    return ok && buffer_check(&out->prefix, err);
+}
+
+/* With nothing reordered, a rank is a sample. */
+static bool ends_inside_gop(const struct video *video, int64_t end)
+{
+    const struct samples *samples = video_samples(video);
+    return video->order_unproven && end < samples->count && !samples_is_sync(samples, end);
+}
+
+int64_t entry_last_needed(const struct video *video, const struct selection *selection)
+{
+    return selection->last + ends_inside_gop(video, selection->last + 1);
+}
+
+/* A cut between two samples is right if nothing from their keyframe up to the second goes back.
+ * At an IDR it always is; any other keyframe may have leading pictures. */
+bool entry_check_order(struct video *video, const struct fetch_plan *plan,
+                       const struct selection *selection, bool idr, struct error *err)
+{
+    if (!video->order_unproven)
+        return true;
+    const struct samples *samples = video_samples(video);
+    int64_t start = selection->wanted.start, end = selection->wanted.end;
+    if (start == selection->first && !idr && ends_inside_gop(video, start + 1))
+        start++;
+    if (ends_inside_gop(video, end)) {
+        int64_t sync = samples_sync(samples, max64(samples_sync_before(samples, end), 0));
+        if (!payload_check_order(video, plan, sync, end, err))
+            return false;
+        if (sync == selection->first)
+            return true;
+    }
+    return start == selection->first ||
+           payload_check_order(video, plan, selection->first, start, err);
+}

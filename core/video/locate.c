@@ -1,0 +1,138 @@
+#include "core/video/locate.h"
+
+#include "core/base/text.h"
+#include "core/mp4/box.h"
+
+enum { WINDOW = 8192, MOST_BOXES = 1024, FEW_RANGES = 8, LONGEST_HEADER = 16 };
+#define LARGEST_MOOV GIB(1)
+#define LARGEST_GUESS MIB(64)
+
+struct range locate_head(const struct region *video)
+{
+    return (struct range){0, min64(video->length, WINDOW)};
+}
+
+bool locate_is_mp4(struct cursor head)
+{
+    static const char *const types[] = {"ftyp", "moov", "mdat", "free", "skip", "wide", "pnot"};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (cursor_starts_with(cursor_at(head, 4), types[i], 4))
+            return true;
+    return false;
+}
+
+static struct cursor window_bytes(const struct window *window, int64_t offset)
+{
+    return cursor_at(buffer_cursor(&window->bytes), (uint64_t)(offset - window->start));
+}
+
+struct cursor located_bytes(const struct located *located, int64_t offset)
+{
+    struct cursor head = window_bytes(&located->head, offset);
+    struct cursor latest = window_bytes(&located->latest, offset);
+    return latest.left > head.left ? latest : head;
+}
+
+static bool read_window(const struct region *video, struct range range, struct window *window,
+                        struct error *err)
+{
+    struct cache *cache = video->source->io->cache;
+    buffer_free(&window->bytes);
+    window->start = range.start;
+    if (!cache_reserve(cache, range_length(range), err))
+        return false;
+    uint8_t *to = buffer_extend(&window->bytes, (size_t)range_length(range));
+    cache_unreserve(cache, range_length(range));
+    return to ? region_read_metadata(video, range, to, err) : error_memory(err);
+}
+
+/* Reads up to `wish` bytes at `offset`, unless `need` of them are at hand. */
+static bool have(const struct region *video, struct located *located, int64_t offset, int64_t need,
+                 int64_t wish, struct error *err)
+{
+    int64_t rest = video->length - offset;
+    return (int64_t)located_bytes(located, offset).left >= min64(need, rest) ||
+           read_window(video, (struct range){offset, offset + min64(wish, rest)}, &located->latest,
+                       err);
+}
+
+/* What follows an mdat is nearly always just the moov, so a plausible rest is read in one go. */
+static int64_t guess_after_payload(const struct region *video, int64_t offset)
+{
+    int64_t rest = video->length - offset;
+    return video->source->remote && rest <= min64(max64(offset / 2, KIB(64)), LARGEST_GUESS)
+               ? rest
+               : WINDOW;
+}
+
+static bool take_moov(const struct region *video, struct located *located, int64_t offset,
+                      const struct box_header *header, int64_t size, struct error *err)
+{
+    if (size > LARGEST_MOOV)
+        return error_set(err, EREFUSED, "its moov has %lld bytes, above the limit of %lld",
+                         (long long)size, (long long)LARGEST_MOOV);
+    if (!have(video, located, offset, size, size + WINDOW, err))
+        return false;
+    struct cursor bytes = located_bytes(located, offset);
+    located->moov = cursor_at(cursor_take(&bytes, (uint64_t)size), header->header_size);
+    return true;
+}
+
+static bool walk(const struct region *video, struct located *located, int64_t offset,
+                 struct error *err)
+{
+    int64_t wish = WINDOW;
+    for (int boxes = 0; boxes < MOST_BOXES && video->length - offset >= 8; boxes++) {
+        if (!have(video, located, offset, LONGEST_HEADER, wish, err))
+            return false;
+        struct cursor bytes = located_bytes(located, offset);
+        struct box_header header;
+        if (!box_header_read(&bytes, &header))
+            return error_set(err, EDAMAGED, "no valid MP4 box at byte %lld", (long long)offset);
+        if (header.size > (uint64_t)(video->length - offset))
+            return error_set(
+                err, EDAMAGED,
+                "it is truncated: the box at byte %lld has %llu bytes, but %lld remain",
+                (long long)offset, (unsigned long long)header.size,
+                (long long)(video->length - offset));
+        int64_t size = header.size ? (int64_t)header.size : video->length - offset;
+        if (text_is(header.type, "moov"))
+            return take_moov(video, located, offset, &header, size, err);
+        offset += size;
+        wish = text_is(header.type, "mdat") ? guess_after_payload(video, offset) : WINDOW;
+    }
+    return error_set(err, EDAMAGED, "it has no moov: the recording was cut off or never finished");
+}
+
+/* Of the few metadata ranges of a plain MP4, the moov's is the longest. */
+static const struct range *longest_range(const struct keyframes *index)
+{
+    const struct range *longest = NULL;
+    for (size_t i = 0; index && index->metadata_count <= FEW_RANGES && i < index->metadata_count;
+         i++)
+        if (!longest || range_length(index->metadata[i]) > range_length(*longest))
+            longest = &index->metadata[i];
+    return longest && range_length(*longest) <= LARGEST_MOOV ? longest : NULL;
+}
+
+bool locate_moov(const struct region *video, const struct keyframes *index, struct located *out,
+                 struct error *err)
+{
+    *out = (struct located){.moov.failed = true};
+    const struct range *hint = longest_range(index);
+    if (hint) {
+        if (!read_window(video, *hint, &out->latest, err))
+            return false;
+        out->moov = box_find(buffer_cursor(&out->latest.bytes), "moov");
+        if (!out->moov.failed)
+            return true;
+    }
+    return read_window(video, locate_head(video), &out->head, err) &&
+           (!locate_is_mp4(buffer_cursor(&out->head.bytes)) || walk(video, out, 0, err));
+}
+
+void located_free(struct located *located)
+{
+    buffer_free(&located->head.bytes);
+    buffer_free(&located->latest.bytes);
+}

@@ -1,0 +1,85 @@
+/* The inside of an open video, for the files of this layer. Immutable once open, except where a
+ * member is atomic. */
+#pragma once
+
+#include "core/io/fetch.h"
+#include "core/media/picture.h"
+#include "core/media/remux.h"
+#include "core/mp4/movie.h"
+#include "core/mp4/selection.h"
+#include "core/video/video.h"
+
+/* The keyframes that the sample tables give. */
+struct table_keyframes {
+    struct keyframes base;
+    const struct video *video;
+    int64_t first_sync;
+    int64_t *chosen; /* numbers of sync samples, where not all from `first_sync` on are keyframes */
+    bool lead_in;    /* frame 0 is no keyframe, and yet starts a GOP */
+};
+
+struct video {
+    struct cached cached;
+    struct video_place place;
+    struct digest id;
+    struct error *failure; /* why it can't be cut, or NULL; then the rest may be incomplete */
+
+    struct region media;   /* where the samples lie: the stored bytes, or their copy as an MP4 */
+    struct remux_map *map; /* for a copy */
+    struct buffer moov;
+    struct movie movie;
+    struct order order;
+    struct range shown; /* the ranks of the frames */
+
+    struct gop_list *stored; /* the stored index, or NULL */
+    struct table_keyframes tables;
+    const struct keyframes *keyframes; /* one of those two */
+
+    const char *codec;
+    int width, height; /* as stored */
+    struct orientation orientation;
+    bool skewed; /* its matrix is no quarter turn */
+    /* libavformat's pts are (the tables' - origin) / tick + base. */
+    int64_t pts_origin, pts_tick, pts_base;
+
+    /* What its H.264 or HEVC headers said: */
+    bool starts_with_idr, starts_with_sps;
+    bool may_refresh;    /* sync samples that are no keyframes may start an intra refresh */
+    bool order_unproven; /* the tables show no reordering, and nothing rules it out */
+    struct buffer x264_note;
+    _Atomic uint8_t *sync_notes; /* what is known of each sync sample's parameter sets */
+};
+
+/* Like video_open, but a video that is damaged or refused comes back, with `failure` set. */
+struct video *video_open_any(const struct video_place *place, struct error *err);
+
+static inline const struct samples *video_samples(const struct video *video)
+{
+    return &video->movie.video.samples;
+}
+
+static inline const struct nal_config *video_nal(const struct video *video, int64_t description)
+{
+    return &video->movie.video.descriptions[description].nal;
+}
+
+/* The stored index, whose `keyframes` is NULL if there is none that we can read. */
+struct gop_list *stored_index_open(const struct video_place *place, struct error *err);
+
+/* Sets up `tables`, taking over `chosen`, which may be NULL. */
+void table_keyframes_init(struct video *video, int64_t *chosen, int64_t chosen_count);
+
+/* What an index should say of `frame`. Fails if that is no sync sample. */
+bool video_keyframe_of_tables(const struct video *video, int64_t frame, struct keyframe *out,
+                              struct error *err);
+/* Whether a sync sample is one of the keyframes that start the GOPs. */
+bool video_is_keyframe(const struct video *video, int64_t sample, bool *out, struct error *err);
+
+/* A time of the tables, as libavformat reports it for the stored bytes. */
+int64_t video_pts(const struct video *video, int64_t table_time);
+/* Seconds from the first frame to the start of `frame`, or for the count of frames to the end. */
+double video_seconds(const struct video *video, int64_t frame);
+
+/* The most frames that a cut's edit list hides. */
+bool cut_hidden(const struct video *video, struct frames frames, int64_t *hidden,
+                struct error *err);

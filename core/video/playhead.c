@@ -1,0 +1,240 @@
+#include "core/video/playhead.h"
+
+#include "core/base/text.h"
+#include "core/media/decoder.h"
+#include "core/mp4/box.h"
+#include "core/video/codec.h"
+#include "core/video/entry.h"
+#include "core/video/payload.h"
+
+/* The rest of a GOP comes with the first of its frames that is wanted, if it is no larger. */
+#define CHEAP_REST MIB(1)
+enum { VISUAL_ENTRY_SIZE = 86 };
+
+/* Videos of one dataset differ in their bit rate box and in nothing else that a decoder sees. */
+static bool setup_of(const struct video *video, int64_t description, struct digest *out,
+                     struct error *err)
+{
+    const struct description *its = &video->movie.video.descriptions[description];
+    struct cursor entry = cursor_at(its->entry, 4),
+                  fixed = cursor_take(&entry, VISUAL_ENTRY_SIZE - 4);
+    struct buffer content = {0};
+    buffer_put(&content, fixed.data, fixed.left);
+    for (struct box box; box_next(&entry, &box);)
+        if (!text_is(box.type, "btrt"))
+            buffer_put(&content, box.whole.data, box.whole.left);
+    buffer_put_le(&content, (uint64_t)video->order.depth, 4);
+    /* Older codecs carry state in their packets that outlives a restart. */
+    if (its->nal.codec == NAL_NONE && !text_is(its->type, "av01") && !text_is(its->type, "vp09"))
+        buffer_put(&content, &video->id, sizeof video->id);
+    bool ok = digest_of(&content, out, err);
+    buffer_free(&content);
+    return ok;
+}
+
+static int64_t end_of_gop(const struct samples *samples, int64_t sample)
+{
+    int64_t next = samples_sync_before(samples, sample) + 1;
+    return (next < samples->sync_count ? samples_sync(samples, next) : samples->count) - 1;
+}
+
+static struct fetch_plan plan_of(const struct video *video, const struct selection *selection,
+                                 bool in_order)
+{
+    const struct samples *samples = video_samples(video);
+    int64_t last = entry_last_needed(video, selection);
+    /* A leading picture is stored in the next GOP, whose rest is of no use to its own. */
+    int64_t end = end_of_gop(samples, video->may_refresh ? last : selection->first);
+    int64_t rest = samples_at(samples, end).offset - samples_at(samples, last).offset;
+    bool whole = video->media.source->remote && end > last && (in_order || rest <= CHEAP_REST);
+    return payload_plan(video, selection->first, whole ? end : last);
+}
+
+bool target_prepare(struct video *video, int64_t frame, bool in_order, struct target *out,
+                    struct error *err)
+{
+    *out = (struct target){.video = video, .in_order = in_order};
+    if (!entry_select(video, (struct frames){frame, frame + 1}, &out->selection, err))
+        return false;
+    struct sample first = samples_at(video_samples(video), out->selection.first);
+    out->plan = plan_of(video, &out->selection, in_order);
+    uint8_t byte;
+    struct piece piece = {{out->plan.unit.end - 1, out->plan.unit.end}, &byte};
+    return setup_of(video, first.description, &out->setup, err) &&
+           (!video->media.source->remote || range_length(out->plan.unit) == 0 ||
+            payload_read_pieces(video, &out->plan, &piece, 1, err));
+}
+
+void playhead_close(struct playhead *playhead)
+{
+    decoder_free(playhead->decoder);
+    if (playhead->painter)
+        painter_free(playhead->painter);
+    buffer_free(&playhead->packet);
+    *playhead = (struct playhead){0};
+}
+
+bool playhead_reaches(const struct playhead *playhead, const struct target *target)
+{
+    int64_t rank = target->selection.wanted.start;
+    if (!playhead->kept || !digest_equal(playhead->video, target->video->id))
+        return false;
+    return rank == playhead->kept_rank || (!playhead->drained && rank > playhead->latest &&
+                                           target->selection.first <= playhead->next &&
+                                           digest_equal(playhead->setup, target->setup));
+}
+
+static bool reset_decoder(struct playhead *playhead, const struct video *video, int64_t description,
+                          struct error *err)
+{
+    struct digest setup;
+    if (!setup_of(video, description, &setup, err))
+        return false;
+    if (playhead->decoder && !playhead->tainted && digest_equal(playhead->setup, setup)) {
+        decoder_restart(playhead->decoder);
+        return true;
+    }
+    decoder_free(playhead->decoder);
+    struct demux *demux = codec_describe(video, description, false, err);
+    playhead->decoder = demux ? decoder_new(demux->video->codecpar, video->order.depth, err) : NULL;
+    playhead->setup = setup;
+    playhead->tainted = video_nal(video, description)->needs_x264_note;
+    demux_free(demux);
+    return playhead->decoder != NULL;
+}
+
+/* Goes to a keyframe, and leaves in `packet` what must stand in front of it. Unlike a cut, whose
+ * size is fixed, it can step back as far as it takes. */
+static bool restart(struct playhead *playhead, const struct target *target, struct error *err)
+{
+    struct video *video = target->video;
+    struct selection selection = target->selection;
+    struct entry entry = {0};
+    bool ok;
+    while ((ok = io_check(video->media.source->io, err) &&
+                 entry_read(video, &target->plan, &selection, &entry, err)) &&
+           !entry.usable && selection.sync > 0)
+        selection_start_at(&video->order, &selection, selection.sync - 1);
+    playhead->description = samples_at(video_samples(video), selection.first).description;
+    ok = ok && (entry.usable || error_set(err, EDAMAGED, "no keyframe comes before it")) &&
+         reset_decoder(playhead, video, playhead->description, err);
+    playhead->video = video->id;
+    playhead->drained = false;
+    playhead->next = selection.first;
+    playhead->floor = selection.floor;
+    playhead->whole_from = entry.whole_from;
+    playhead->latest = -1;
+    buffer_clear(&playhead->packet);
+    buffer_put(&playhead->packet, entry.prefix.data, entry.prefix.size);
+    buffer_free(&entry.prefix);
+    return ok;
+}
+
+/* Takes the frames that are ready. With more to come, it stops at the wanted one. */
+static bool collect(struct playhead *playhead, const struct target *target, struct error *err)
+{
+    const struct order *order = &target->video->order;
+    while (!playhead->kept || playhead->drained) {
+        struct decoder_output output;
+        if (!decoder_receive(playhead->decoder, &output, err))
+            return false;
+        if (!output.frame)
+            break;
+        if (output.label < 0 || output.label >= playhead->next)
+            return error_set(err, EDAMAGED, "the decoder gave a frame of no known sample");
+        int64_t rank = order_rank(order, output.label);
+        if (output.damaged && rank >= playhead->whole_from)
+            return error_set(err, EDAMAGED, "sample %lld is damaged", (long long)output.label);
+        playhead->latest = max64(playhead->latest, rank);
+        if (rank == target->selection.wanted.start) {
+            playhead->kept = decoder_keep(playhead->decoder);
+            playhead->kept_rank = rank;
+        }
+    }
+    return true;
+}
+
+/* Whether nothing that is wanted, now or later, refers to the sample in `packet`. */
+static bool can_skip(struct playhead *playhead, const struct target *target, int64_t rank)
+{
+    const struct nal_config *nal = video_nal(target->video, playhead->description);
+    if (nal->codec == NAL_NONE)
+        return false;
+    struct nal_head head = nal_head_parse(nal, buffer_cursor(&playhead->packet));
+    playhead->tainted |= head.foreign_sets;
+    return rank < target->selection.wanted.start && head.found && !head.reference &&
+           !head.has_sets && nal->sps.one_layer && !nal->sps.fields && !playhead->tainted;
+}
+
+static bool send_next(struct playhead *playhead, const struct target *target,
+                      struct fetch_plan *plan, const struct sample *sample, struct error *err)
+{
+    struct video *video = target->video;
+    const struct samples *samples = video_samples(video);
+    int64_t number = playhead->next++, rank = order_rank(&video->order, number);
+    if (rank < playhead->floor)
+        return true;
+    if (video->media.source->remote &&
+        (sample->offset < plan->unit.start || sample->offset >= plan->unit.end))
+        *plan = payload_plan(video, number, end_of_gop(samples, number));
+    bool ok = io_check(video->media.source->io, err) &&
+              payload_read_sample(video, plan, sample, INT64_MAX, &playhead->packet, err) &&
+              (can_skip(playhead, target, rank) ||
+               decoder_send(playhead->decoder, &playhead->packet, number,
+                            samples_is_sync(samples, number), err));
+    buffer_clear(&playhead->packet);
+    return ok;
+}
+
+/* With `hurry`, the decoder is drained as soon as it has the wanted sample, which spares it those
+ * that it would want to see first, but ends its run. */
+static bool advance(struct playhead *playhead, const struct target *target, bool hurry,
+                    struct error *err)
+{
+    const struct samples *samples = video_samples(target->video);
+    struct fetch_plan plan = target->plan;
+    bool ok = collect(playhead, target, err);
+    while (ok && !playhead->kept) {
+        if (playhead->drained)
+            return error_set(err, EDAMAGED, "the decoder gives no picture for it");
+        int64_t beyond = playhead->next - target->selection.last;
+        bool more = playhead->next < samples->count && beyond <= (hurry ? 0 : LONGEST_REACH);
+        struct sample sample = more ? samples_at(samples, playhead->next) : (struct sample){0};
+        if (more && sample.description == playhead->description) {
+            ok = send_next(playhead, target, &plan, &sample, err);
+        } else {
+            playhead->drained = true;
+            ok = decoder_drain(playhead->decoder, err);
+        }
+        ok = ok && collect(playhead, target, err);
+    }
+    return ok;
+}
+
+static bool run(struct playhead *playhead, const struct target *target, bool resume, bool hurry,
+                struct error *err)
+{
+    playhead->kept = NULL;
+    if ((resume || restart(playhead, target, err)) && advance(playhead, target, hurry, err))
+        return true;
+    playhead->kept = NULL;
+    playhead->tainted = true;
+    buffer_free(&playhead->packet);
+    return false;
+}
+
+bool playhead_decode(struct playhead *playhead, const struct target *target, struct error *err)
+{
+    if (!playhead->painter && !(playhead->painter = painter_new(err)))
+        return false;
+    bool resume = playhead_reaches(playhead, target);
+    if (resume && playhead->kept_rank == target->selection.wanted.start)
+        return true;
+    if (!entry_check_order(target->video, &target->plan, &target->selection, false, err))
+        return false;
+    if (run(playhead, target, resume, !target->in_order, err))
+        return true;
+    /* The damage may lie in a sample that this frame doesn't need. */
+    return (resume || target->in_order) && err->code == EDAMAGED &&
+           run(playhead, target, false, true, err);
+}

@@ -1,0 +1,41 @@
+/* A decoder and its place in a video. It holds on to no video, only to its id.
+ * For one thread at a time; all zeros is an unused one. */
+#pragma once
+
+#include "core/video/open_video.h"
+
+struct target {
+    struct video *video;
+    struct selection selection; /* of one frame */
+    struct fetch_plan plan;
+    struct digest setup; /* equal where one decoder can serve after another */
+    bool in_order;       /* the frames that follow will probably be wanted too */
+};
+
+/* Does the waiting that it can before a decoder is taken: the samples are fetched. */
+bool target_prepare(struct video *video, int64_t frame, bool in_order, struct target *out,
+                    struct error *err);
+
+struct playhead {
+    struct decoder *decoder;
+    struct painter *painter;
+    struct buffer packet;
+    struct digest setup, video;
+    int64_t description;
+    bool tainted; /* it has seen parameter sets that a restart would not undo */
+    bool drained;
+    int64_t next;       /* the sample to send */
+    int64_t floor;      /* samples of a lower rank are not sent */
+    int64_t whole_from; /* frames of a lower rank may be incomplete */
+    int64_t latest;     /* the highest rank that was wanted or has come out */
+    int64_t kept_rank;
+    const struct AVFrame *kept; /* the frame wanted last; NULL after a failure */
+};
+
+void playhead_close(struct playhead *playhead);
+
+/* Whether going on from here is right, and no dearer than starting at a keyframe. */
+bool playhead_reaches(const struct playhead *playhead, const struct target *target);
+
+/* Sets `kept` to the target's frame. */
+bool playhead_decode(struct playhead *playhead, const struct target *target, struct error *err);
