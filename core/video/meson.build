@@ -14,4 +14,6 @@ core_sources += files(
   'cut.c',
   'playhead.c',
   'decoders.c',
+  'images.c',
+  'sheet.c',
 )
