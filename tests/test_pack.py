@@ -77,9 +77,10 @@ def decodable_frames(path):
         f"{X264}:bframes=0",
         f"{X264}:bframes=3:open-gop=1",
         f"{X264}:bframes=0:intra-refresh=1:ref=1",
+        f"{X264}:bframes=3:intra-refresh=1",
         f"{X265}:bframes=3:open-gop=1",
     ],
-    ids=["closed", "open", "refresh", "hevc"],
+    ids=["closed", "open", "refresh", "reordered refresh", "hevc"],
 )
 def test_frames_that_lack_their_start_are_no_rows(gopfs, tmp_path, options):
     whole = encode(tmp_path / "whole.mp4", f"{options}:keyint=20:repeat-headers=1")

@@ -125,7 +125,7 @@ static void judge_order(struct packet_judge *judge, const AVPacket *packet,
 
 static bool is_lone_field(const struct packet_judge *judge, struct cursor sample)
 {
-    if (judge->nal.codec != NAL_H264)
+    if (judge->nal.codec != NAL_H264 || !judge->parser)
         return false;
     enum AVPictureStructure structure = judge->parser->picture_structure;
     if (structure != AV_PICTURE_STRUCTURE_TOP_FIELD &&

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum { MOST_REORDERED = 16 };
+
 struct scanner {
     const struct region *video;
     struct demux *demux;
@@ -16,6 +18,10 @@ struct scanner {
     enum { BEFORE_ENTRY, RECOVERING, SHOWING } stage;
     int references_left; /* while recovering */
     int64_t least_pts;   /* earlier pictures lead the first one, and cannot be decoded */
+    /* The latest pictures before the recovery. It may be shown before them, and so make them whole.
+     */
+    int64_t waiting[MOST_REORDERED];
+    int64_t waiting_count;
     int sample;
     int64_t frame_count;
 
@@ -79,6 +85,14 @@ static bool find_metadata(struct scanner *scanner, struct error *err)
     return true;
 }
 
+static void count_waiting(struct scanner *scanner, int64_t recovery_pts)
+{
+    for (int64_t i = 0; i < min64(scanner->waiting_count, MOST_REORDERED); i++)
+        scanner->frame_count += scanner->waiting[i] > recovery_pts;
+    if (scanner->frame_count)
+        give_up_index(scanner, "its first frame is no keyframe");
+}
+
 /* Whether a decoder that is given the whole stream can make this picture. */
 static bool is_decodable(struct scanner *scanner, const AVPacket *packet,
                          const struct packet_facts *facts)
@@ -98,8 +112,12 @@ static bool is_decodable(struct scanner *scanner, const AVPacket *packet,
         facts->keyframe || (scanner->references_left == 0 && (facts->reference || facts->entry));
     if (!whole) {
         scanner->references_left -= facts->reference;
+        if (!(packet->flags & AV_PKT_FLAG_DISCARD))
+            scanner->waiting[scanner->waiting_count++ % MOST_REORDERED] = packet->pts;
         return false;
     }
+    if (!facts->keyframe)
+        count_waiting(scanner, packet->pts);
     scanner->stage = SHOWING;
     scanner->least_pts = facts->idr ? INT64_MIN : packet->pts;
     return true;
