@@ -2,8 +2,8 @@
  * headers. So the size is an upper bound from the tables, the first read decides, and the room that
  * is left becomes a `free` box at the end. */
 #include "core/mp4/slice.h"
-#include "core/video/entry.h"
 #include "core/video/payload.h"
+#include "core/video/start.h"
 
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ struct choices {
 static bool choices_of(const struct video *video, struct frames frames, struct choices *out,
                        struct error *err)
 {
-    if (!entry_select(video, frames, &out->plain, err))
+    if (!start_select(video, frames, &out->plain, err))
         return false;
     out->padded = out->plain;
     out->may_pad = video_nal(video, 0)->codec == NAL_H264 &&
@@ -54,7 +54,7 @@ static bool raise_size(const struct video *video, const struct selection *select
 {
     struct slice slice;
     bool ok = make_slice(video, selection, audio, cursor_of(NULL, 0), &slice, err);
-    int64_t room = entry_room(video, selection);
+    int64_t room = start_room(video, selection);
     *size = max64(*size, slice.size + room + (room || spare ? FREE_HEADER : 0));
     slice_free(&slice);
     return ok;
@@ -151,7 +151,7 @@ static bool plan_first_fetch(const struct making *making, const struct choices *
     if (!array_reserve(&file->plans, &file->plan_capacity, 0, sizeof *file->plans, err))
         return false;
     file->plans[file->plan_count++] =
-        payload_plan(video, likely->first, entry_last_needed(video, likely));
+        payload_plan(video, likely->first, start_last_needed(video, likely));
     return true;
 }
 
@@ -170,26 +170,26 @@ static bool decide(const struct making *making, const struct choices *choices,
     const struct selection *selection = &choices->plain;
     int64_t offset = samples_at(video_samples(video), selection->first).offset;
     const struct fetch_plan *plan = plan_for(file, (struct range){offset, offset + 1});
-    struct entry entry;
-    bool ok = entry_read(video, plan, selection, &entry, err);
-    if (ok && choices->may_pad && !entry.idr) {
+    struct start start;
+    bool ok = start_read(video, plan, selection, &start, err);
+    if (ok && choices->may_pad && !start.idr) {
         selection = &choices->padded;
         if (selection->first != choices->plain.first) {
-            buffer_free(&entry.prefix);
-            ok = entry_read(video, plan, selection, &entry, err);
+            buffer_free(&start.prefix);
+            ok = start_read(video, plan, selection, &start, err);
         }
     }
-    ok = ok && (entry.usable || refuse_start(selection, err)) &&
-         entry_check_order(video, plan, selection, entry.idr, err) &&
-         make_slice(video, selection, making->cut->audio, buffer_cursor(&entry.prefix),
+    ok = ok && (start.usable || refuse_start(selection, err)) &&
+         start_check_order(video, plan, selection, start.idr, err) &&
+         make_slice(video, selection, making->cut->audio, buffer_cursor(&start.prefix),
                     &file->slice, err);
     int64_t spare = file->size - file->slice.size;
     if (ok && spare && spare < FREE_HEADER)
         ok = error_set(err, EREFUSED,
                        "it needs %zu bytes of parameter sets from an earlier keyframe, and has no "
                        "room for them; re-encode the video with `gopfs rewrite`",
-                       entry.prefix.size);
-    buffer_free(&entry.prefix);
+                       start.prefix.size);
+    buffer_free(&start.prefix);
     /* A padding that was not foreseen lies outside the plan. */
     if (ok && selection == &choices->padded && !video->order.open_gops)
         ok = plan_fetches(file, &file->slice, err);

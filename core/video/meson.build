@@ -10,7 +10,7 @@ core_sources += files(
   'times.c',
   'describe.c',
   'listing.c',
-  'entry.c',
+  'start.c',
   'cut.c',
   'playhead.c',
   'decoders.c',

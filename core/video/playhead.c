@@ -4,8 +4,8 @@
 #include "core/media/decoder.h"
 #include "core/mp4/box.h"
 #include "core/video/codec.h"
-#include "core/video/entry.h"
 #include "core/video/payload.h"
+#include "core/video/start.h"
 
 /* The rest of a GOP comes with the first of its frames that is wanted, if it is no larger. */
 #define CHEAP_REST MIB(1)
@@ -17,10 +17,10 @@ static bool setup_of(const struct video *video, int64_t description, struct dige
 {
     const struct description *its = &video->movie.video.descriptions[description];
     struct cursor entry = cursor_at(its->entry, 4),
-                  fixed = cursor_take(&entry, VISUAL_ENTRY_SIZE - 4);
+                  fixed = cursor_take(&start, VISUAL_ENTRY_SIZE - 4);
     struct buffer content = {0};
     buffer_put(&content, fixed.data, fixed.left);
-    for (struct box box; box_next(&entry, &box);)
+    for (struct box box; box_next(&start, &box);)
         if (!text_is(box.type, "btrt"))
             buffer_put(&content, box.whole.data, box.whole.left);
     buffer_put_le(&content, (uint64_t)video->order.depth, 4);
@@ -42,7 +42,7 @@ static struct fetch_plan plan_of(const struct video *video, const struct selecti
                                  bool in_order)
 {
     const struct samples *samples = video_samples(video);
-    int64_t last = entry_last_needed(video, selection);
+    int64_t last = start_last_needed(video, selection);
     /* A leading picture is stored in the next GOP, whose rest is of no use to its own. */
     int64_t end = end_of_gop(samples, video->may_refresh ? last : selection->first);
     int64_t rest = samples_at(samples, end).offset - samples_at(samples, last).offset;
@@ -54,7 +54,7 @@ bool target_prepare(struct video *video, int64_t frame, bool in_order, struct ta
                     struct error *err)
 {
     *out = (struct target){.video = video, .in_order = in_order};
-    if (!entry_select(video, (struct frames){frame, frame + 1}, &out->selection, err))
+    if (!start_select(video, (struct frames){frame, frame + 1}, &out->selection, err))
         return false;
     struct sample first = samples_at(video_samples(video), out->selection.first);
     out->plan = plan_of(video, &out->selection, in_order);
@@ -109,24 +109,24 @@ static bool restart(struct playhead *playhead, const struct target *target, stru
 {
     struct video *video = target->video;
     struct selection selection = target->selection;
-    struct entry entry = {0};
+    struct start start = {0};
     bool ok;
     while ((ok = io_check(video->media.source->io, err) &&
-                 entry_read(video, &target->plan, &selection, &entry, err)) &&
-           !entry.usable && selection.sync > 0)
+                 start_read(video, &target->plan, &selection, &start, err)) &&
+           !start.usable && selection.sync > 0)
         selection_start_at(&video->order, &selection, selection.sync - 1);
     playhead->description = samples_at(video_samples(video), selection.first).description;
-    ok = ok && (entry.usable || error_set(err, EDAMAGED, "no keyframe comes before it")) &&
+    ok = ok && (start.usable || error_set(err, EDAMAGED, "no keyframe comes before it")) &&
          reset_decoder(playhead, video, playhead->description, err);
     playhead->video = video->id;
     playhead->drained = false;
     playhead->next = selection.first;
     playhead->floor = selection.floor;
-    playhead->whole_from = entry.whole_from;
+    playhead->whole_from = start.whole_from;
     playhead->latest = -1;
     buffer_clear(&playhead->packet);
-    buffer_put(&playhead->packet, entry.prefix.data, entry.prefix.size);
-    buffer_free(&entry.prefix);
+    buffer_put(&playhead->packet, start.prefix.data, start.prefix.size);
+    buffer_free(&start.prefix);
     return ok;
 }
 
@@ -230,7 +230,7 @@ bool playhead_decode(struct playhead *playhead, const struct target *target, str
     bool resume = playhead_reaches(playhead, target);
     if (resume && playhead->kept_rank == target->selection.wanted.start)
         return true;
-    if (!entry_check_order(target->video, &target->plan, &target->selection, false, err))
+    if (!start_check_order(target->video, &target->plan, &target->selection, false, err))
         return false;
     if (run(playhead, target, resume, !target->in_order, err))
         return true;

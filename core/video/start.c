@@ -1,4 +1,4 @@
-#include "core/video/entry.h"
+#include "core/video/start.h"
 
 #include "core/video/payload.h"
 
@@ -14,7 +14,7 @@ static int64_t description_of(const struct video *video, int64_t sync)
     return samples_at(samples, samples_sync(samples, sync)).description;
 }
 
-bool entry_select(const struct video *video, struct frames frames, struct selection *out,
+bool start_select(const struct video *video, struct frames frames, struct selection *out,
                   struct error *err)
 {
     if (frames.first < 0 || frames.first >= frames.end || frames.end > video_frame_count(video))
@@ -36,7 +36,7 @@ bool entry_select(const struct video *video, struct frames frames, struct select
     return true;
 }
 
-int64_t entry_room(const struct video *video, const struct selection *selection)
+int64_t start_room(const struct video *video, const struct selection *selection)
 {
     const struct nal_config *nal = video_nal(video, description_of(video, selection->sync));
     if (nal->codec == NAL_NONE || selection->sync == 0)
@@ -115,7 +115,7 @@ static bool may_inherit_sets(const struct video *video, const struct nal_head *h
 
 static bool judge_start(struct video *video, const struct fetch_plan *plan,
                         const struct selection *selection, const struct nal_head *head,
-                        struct entry *out, struct error *err)
+                        struct start *out, struct error *err)
 {
     out->idr = head->idr;
     out->usable = head->entry;
@@ -130,10 +130,10 @@ static bool judge_start(struct video *video, const struct fetch_plan *plan,
     return true;
 }
 
-bool entry_read(struct video *video, const struct fetch_plan *plan,
-                const struct selection *selection, struct entry *out, struct error *err)
+bool start_read(struct video *video, const struct fetch_plan *plan,
+                const struct selection *selection, struct start *out, struct error *err)
 {
-    *out = (struct entry){.usable = true, .whole_from = selection->floor};
+    *out = (struct start){.usable = true, .whole_from = selection->floor};
     const struct nal_config *nal = video_nal(video, description_of(video, selection->sync));
     if (nal->codec == NAL_NONE)
         return true;
@@ -159,14 +159,14 @@ static bool ends_inside_gop(const struct video *video, int64_t end)
     return video->order_unproven && end < samples->count && !samples_is_sync(samples, end);
 }
 
-int64_t entry_last_needed(const struct video *video, const struct selection *selection)
+int64_t start_last_needed(const struct video *video, const struct selection *selection)
 {
     return selection->last + ends_inside_gop(video, selection->last + 1);
 }
 
 /* A cut between two samples is right if nothing from their keyframe up to the second goes back.
  * At an IDR it always is; any other keyframe may have leading pictures. */
-bool entry_check_order(struct video *video, const struct fetch_plan *plan,
+bool start_check_order(struct video *video, const struct fetch_plan *plan,
                        const struct selection *selection, bool idr, struct error *err)
 {
     if (!video->order_unproven)

@@ -4,13 +4,13 @@
 #include "core/video/open_video.h"
 
 /* From the tables and the index alone. It steps back over what may start an intra refresh. */
-bool entry_select(const struct video *video, struct frames frames, struct selection *out,
+bool start_select(const struct video *video, struct frames frames, struct selection *out,
                   struct error *err);
 
 /* The most bytes that `prefix` may take in a cut that starts so. */
-int64_t entry_room(const struct video *video, const struct selection *selection);
+int64_t start_room(const struct video *video, const struct selection *selection);
 
-struct entry {
+struct start {
     bool usable; /* the wanted frames come out right from here */
     bool idr;
     int64_t whole_from;   /* the first rank that does */
@@ -18,12 +18,12 @@ struct entry {
 };
 
 /* Reads the selection's first sample, and earlier ones if it must. Free `prefix` in any case. */
-bool entry_read(struct video *video, const struct fetch_plan *plan,
-                const struct selection *selection, struct entry *out, struct error *err);
+bool start_read(struct video *video, const struct fetch_plan *plan,
+                const struct selection *selection, struct start *out, struct error *err);
 
 /* Where the tables' order is unproven, tests it at both ends of the wanted frames. */
-bool entry_check_order(struct video *video, const struct fetch_plan *plan,
+bool start_check_order(struct video *video, const struct fetch_plan *plan,
                        const struct selection *selection, bool idr, struct error *err);
 
 /* The last sample that reading and checking a selection takes. */
-int64_t entry_last_needed(const struct video *video, const struct selection *selection);
+int64_t start_last_needed(const struct video *video, const struct selection *selection);
