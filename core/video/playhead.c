@@ -17,10 +17,10 @@ static bool setup_of(const struct video *video, int64_t description, struct dige
 {
     const struct description *its = &video->movie.video.descriptions[description];
     struct cursor entry = cursor_at(its->entry, 4),
-                  fixed = cursor_take(&start, VISUAL_ENTRY_SIZE - 4);
+                  fixed = cursor_take(&entry, VISUAL_ENTRY_SIZE - 4);
     struct buffer content = {0};
     buffer_put(&content, fixed.data, fixed.left);
-    for (struct box box; box_next(&start, &box);)
+    for (struct box box; box_next(&entry, &box);)
         if (!text_is(box.type, "btrt"))
             buffer_put(&content, box.whole.data, box.whole.left);
     buffer_put_le(&content, (uint64_t)video->order.depth, 4);
