@@ -12,4 +12,5 @@ core_sources += files(
   'remux.c',
   'decoder.c',
   'reorder.c',
+  'playback.c',
 )

@@ -16,4 +16,5 @@ core_sources += files(
   'decoders.c',
   'images.c',
   'sheet.c',
+  'verify.c',
 )

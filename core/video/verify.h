@@ -10,5 +10,6 @@ struct verification {
     void *context;
 };
 
-bool video_verify(const struct video_place *place, const struct verification *how,
+/* Stops at the first fault. Sets `frames` to the count of a video that has none. */
+bool video_verify(const struct video_place *place, const struct verification *how, int64_t *frames,
                   struct error *err);

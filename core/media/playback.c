@@ -1,0 +1,123 @@
+#include "core/media/playback.h"
+
+#include <libavcodec/avcodec.h>
+#include <libavutil/imgutils.h>
+#include <libavutil/pixdesc.h>
+#include <stdlib.h>
+
+struct playback {
+    struct demux *demux;
+    AVCodecContext *decoder;
+    AVPacket *packet;
+    AVFrame *frame;
+    /* Up to FFmpeg 6.1, the AV1 decoder delivers frames that an edit list hides. */
+    bool hides;
+    int64_t first_shown, last_shown; /* pts, of the packets so far */
+};
+
+static bool open_decoder(struct playback *playback, struct error *err)
+{
+    const AVStream *stream = playback->demux->video;
+    const AVCodec *codec = avcodec_find_decoder(stream->codecpar->codec_id);
+    if (!codec)
+        return error_set(err, EREFUSED, "this FFmpeg has no decoder for %s",
+                         avcodec_get_name(stream->codecpar->codec_id));
+    playback->decoder = avcodec_alloc_context3(codec);
+    playback->packet = av_packet_alloc();
+    playback->frame = av_frame_alloc();
+    if (!playback->decoder || !playback->packet || !playback->frame ||
+        avcodec_parameters_to_context(playback->decoder, stream->codecpar) < 0)
+        return error_memory(err);
+    playback->decoder->pkt_timebase = stream->time_base;
+    /* With more, not every decoder tells of damage. */
+    playback->decoder->thread_count = 1;
+    int status = avcodec_open2(playback->decoder, codec, NULL);
+    return status >= 0 || error_from_av(err, status, "cannot start the decoder");
+}
+
+struct playback *playback_new(struct demux *demux, struct error *err)
+{
+    struct playback *playback = demux ? allocate(1, sizeof *playback, err) : NULL;
+    if (!playback) {
+        demux_free(demux);
+        return NULL;
+    }
+    *playback = (struct playback){demux, .first_shown = INT64_MAX, .last_shown = INT64_MIN};
+    if (open_decoder(playback, err))
+        return playback;
+    playback_free(playback);
+    return NULL;
+}
+
+void playback_free(struct playback *playback)
+{
+    if (!playback)
+        return;
+    av_frame_free(&playback->frame);
+    av_packet_free(&playback->packet);
+    avcodec_free_context(&playback->decoder);
+    demux_free(playback->demux);
+    free(playback);
+}
+
+static bool feed(struct playback *playback, struct error *err)
+{
+    AVPacket *packet = playback->packet;
+    bool ended;
+    do {
+        if (!demux_read(playback->demux, packet, &ended, err))
+            return false;
+    } while (!ended && (packet->stream_index != playback->demux->video->index || !packet->size));
+    if (!ended && (packet->flags & AV_PKT_FLAG_DISCARD)) {
+        playback->hides = true;
+    } else if (!ended) {
+        playback->first_shown = min64(playback->first_shown, packet->pts);
+        playback->last_shown = max64(playback->last_shown, packet->pts);
+    }
+    int status = avcodec_send_packet(playback->decoder, ended ? NULL : packet);
+    /* A stream may start with pictures that refer to what was cut off, and players go on. */
+    return status >= 0 || status == AVERROR_INVALIDDATA ||
+           error_from_av(err, status, "cannot decode");
+}
+
+static bool is_hidden(const struct playback *playback, int64_t pts)
+{
+    return playback->hides && pts != AV_NOPTS_VALUE &&
+           (pts < playback->first_shown || pts > playback->last_shown);
+}
+
+bool playback_next(struct playback *playback, const AVFrame **frame, struct error *err)
+{
+    AVFrame *next = playback->frame;
+    int status;
+    while ((status = avcodec_receive_frame(playback->decoder, next)) != AVERROR_EOF) {
+        if (status == AVERROR(EAGAIN)) {
+            if (!feed(playback, err))
+                return false;
+        } else if (status < 0) {
+            return error_from_av(err, status, "cannot decode");
+        } else if (!is_hidden(playback, next->pts)) {
+            *frame = next;
+            return !(next->decode_error_flags || (next->flags & AV_FRAME_FLAG_CORRUPT)) ||
+                   error_set(err, EDAMAGED, "the decoder finds it damaged");
+        }
+    }
+    *frame = NULL;
+    return true;
+}
+
+bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b)
+{
+    if (a->format != b->format || a->width != b->width || a->height != b->height)
+        return false;
+    const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(a->format);
+    for (int plane = 0; plane < av_pix_fmt_count_planes(a->format); plane++) {
+        int bytes = av_image_get_linesize(a->format, a->width, plane);
+        int shift = plane == 1 || plane == 2 ? layout->log2_chroma_h : 0;
+        for (ptrdiff_t row = 0; row < AV_CEIL_RSHIFT(a->height, shift); row++)
+            if (bytes < 0 || memcmp(a->data[plane] + row * a->linesize[plane],
+                                    b->data[plane] + row * b->linesize[plane], (size_t)bytes) != 0)
+                return false;
+    }
+    return true;
+}

@@ -1,0 +1,33 @@
+/* Does one job for every video of a SOURCE: many at once, with the results in order, in memory that
+ * doesn't grow with their number. */
+#pragma once
+
+#include "fs/cli/cli.h"
+#include "fs/tree/tree.h"
+
+/* A video, or a pack or folder that could not be read. */
+struct finding {
+    struct node *node;
+    bool failed;
+    struct error failure; /* it names the source */
+    struct video_place place;
+    union {
+        json_t *meta;
+        int64_t frames;
+    };
+};
+
+struct survey {
+    int threads;
+    void *context;
+    /* Optional. Runs first, with the root of the tree. */
+    void (*prepare)(void *context, struct node *root);
+    /* Runs for several videos at once. A failure goes into the finding, and the survey goes on. */
+    bool (*examine)(void *context, struct finding *finding, struct error *err);
+    /* Runs for one finding at a time, in order. A failure ends the survey. */
+    bool (*report)(void *context, struct finding *finding, struct error *err);
+    /* Optional. Frees what `examine` made, reported or not. */
+    void (*discard)(struct finding *finding);
+};
+
+bool survey_run(const struct call *call, const struct survey *survey, struct error *err);

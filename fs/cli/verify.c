@@ -1,0 +1,152 @@
+#include "core/video/verify.h"
+
+#include "core/pack/pack.h"
+#include "fs/cli/progress.h"
+#include "fs/cli/survey.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Without decoding, threads mostly wait for reads. */
+enum { MOST_READERS = 16, MEMORY_PER_THREAD = 32 << 20 };
+
+struct audit {
+    bool decode;
+    int64_t checked, failed;
+    struct progress progress;
+    /* Of the pack whose videos are being reported: each one's run that reaches furthest. */
+    struct pack *pack;
+    const struct pack_run **furthest;
+};
+
+struct video_progress {
+    struct progress *progress;
+    double bytes, done;
+};
+
+static bool count_video(void *context, struct node *node, const struct error *failure,
+                        struct error *err)
+{
+    (void)node, (void)err;
+    *(double *)context += !failure;
+    return true;
+}
+
+static void start_progress(void *context, struct node *root)
+{
+    struct audit *audit = context;
+    double videos = 0;
+    if (progress_is_wanted())
+        tree_walk(root, count_video, &videos, &(struct error){0});
+    progress_start(&audit->progress, "verify", videos, videos == 1 ? "video" : "videos");
+}
+
+static void advance(void *context, double share)
+{
+    struct video_progress *video = context;
+    video->done += share;
+    progress_add(video->progress, share, share * video->bytes);
+}
+
+static bool check_video(void *context, struct finding *finding, struct error *err)
+{
+    struct audit *audit = context;
+    struct video_progress progress = {&audit->progress, (double)finding->place.bytes.length};
+    struct verification how = {audit->decode, advance, &progress};
+    bool ok = video_verify(&finding->place, &how, &finding->frames, err);
+    progress_add(&audit->progress, 1 - progress.done, 0);
+    return ok;
+}
+
+static void leave_pack(struct audit *audit)
+{
+    cache_release(audit->pack);
+    free(audit->furthest);
+    audit->pack = NULL;
+    audit->furthest = NULL;
+}
+
+static int64_t last_frame_of(const struct pack_run *run)
+{
+    return run->first_frame + (run->rows - 1);
+}
+
+static bool enter_pack(struct audit *audit, struct source *source, struct error *err)
+{
+    if (audit->furthest && digest_equal(audit->pack->source->id, source->id))
+        return true;
+    leave_pack(audit);
+    const struct pack *pack = audit->pack = pack_open(source, err);
+    if (pack)
+        audit->furthest = allocate((size_t)pack->video_count, sizeof(struct pack_run *), err);
+    for (int64_t i = 0; audit->furthest && i < pack->run_count; i++) {
+        const struct pack_run *run = &pack->runs[i];
+        if (run->video >= 0 && (!audit->furthest[run->video] ||
+                                last_frame_of(run) > last_frame_of(audit->furthest[run->video])))
+            audit->furthest[run->video] = run;
+    }
+    return audit->furthest != NULL;
+}
+
+static bool check_rows(struct audit *audit, const struct finding *video, struct error *err)
+{
+    if (video->place.number < 0)
+        return true;
+    if (!enter_pack(audit, video->place.bytes.source, err))
+        return false;
+    const struct pack_run *run = audit->furthest[video->place.number];
+    if (!run || last_frame_of(run) < video->frames)
+        return true;
+    int64_t frame = max64(run->first_frame, video->frames);
+    int64_t row = run->first_row + (frame - run->first_frame);
+    return error_set(err, EDAMAGED, "row %lld is its frame %lld, but it has only %lld frames",
+                     (long long)row, (long long)frame, (long long)video->frames);
+}
+
+static bool report(void *context, struct finding *finding, struct error *err)
+{
+    (void)err;
+    struct audit *audit = context;
+    struct error *failure = &finding->failure;
+    audit->checked++;
+    if (!finding->failed && (check_rows(audit, finding, failure) ||
+                             error_wrap(failure, "%s", video_name(&finding->place).text)))
+        return true;
+    audit->failed++;
+    progress_report(&audit->progress, failure);
+    return true;
+}
+
+static int run(struct call *call)
+{
+    struct audit audit = {.decode = cli_flag(call, "decode") != NULL,
+                          .progress.lock = PTHREAD_MUTEX_INITIALIZER};
+    int threads = (int)clamp64(call->options.memory / MEMORY_PER_THREAD, 1,
+                               audit.decode ? processor_count() : MOST_READERS);
+    struct survey survey = {threads, &audit, start_progress, check_video, report};
+    struct error err;
+    bool ok = survey_run(call, &survey, &err);
+    progress_end(&audit.progress);
+    leave_pack(&audit);
+    if (!ok)
+        return cli_fail(&err);
+    printf("%lld ok, %lld failed\n", (long long)(audit.checked - audit.failed),
+           (long long)audit.failed);
+    return audit.failed ? EXIT_FAILED : EXIT_DONE;
+}
+
+static const struct flag flags[] = {
+    {"decode", 0, NULL, "also compare each GOP file's pixels with the whole video's"},
+    {0},
+};
+
+const struct command verify_command = {
+    .name = "verify",
+    .usage = "SOURCE [--decode]",
+    .summary = "Check every index, GOP and row against its video",
+    .details = "It reads every GOP. Each video that fails gets a line on stderr, the others are\n"
+               "still checked, and the exit status is 1.\n",
+    .flags = flags,
+    .reads = true,
+    .run = run,
+};
