@@ -47,6 +47,8 @@ static void retime(const struct slice_request *request, struct retiming *work)
     work->sorted[work->count] = earliest;
 }
 
+/* A demuxer starts at the last seek point that is not after the edit's start, and would skip the
+ * samples before it that were selected for a reason. */
 static bool is_seek_point(const struct slice_request *request, int64_t sample, int64_t *next_sync)
 {
     const struct samples *samples = request->order->samples;
@@ -56,7 +58,7 @@ static bool is_seek_point(const struct slice_request *request, int64_t sample, i
     struct range wanted = request->selection.wanted;
     return sample == request->selection.first ||
            (request->seekable && order_sample(request->order, sample) == sample &&
-            sample >= wanted.start && sample < wanted.end);
+            sample > wanted.start && sample < wanted.end);
 }
 
 /* Decode times are the sorted pts, and all are shifted so that no offset is negative: some readers
