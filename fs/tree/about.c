@@ -58,7 +58,7 @@ static json_t *describe_stats(struct tree *tree)
         {"cache_misses", cache.misses},
         {"disk_hits", io->disk_hits},
         {"memory", cache.used},
-        {"memory_limit", cache.limit},
+        {"memory_limit", io->options.memory},
         {"nodes", tree->nodes},
         {"node_memory", tree->node_bytes},
         {"pid", getpid()},

@@ -1,7 +1,6 @@
 /* The root: what the user's SOURCE turns out to be. */
 #include "fs/tree/node.h"
 
-#include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/pack/pack.h"
 #include "core/video/decoders.h"
@@ -19,13 +18,6 @@ static struct node *pack_root(struct slot slot, struct source *source, struct er
 static struct node *video_root(struct slot slot, struct source *source, struct error *err)
 {
     struct video_place place = {{source, 0, source->version.size}, {source}, -1};
-    const char *extension = video_extension(&place, err);
-    if (!extension)
-        return NULL;
-    if (text_is(extension, "bin")) {
-        error_format(err, EDAMAGED, "neither a .video pack nor a video of a known container");
-        return NULL;
-    }
     struct video *video = video_open(&place, err);
     cache_release(video);
     /* A sound video that can't be sliced still has its bytes and its `meta.json` to show. */
