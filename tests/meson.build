@@ -1,5 +1,10 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
+  'base',
+  'cache',
+  'fetch',
+  'local',
+  'store',
   'pack',
 ]
 
@@ -8,3 +13,4 @@ foreach name : unit_tests
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
 executable('repack', 'tools/repack.c', dependencies: core)
+test('names', executable('test_names', 'unit/test_names.c', '../fs/tree/names.c', dependencies: [core, cmocka]))
