@@ -4,6 +4,8 @@
 
 #include "core/io/fetch.h"
 
+#include <sys/stat.h>
+
 struct backing {
     struct source source;
     atomic_uint references;
@@ -25,6 +27,10 @@ bool source_set_version(struct source *source, const struct source_version *vers
                         struct error *err);
 /* An open source that reads `entry`, and takes it over even if it fails. */
 struct source *source_of_entry(struct io *io, struct entry *entry, struct error *err);
+
+enum { LOCAL_TAG_SIZE = 40 };
+/* The version of a local file. Its tag is written to `tag`. */
+struct source_version source_version_of(const struct stat *status, char tag[LOCAL_TAG_SIZE]);
 
 /* These two learn the version. */
 bool local_open(struct source *source, struct error *err);

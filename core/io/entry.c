@@ -4,6 +4,7 @@
 #include "core/io/files.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 

@@ -1,6 +1,7 @@
 #include "core/io/sink.h"
 
 #include "core/base/text.h"
+#include "core/io/backing.h"
 #include "core/io/files.h"
 
 #include <fcntl.h>

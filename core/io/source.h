@@ -6,7 +6,6 @@
 #include "core/base/numbers.h"
 #include "core/io/io.h"
 
-#include <sys/stat.h>
 #include <time.h>
 
 /* What tells one version of a source from another. */
@@ -15,10 +14,6 @@ struct source_version {
     struct timespec mtime;
     const char *tag; /* the ETag as the server sent it, or device and inode; may be NULL */
 };
-
-enum { LOCAL_TAG_SIZE = 40 };
-/* The version of a local file. Its tag is written to `tag`. */
-struct source_version source_version_of(const struct stat *status, char tag[LOCAL_TAG_SIZE]);
 
 struct source {
     struct io *io;

@@ -10,6 +10,7 @@ enum { STREAM_COUNT = 256 };
 enum { LIKELY_RUN = 3, SURE_RUN = 5 };
 #define LARGEST_WINDOW MIB(64)
 #define BLOCK_SLACK (3 * STREAM_BLOCK)
+#define PACE_TIME SECONDS(1)
 #define ACTIVE_TIME SECONDS(2)
 
 struct stream {
@@ -18,6 +19,7 @@ struct stream {
     struct range loaded; /* by this unit's last miss */
     int64_t next;
     int64_t run, consumed; /* units in order so far, and their bytes */
+    int64_t recent;        /* those of about the last PACE_TIME */
     int64_t ahead;         /* where readahead has got to */
     int64_t ceiling;       /* if not 0, the most that a miss in this unit fetches */
     int64_t used_at;
@@ -89,9 +91,10 @@ static struct stream *start(struct streams *streams, const struct stream_step *s
 
 static void advance(struct stream *stream, const struct fetch_plan *plan)
 {
+    int64_t bytes = plan->unit.end - clamp64(stream->unit.end, plan->unit.start, plan->unit.end);
     stream->run++;
-    stream->consumed +=
-        plan->unit.end - clamp64(stream->unit.end, plan->unit.start, plan->unit.end);
+    stream->consumed += bytes;
+    stream->recent += bytes;
     stream->unit = plan->unit;
     stream->next = plan->next;
     stream->loaded = (struct range){0};
@@ -112,13 +115,14 @@ static void plan_ahead(struct stream *stream, const struct stream_step *step, in
     struct range unit = step->plan.unit;
     /* What was fetched for this reader is not there: it was evicted, or never started. */
     if (step->missing < min64(step->asked.end, stream->ahead)) {
-        stream->consumed = min64(stream->consumed, largest) / 2;
+        stream->recent = min64(stream->recent, largest / 2) / 2;
         stream->ahead = 0;
     }
-    /* A round trip is worth a megabyte, so small windows grow fast. */
+    /* A round trip is worth a megabyte, so small windows grow fast. Large ones follow the
+     * reader's pace: on a slow link, many requests at once would all miss their deadlines. */
     int64_t window = stream->run < SURE_RUN
                          ? 3 * (stream->consumed / stream->run)
-                         : min64(12 * stream->consumed, MIB(1) + 2 * stream->consumed);
+                         : min64(12 * stream->consumed, MIB(1) + 2 * stream->recent);
     window = min64(window, largest);
     int64_t end = min64(unit.end + window, step->plan.limit);
     advice->chunk = max64(min64(clamp64(window / 8, MIB(2), MIB(8)), largest / 4),
@@ -149,12 +153,13 @@ static struct range choose_wanted(struct stream *stream, const struct stream_ste
 struct stream_advice streams_advise(struct streams *streams, const struct stream_step *step)
 {
     struct stream_advice advice = {.chunk = STREAM_BLOCK};
-    int64_t now = clock_now();
     pthread_mutex_lock(&streams->lock);
+    int64_t now = clock_now();
     struct stream *stream = find(streams, step);
     bool moves = !stream || !repeats(stream, step);
     if (!stream)
         stream = start(streams, step);
+    stream->recent = rescale(stream->recent, PACE_TIME, PACE_TIME + now - stream->used_at);
     stream->used_at = now;
     if (moves)
         advance(stream, &step->plan);

@@ -1,0 +1,146 @@
+/* For tests of core/io: an io with a scratch directory, and content that tells its own offset. */
+#pragma once
+
+#include "core/base/deadline.h"
+#include "core/base/text.h"
+#include "core/io/fetch.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+static char scratch[256];
+static struct io *io;
+static struct error err;
+
+static inline uint64_t next_random(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + 1442695040888963407;
+    return *state >> 24;
+}
+
+/* The content repeats after a prime number of bytes, which no fault is likely to be off by. */
+static uint8_t pattern[65521];
+
+static inline struct cursor pattern_at(struct range range)
+{
+    struct cursor rest =
+        cursor_at(cursor_of(pattern, sizeof pattern), (uint64_t)range.start % sizeof pattern);
+    return cursor_take(&rest, (uint64_t)min64((int64_t)rest.left, range_length(range)));
+}
+
+static inline void fill(uint8_t *out, struct range range)
+{
+    for (struct cursor part; (part = pattern_at(range)).left; range.start += (int64_t)part.left)
+        out = mempcpy(out, part.data, part.left);
+}
+
+static inline bool is_content(const uint8_t *bytes, struct range range)
+{
+    for (struct cursor part; (part = pattern_at(range)).left; range.start += (int64_t)part.left) {
+        if (memcmp(bytes, part.data, part.left) != 0)
+            return false;
+        bytes += part.left;
+    }
+    return true;
+}
+
+static inline bool write_content(int file, int64_t size)
+{
+    uint8_t bytes[4096];
+    for (struct range part = {0}; part.end < size;) {
+        part = (struct range){part.end, min64(part.end + (int64_t)sizeof bytes, size)};
+        fill(bytes, part);
+        if (write(file, bytes, (size_t)range_length(part)) != range_length(part))
+            return false;
+    }
+    return true;
+}
+
+static inline void make_file(const char *path, int64_t size)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    assert_true(file >= 0 && write_content(file, size));
+    close(file);
+}
+
+static inline struct source *open_source(const char *uri)
+{
+    struct source *source = source_new(io, uri, NULL, &err);
+    assert_non_null(source);
+    assert_true(source_open(source, SOURCE_TAIL, &err));
+    return source;
+}
+
+/* Ends the io as a process would, and starts another on the same cache directory. */
+static inline void restart(int64_t memory, int64_t disk_cache)
+{
+    struct io_options options = io_default_options();
+    options.cache_dir = "cache";
+    options.memory = memory;
+    options.disk_cache = disk_cache;
+    io_free(io);
+    io = io_new(&options, &err);
+    assert_non_null(io);
+}
+
+static struct survey {
+    int64_t files, bytes; /* `bytes` counts whole pages, and directories too */
+    mode_t modes;
+} survey_total;
+
+static inline int add_to_survey(const char *path, const struct stat *status, int kind,
+                                struct FTW *place)
+{
+    (void)path, (void)place;
+    survey_total.files += kind == FTW_F;
+    survey_total.bytes += kind == FTW_F ? divide_up(status->st_size, 4096) * 4096 : 4096;
+    survey_total.modes |= status->st_mode & 0777;
+    return 0;
+}
+
+static inline struct survey survey(const char *path)
+{
+    survey_total = (struct survey){0};
+    nftw(path, add_to_survey, 8, FTW_PHYS);
+    return survey_total;
+}
+
+static inline int remove_item(const char *path, const struct stat *status, int kind,
+                              struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static inline int set_up(void **state)
+{
+    (void)state;
+    uint64_t random = 0;
+    for (size_t i = 0; i < sizeof pattern; i++)
+        pattern[i] = (uint8_t)(next_random(&random) >> 24);
+    const char *parent = getenv("TMPDIR");
+    snprintf(scratch, sizeof scratch, "%s/gopfs-test-XXXXXX", parent ? parent : "/tmp");
+    if (!mkdtemp(scratch) || chdir(scratch) != 0)
+        return -1;
+    restart(MIB(512), 0);
+    return 0;
+}
+
+static inline int tear_down(void **state)
+{
+    (void)state;
+    io_free(io);
+    io = NULL;
+    return chdir("/") || nftw(scratch, remove_item, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+#define IO_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name) static void name(__attribute__((unused)) void **state)

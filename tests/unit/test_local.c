@@ -1,0 +1,216 @@
+#include "core/io/files.h"
+#include "core/io/output.h"
+#include "tests/unit/io_fixture.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static int read_errno(struct source *source)
+{
+    uint8_t bytes[10];
+    struct range range = {5, 15};
+    if (!source_read(source, range, bytes, &err))
+        return err.code;
+    assert_true(is_content(bytes, range));
+    return 0;
+}
+
+static void push_out_descriptors(void)
+{
+    for (int i = 0; i < 300; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "other%d", i);
+        if (access(name, F_OK) != 0)
+            make_file(name, 0);
+        source_release(open_source(name));
+    }
+}
+
+TEST(pieces_in_any_order_are_gathered)
+{
+    make_file("a", MIB(2));
+    struct source *source = open_source("./a");
+    assert_true(*source->name == '/' && !strstr(source->name, "/./"));
+    static uint8_t bytes[700][300];
+    struct piece pieces[700];
+    uint64_t random = 1;
+    for (int64_t i = 0, at = 0; i < 700; i++) {
+        at += (int64_t)(next_random(&random) % 3) * 50;
+        if (i > 400 && i % 7 == 0)
+            at = (int64_t)next_random(&random) % MIB(1);
+        pieces[i] = (struct piece){{at, at + (int64_t)(next_random(&random) % 300)}, bytes[i]};
+        at = pieces[i].range.end;
+    }
+    assert_true(fetch_pieces(source, &(struct fetch_plan){{0, MIB(2)}, -1}, pieces, 700, &err));
+    for (int i = 0; i < 700; i++)
+        assert_true(is_content(bytes[i], pieces[i].range));
+    assert_false(source_read(source, (struct range){MIB(2) - 1, MIB(2) + 1}, bytes, &err));
+    assert_int_equal(err.code, EDAMAGED);
+    source_release(source);
+}
+
+TEST(a_file_that_changes_is_stale_whether_or_not_its_descriptor_was_kept)
+{
+    for (int way = 0; way < 8; way++) {
+        make_file("a", 100);
+        make_file("b", 100);
+        struct source *source = open_source("a");
+        if (way & 4)
+            push_out_descriptors();
+        assert_int_equal(read_errno(source), 0);
+        const struct timespec same[] = {source->version.mtime, source->version.mtime};
+        assert_false(way % 4 == 0   ? truncate("a", 7)
+                     : way % 4 == 1 ? unlink("a")
+                     : way % 4 == 2 ? utimensat(AT_FDCWD, "a", (struct timespec[2]){{1}, {1}}, 0)
+                                    : utimensat(AT_FDCWD, "b", same, 0) || rename("b", "a"));
+        if (way & 4)
+            push_out_descriptors();
+        assert_int_equal(read_errno(source), ESTALE);
+        assert_int_equal(read_errno(source), ESTALE);
+        source_release(source);
+    }
+}
+
+TEST(descriptors_are_bounded_and_sources_are_charged)
+{
+    struct source *sources[600];
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%zu", i);
+        make_file(name, 20);
+        sources[i] = open_source(name);
+    }
+    int open_count = 0;
+    for (int file = 0; file < 1000; file++)
+        open_count += fcntl(file, F_GETFD) >= 0;
+    assert_in_range(open_count, 1, 280);
+    assert_in_range(cache_stats(io->cache).used / COUNT_OF(sources), 100, 512);
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        assert_int_equal(read_errno(sources[i]), 0);
+        source_release(sources[i]);
+    }
+    assert_int_equal(cache_stats(io->cache).used, 0);
+}
+
+TEST(what_is_no_regular_file_is_refused_at_once)
+{
+    static const struct {
+        const char *path;
+        int code;
+    } cases[] = {{"fifo", EINVAL}, {"/dev/null", EINVAL}, {".", EISDIR}, {"missing", ENOENT}};
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct source *source = source_new(io, cases[i].path, NULL, &err);
+        assert_false(source_open(source, SOURCE_HEAD, &err));
+        assert_int_equal(err.code, cases[i].code);
+        source_release(source);
+    }
+    assert_null(output_new(io, "fifo", true, &err));
+    assert_null(output_new(io, ".", true, &err));
+    assert_null(output_new(io, "missing/out", true, &err));
+    assert_string_equal(err.text, "missing/out: No such file or directory");
+}
+
+TEST(an_output_appears_whole_at_its_commit)
+{
+    make_file("a", MIB(3));
+    struct source *source = open_source("a");
+    struct output *output = output_new(io, "out", false, &err);
+    static uint8_t bytes[MIB(3)];
+    fill(bytes, (struct range){0, MIB(3)});
+    const int64_t cuts[] = {0, 9, MIB(1), MIB(2), MIB(2) + 50, MIB(2) + 99, MIB(3)};
+    for (size_t i = 0; i + 1 < COUNT_OF(cuts); i++) {
+        struct region part = {source, cuts[i], cuts[i + 1] - cuts[i]};
+        assert_true(i % 2 ? output_copy(output, &part, &err)
+                          : output_write(output, bytes + cuts[i], (size_t)part.length, &err));
+        assert_int_equal(output_size(output), cuts[i + 1]);
+    }
+    assert_int_equal(access("out", F_OK), -1);
+    assert_true(output_commit(output, &err));
+    output_free(output);
+    source_release(source);
+
+    source = open_source("out");
+    memset(bytes, 0, sizeof bytes);
+    assert_int_equal(source->version.size, MIB(3));
+    assert_true(source_read(source, (struct range){0, MIB(3)}, bytes, &err));
+    assert_true(is_content(bytes, (struct range){0, MIB(3)}));
+    source_release(source);
+    assert_int_equal(survey(".").files, 2);
+}
+
+TEST(only_force_replaces_and_links_and_permissions_survive_it)
+{
+    struct output *output = output_new(io, "a", false, &err);
+    make_file("a", 20);
+    assert_false(output_commit(output, &err));
+    assert_int_equal(err.code, EEXIST);
+    output_free(output);
+    assert_null(output_new(io, "a", false, &err));
+    assert_int_equal(err.code, EEXIST);
+
+    assert_false(symlink("a", "link") || chmod("a", 0640));
+    struct source *source = open_source("a");
+    output = output_new(io, "link", true, &err);
+    assert_true(output_replaces(output, source));
+    assert_true(output_write(output, "new", 3, &err) && output_commit(output, &err));
+    output_free(output);
+    source_release(source);
+    struct stat status;
+    assert_int_equal(lstat("a", &status), 0);
+    assert_int_equal(status.st_size, 3);
+    assert_int_equal(status.st_mode & 0777, 0640);
+    assert_int_equal(survey(".").files, 1);
+}
+
+TEST(a_draft_with_a_name_keeps_the_same_promises)
+{
+    make_file("taken", 20);
+    const char *targets[] = {"taken", "free", "taken"};
+    for (int i = 0; i < 3; i++) {
+        struct draft draft = {open("draft", O_CREAT | O_RDWR, 0600), text_copy("draft", &err)};
+        assert_int_equal(draft_publish(&draft, targets[i], i == 2, &err), i > 0);
+        draft_close(&draft);
+        assert_int_equal(survey(".").files, i ? 2 : 1);
+        assert_int_equal(survey("taken").bytes == 0, i == 2);
+    }
+}
+
+TEST(a_failed_write_or_a_kill_leaves_nothing)
+{
+    static uint8_t bytes[MIB(1)];
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGXFSZ, SIG_IGN);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, 1000});
+        struct output *output = output_new(io, "out", false, &err);
+        if (output && !output_write(output, bytes, sizeof bytes, &err) &&
+            !output_commit(output, &err))
+            raise(SIGKILL);
+        _exit(1);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    assert_int_equal(access("out", F_OK), -1);
+    int unnamed = open(".", O_TMPFILE | O_RDWR, 0600);
+    assert_int_equal(survey(".").files, unnamed < 0);
+    if (unnamed >= 0)
+        close(unnamed);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IO_TEST(pieces_in_any_order_are_gathered),
+        IO_TEST(a_file_that_changes_is_stale_whether_or_not_its_descriptor_was_kept),
+        IO_TEST(descriptors_are_bounded_and_sources_are_charged),
+        IO_TEST(what_is_no_regular_file_is_refused_at_once),
+        IO_TEST(an_output_appears_whole_at_its_commit),
+        IO_TEST(only_force_replaces_and_links_and_permissions_survive_it),
+        IO_TEST(a_draft_with_a_name_keeps_the_same_promises),
+        IO_TEST(a_failed_write_or_a_kill_leaves_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
