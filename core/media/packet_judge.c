@@ -30,7 +30,7 @@ static bool set_up_units(struct packet_judge *judge, struct error *err)
     judge->start_codes = cursor_peek_be(record, 0, 3) <= 1;
     if (!judge->start_codes)
         return nal_config_parse(codec, record, &judge->nal, err);
-    judge->nal = (struct nal_config){.codec = codec, .length_size = 4};
+    judge->nal = (struct nal_config){.codec = codec, .record = cursor_of("", 0), .length_size = 4};
     return true;
 }
 
