@@ -13,7 +13,8 @@ struct aws_keeper {
     pthread_mutex_t lock;
     pthread_cond_t renewed;
     struct aws_credentials current; /* none while its key is empty */
-    int64_t found_at, renew_at;
+    int64_t renew_at;
+    int64_t doubt_at; /* by clock_now: refusals before it are ignored */
     bool renewing, refused;
 };
 
@@ -64,7 +65,6 @@ static bool renew(struct aws_keeper *keeper, struct aws_credentials *found, stru
     if (ok) {
         keeper->current = *found;
         keeper->refused = false;
-        keeper->found_at = clock_now();
         keeper->renew_at = found->expiry - min64(RENEW_AHEAD_SECONDS, (found->expiry - now) / 2);
     }
     keeper->renewing = false;
@@ -92,8 +92,9 @@ void aws_keeper_reject(struct aws_keeper *keeper, const struct aws_credentials *
     pthread_mutex_lock(&keeper->lock);
     /* Credentials that are simply wrong must not cost a search for each request. */
     if (text_is(keeper->current.key, refused->key) &&
-        text_is(keeper->current.token, refused->token) &&
-        clock_now() - keeper->found_at > SECONDS(1))
+        text_is(keeper->current.token, refused->token) && clock_now() >= keeper->doubt_at) {
         keeper->refused = true;
+        keeper->doubt_at = clock_now() + SECONDS(1);
+    }
     pthread_mutex_unlock(&keeper->lock);
 }

@@ -81,7 +81,7 @@ static bool add_section(struct section *section, bool credentials, const char *k
     if (!text)
         return false;
     bool inside = false;
-    for (char *rest = text, *line; (line = settings_take_line(&rest));) {
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         size_t indent = strspn(line, " \t");
         line += indent;
         if (*line == '[') {

@@ -4,8 +4,10 @@
 #include "core/io/s3_request.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { MOST_IDLE_CHANNELS = 128, CONNECTIONS_A_CHANNEL = 3, MOST_SERVERS = 256 };
+enum { WANTED_DESCRIPTORS = 8192 };
 
 struct http *http_new(struct io *io, struct error *err)
 {
@@ -91,12 +93,23 @@ static struct http_channel *channel_new(struct error *err)
     return channel;
 }
 
+/* A channel holds up to five descriptors, so the usual limit of 1,024 is too low for 256. */
+static bool start_curl(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < WANTED_DESCRIPTORS) {
+        limit.rlim_cur = limit.rlim_max < WANTED_DESCRIPTORS ? limit.rlim_max : WANTED_DESCRIPTORS;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+}
+
 /* The channel that was used last comes first: its connection is the likeliest to be alive. */
 struct http_channel *http_channel_take(struct http *http, struct error *err)
 {
     pthread_mutex_lock(&http->lock);
     if (!http->curl_started)
-        http->curl_started = curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+        http->curl_started = start_curl();
     bool started = http->curl_started;
     struct http_channel *channel = http->idle;
     if (channel) {

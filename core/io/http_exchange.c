@@ -13,7 +13,7 @@ struct attempt {
     struct curl_slist *headers;
     struct http_reply reply;
     int64_t started_at, heard_at, longest_wait;
-    bool begun, beaten, refused;
+    bool has_head, begun, beaten, refused;
     struct error refusal;
     char detail[CURL_ERROR_SIZE];
 };
@@ -31,6 +31,7 @@ static size_t on_header(char *line, size_t unit, size_t size, void *context)
     struct attempt *attempt = context;
     note_progress(attempt);
     attempt->hop->server->answered = true;
+    attempt->has_head |= attempt->reply.status >= 200 && size <= 2;
     attempt->refused = !http_reply_add_line(&attempt->reply, line, size, &attempt->refusal);
     return attempt->refused ? 0 : size;
 }
@@ -99,7 +100,7 @@ static bool start(struct attempt *attempt, struct error *err)
     attempt->easy = easy;
     attempt->started_at = attempt->heard_at = clock_now();
     attempt->longest_wait = 0;
-    attempt->begun = attempt->beaten = attempt->refused = false;
+    attempt->has_head = attempt->begun = attempt->beaten = attempt->refused = false;
     hop->http->io->requests++;
     return true;
 }
@@ -125,7 +126,7 @@ static enum http_outcome explain(const struct attempt *attempt, CURLcode code, s
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:
         error_set(err, EIO, "%s does not speak HTTP, or the URL or the proxy is invalid", server);
-        return HTTP_FAILED;
+        return attempt->hop->server->answered ? HTTP_BROKEN : HTTP_FAILED;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
         error_set(err, EACCES, "%s: %s (option ca_file= names the certificates to trust)", server,
@@ -153,6 +154,9 @@ static enum http_outcome conclude(struct attempt *attempt, CURLcode code, struct
 {
     struct http_reply *reply = &attempt->reply;
     bool success = http_reply_is_success(reply);
+    /* libcurl takes a connection that closes amid the headers for a whole reply. */
+    if (code == CURLE_OK && !attempt->has_head)
+        code = CURLE_PARTIAL_FILE;
     if (code == CURLE_OK && success && !attempt->begun)
         attempt->refused = !take_body(attempt, "", 0, &attempt->refusal);
     if (attempt->refused) {
@@ -212,8 +216,11 @@ static bool settle(struct attempt attempts[2], enum http_outcome *outcome, struc
 static bool hedge(struct attempt attempts[2], int64_t *patience, struct error *err)
 {
     int64_t silence = clock_now() - max64(attempts[0].heard_at, attempts[1].heard_at);
-    if (attempts->hop->request->method || silence < *patience)
+    const struct http_request *request = attempts->hop->request;
+    if (request->method || silence < *patience)
         return true;
+    if (request->slice && http_slice_is_full(request->slice))
+        return error_set(err, EALREADY, "the reply does not end");
     bool both = attempts[0].easy && attempts[1].easy;
     int spare = both ? attempts[1].started_at > attempts[0].started_at : !attempts[1].easy;
     *patience += *patience / 2;
@@ -241,5 +248,5 @@ enum http_outcome http_exchange(const struct http_hop *hop, struct http_reply *r
     }
     stop(&attempts[0]);
     stop(&attempts[1]);
-    return ok ? outcome : HTTP_FAILED;
+    return ok ? outcome : err->code == EALREADY ? HTTP_BROKEN : HTTP_FAILED;
 }

@@ -110,7 +110,6 @@ static bool set_credentials(const struct http_hop *hop, CURL *easy, struct buffe
     const struct buffer *user = &hop->http->user_headers;
     if (request->audience == HTTP_WEB && user->size && http_is_trusted(hop->http, hop->url))
         buffer_put(lines, user->data, user->size);
-    /* libcurl undoes the percent-encoding of this option. */
     return request->signer ? set_signer(request, easy, lines)
                            : set_text(easy, CURLOPT_USERPWD, request->url->login);
 }

@@ -36,7 +36,7 @@ static bool add_file(struct http *http, const char *path, bool *authorizes, stru
 {
     char *text = settings_read(path, err), *rest = text, *line;
     bool ok = text != NULL;
-    for (int number = 1; ok && (line = settings_take_line(&rest)); number++) {
+    for (int number = 1; ok && (line = strsep(&rest, "\n")); number++) {
         line = text_trim(line);
         if (*line && *line != '#' && !add_line(http, line, authorizes, err))
             ok = error_wrap(err, "%s: line %d", path, number);

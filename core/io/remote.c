@@ -166,7 +166,9 @@ static bool probe_once(struct remote *remote, enum source_edge edge, size_t size
         return true;
     bool disliked = slice.unsupported || status == 416 ||
                     (edge == SOURCE_TAIL && err->code == EIO && (status == 400 || status == 501));
-    return disliked && probe_in_steps(remote, edge, size, out, probe, err);
+    return disliked && probe_in_steps(remote, edge, size, out, probe, err) &&
+           (probe->version.size > 0 || slice.coming.end <= 0 ||
+            error_set(err, EIO, "the server's replies contradict each other"));
 }
 
 bool remote_probe(struct remote *remote, enum source_edge edge, size_t size, void *out,

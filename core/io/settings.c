@@ -2,6 +2,7 @@
 
 #include "core/base/numbers.h"
 #include "core/base/text.h"
+#include "core/io/lines.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,18 +22,15 @@ bool settings_flag(const char *name)
 
 static bool read_all(FILE *file, struct buffer *out, struct error *err)
 {
-    char block[4096];
-    for (size_t size = sizeof block; size == sizeof block;) {
-        size = fread(block, 1, sizeof block, file);
-        if (ferror(file))
-            return error_errno(err, errno);
-        if (memchr(block, 0, size))
-            return error_set(err, EINVAL, "not UTF-8 text");
-        if ((int64_t)(out->size + size) > MIB(4))
-            return error_set(err, EINVAL, "larger than 4 MiB");
-        buffer_put(out, block, size);
-    }
-    return buffer_check(out, err);
+    struct lines lines = {.file = file};
+    char *line;
+    bool ok;
+    while ((ok = lines_next(&lines, &line, err)) && line && (int64_t)out->size <= MIB(4))
+        buffer_printf(out, "%s\n", line);
+    buffer_free(&lines.text);
+    if (!ok)
+        return error_wrap(err, "line %lld", (long long)lines.number);
+    return line ? error_set(err, EINVAL, "larger than 4 MiB") : buffer_check(out, err);
 }
 
 char *settings_read(const char *path, struct error *err)
@@ -49,16 +47,6 @@ char *settings_read(const char *path, struct error *err)
     if (!text)
         error_wrap(err, "%s", path);
     return text;
-}
-
-char *settings_take_line(char **text)
-{
-    char *line = *text, *end = line + strcspn(line, "\r\n");
-    if (!*line)
-        return NULL;
-    *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    *end = '\0';
-    return line;
 }
 
 bool settings_fits_header(const char *text)

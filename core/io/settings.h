@@ -8,10 +8,8 @@ const char *settings_variable(const char *name);
 /* Whether a variable is "true", in any letter case. */
 bool settings_flag(const char *name);
 
-/* The text of a file of up to 4 MiB, without a byte order mark. The caller frees it. */
+/* A file of up to 4 MiB, as UTF-8 with LF and no byte order mark. The caller frees it. */
 char *settings_read(const char *path, struct error *err);
-/* Cuts the next line off `*text`, in place; NULL at the end. Lines end in LF, CRLF or CR. */
-char *settings_take_line(char **text);
 
 /* Whether `text` can stand in an HTTP header: it has no control character but tabs. */
 bool settings_fits_header(const char *text);

@@ -83,7 +83,8 @@ bool url_parse(const char *typed, struct url *out, struct error *err)
         (out->text = buffer_take_text(&text, err)) && (out->origin = origin_of(out->text, err));
     if (ok && parts.host != parts.login) {
         out->login = text_format(err, "%.*s", (int)(parts.host - parts.login - 1), parts.login);
-        ok = out->login != NULL;
+        if ((ok = out->login != NULL))
+            text_decode(out->login);
     }
     if (!ok)
         url_free(out);

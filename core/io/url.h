@@ -6,7 +6,7 @@
 struct url {
     char *text;   /* to send: encoded, without user, password and fragment */
     char *origin; /* "scheme://host:port", in lower case */
-    char *login;  /* "user:password", still percent-encoded, or NULL */
+    char *login;  /* "user:password", decoded, or NULL */
 };
 
 bool uri_is_http(const char *uri);

@@ -70,6 +70,10 @@ class Handler(BaseHTTPRequestHandler):
         self.connection.close()
         self.close_connection = True
 
+    def short_head(self):
+        self.wfile.write(b"HTTP/1.1 206 Partial Content\r\nServer: faulty\r\n")
+        self.close_connection = True
+
     def stall(self):
         """Wait until the client hangs up."""
         self.rfile.read()
@@ -82,13 +86,13 @@ class Handler(BaseHTTPRequestHandler):
             return None
         if not match[1]:
             return range(max(size - int(match[2]), 0), size)
-        start = int(match[1]) + (fault == "shifted")
-        stop = min(int(match[2]) + 1, size)
+        shift = fault == "shifted"
+        start, stop = int(match[1]) + shift, min(int(match[2]) + 1 + shift, size)
         return range(start, min(stop, start + 10_000) if fault == "capped" else stop)
 
     def send_file(self, file, etag, fault):
-        if fault in ("reset", "stall"):
-            getattr(self, fault)()
+        if fault in ("reset", "stall", "short head"):
+            getattr(self, fault.replace(" ", "_"))()
             return
         data, info = file.read_bytes(), file.stat()
         tag = f'"{info.st_ino:x}-{info.st_mtime_ns:x}"'

@@ -131,7 +131,6 @@ def minio(tmp_path_factory):
     folder = tmp_path_factory.mktemp("minio")
     with closing(Minio(program, folder)) as server:
         yield server
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture
