@@ -103,6 +103,15 @@ static bool read_blocks(const struct entry *entry, int64_t first, int64_t count,
     return true;
 }
 
+bool entry_check(const struct entry *entry, struct error *err)
+{
+    uint8_t bytes[4 * BLOCK];
+    for (int64_t block = 0, count = divide_up(entry->size, BLOCK); block < count; block += 4)
+        if (!read_blocks(entry, block, min64(count - block, 4), bytes, err))
+            return false;
+    return true;
+}
+
 /* The last block that was read in part: the next piece often starts in it. */
 struct spare {
     int64_t block;

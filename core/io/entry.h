@@ -20,6 +20,8 @@ struct entry *entry_open(int file, struct digest key, const char *path, struct e
 /* Takes NULL too. */
 void entry_close(struct entry *entry);
 
+/* Reads all of it. */
+bool entry_check(const struct entry *entry, struct error *err);
 /* The ranges lie within the content. */
 bool entry_read(const struct entry *entry, struct range range, void *out, struct error *err);
 bool entry_gather(const struct entry *entry, const struct piece *pieces, size_t count,

@@ -162,8 +162,10 @@ static bool enter(struct store *store, struct draft *draft, char *path, int64_t 
     if (!ledger_lock(&ledger, store->path, err))
         return false;
     cost += make_directories(path, skip, true) * LEDGER_PAGE;
-    bool ok = access(path, F_OK) == 0;
-    if (!ok && ledger_add(&ledger, bucket, cost, store->limit, err)) {
+    /* An entry that is there already may be damaged. Its count goes at the next eviction. */
+    unlink(path);
+    bool ok = ledger_add(&ledger, bucket, cost, store->limit, err);
+    if (ok) {
         make_directories(path, skip, false);
         ok = draft_publish(draft, path, false, err);
     }

@@ -10,13 +10,19 @@
 
 /* Stretches are cut at multiples of this, and those of one zone share a directory. */
 #define ZONE MIB(4)
+/* Damage that is found at the opening is only a miss. Past this size, looking takes too long. */
+#define CHECKED_AT_ONCE MIB(32)
 
 struct source *store_open(struct store *store, struct digest key)
 {
     struct error ignored;
     struct entry *entry = shelf_find(store, shelf_name_of(key).text, key);
-    store->io->disk_hits += entry != NULL;
-    return entry ? source_of_entry(store->io, entry, &ignored) : NULL;
+    if (!entry || (entry->size <= CHECKED_AT_ONCE && !entry_check(entry, &ignored))) {
+        entry_close(entry);
+        return NULL;
+    }
+    store->io->disk_hits++;
+    return source_of_entry(store->io, entry, &ignored);
 }
 
 static bool open_temporary(struct draft *draft, struct error *err)
