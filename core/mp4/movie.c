@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { VISUAL_ENTRY_SIZE = 86, NORMAL_RATE = 0x10000 };
+enum { NORMAL_RATE = 0x10000 };
 
 static bool is_one_of(const char *type, const char *types)
 {

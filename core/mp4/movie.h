@@ -6,6 +6,8 @@
 #include "core/mp4/samples.h"
 
 enum { MOST_DESCRIPTIONS = 1024, MOST_FRAMES = 1 << 26 };
+/* Offsets in a video's description. */
+enum { VISUAL_WIDTH_AT = 32, VISUAL_ENTRY_SIZE = 86 };
 
 struct description {
     struct cursor entry; /* the whole box */

@@ -127,6 +127,7 @@ struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sa
         head.has_sets |= unit.set;
         if (unit.set)
             head.foreign_sets |=
+                !config->record.left ||
                 !memmem(config->record.data, config->record.left, unit.body.data, unit.body.left);
         if (config->codec == NAL_H264 && unit.type == H264_SEI) {
             read_sei(&unit, &head);

@@ -34,8 +34,9 @@ bool codec_identify(struct video *video, struct error *err)
         return false;
     const AVCodecParameters *parameters = demux->video->codecpar;
     video->codec = parameters->codec_id ? avcodec_get_name(parameters->codec_id) : "unknown";
-    video->width = parameters->width;
-    video->height = parameters->height;
+    struct cursor entry = video->movie.video.descriptions[description].entry;
+    video->width = (int)cursor_peek_be(entry, VISUAL_WIDTH_AT, 2);
+    video->height = (int)cursor_peek_be(entry, VISUAL_WIDTH_AT + 2, 2);
     prefer_coded_size(video, video_nal(video, description));
     struct error skew;
     video->skewed = !orientation_of(demux_display_matrix(demux->video), &video->orientation, &skew);

@@ -90,11 +90,11 @@ static bool walk(const struct region *video, struct located *located, int64_t of
         if (!box_header_read(&bytes, &header))
             return error_set(err, EDAMAGED, "no valid MP4 box at byte %lld", (long long)offset);
         if (header.size > (uint64_t)(video->length - offset))
-            return error_set(
-                err, EDAMAGED,
-                "it is truncated: the box at byte %lld has %llu bytes, but %lld remain",
-                (long long)offset, (unsigned long long)header.size,
-                (long long)(video->length - offset));
+            return error_set(err, EDAMAGED,
+                             "it is truncated, and has no whole moov: the box at byte %lld has "
+                             "%llu bytes, but %lld remain",
+                             (long long)offset, (unsigned long long)header.size,
+                             (long long)(video->length - offset));
         int64_t size = header.size ? (int64_t)header.size : video->length - offset;
         if (text_is(header.type, "moov"))
             return take_moov(video, located, offset, &header, size, err);

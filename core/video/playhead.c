@@ -9,7 +9,6 @@
 
 /* The rest of a GOP comes with the first of its frames that is wanted, if it is no larger. */
 #define CHEAP_REST MIB(1)
-enum { VISUAL_ENTRY_SIZE = 86 };
 
 /* Videos of one dataset differ in their bit rate box and in nothing else that a decoder sees. */
 static bool setup_of(const struct video *video, int64_t description, struct digest *out,
