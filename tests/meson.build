@@ -1,11 +1,13 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
+  'mp4',
   'base',
   'cache',
   'fetch',
   'local',
   'store',
   'pack',
+  'addresses',
 ]
 
 cmocka = dependency('cmocka', required: false, disabler: true)
