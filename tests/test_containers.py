@@ -1,9 +1,10 @@
 """Videos that are not plain MP4 are sliced through a copy, which must not show."""
 
+import numpy as np
 import pytest
 
 from harness.exact import Sound, assert_exact, assert_gops_and_clips_exact, assert_in_sync, gop_cuts
-from harness.media import X264, encode, ffmpeg, ffprobe, framemd5, gop_files
+from harness.media import X264, X265, encode, ffmpeg, ffprobe, framemd5, gop_files
 from harness.pictures import assert_same, load, rgb
 
 B_FRAMES = f"{X264}:keyint=20:bframes=3"
@@ -24,7 +25,6 @@ ENCODED = {
     "mpeg4_b_frames.avi": ("-c:v mpeg4 -bf 2 -g 18", None),
     "prores.mkv": ("-c:v prores_ks", None),
     "vp9.ivf": (VP9, None),
-    "vp9_vorbis.webm": (VP9, "-c:a libvorbis -q:a 6"),
 }
 
 
@@ -89,6 +89,23 @@ def test_a_recording_starts_at_its_first_keyframe(mount, corpus, tmp_path):
     assert framemd5(*gop_files(mount(source))) == framemd5(corpus / "h264.ts")[20:]
 
 
+@pytest.mark.parametrize(
+    "options",
+    [f"{B_FRAMES}:open-gop=1", f"{X265}:keyint=20:bframes=4", "-c:v mpeg2video -bf 2 -g 18"],
+    ids=["h264", "hevc", "mpeg2"],
+)
+def test_a_recording_that_starts_in_an_open_gop_drops_its_leading_frames(mount, tmp_path, options):
+    whole = encode(tmp_path / "whole.ts", options, **SHORT)
+    source = tmp_path / "late.ts"
+    source.write_bytes(whole.read_bytes()[188 * 30 :])
+    video = mount(source)
+    packets = video_stream(source, "packet=pts,flags")["packets"]
+    start = next(packet["pts"] for packet in packets if "K" in packet["flags"])
+    shown = sum(packet["pts"] >= start for packet in packets)
+    assert framemd5(*gop_files(video)) == framemd5(whole)[-shown:]
+    assert_same(load(video / "clips/0-.npy"), rgb(whole, 128, 96)[-shown:])
+
+
 def test_a_clock_that_wraps_around_goes_on(mount, tmp_path):
     source = encode(tmp_path / "wraps.ts", f"{B_FRAMES} -output_ts_offset 95441.5", **SHORT)
     video = mount(source)
@@ -105,6 +122,16 @@ def test_rotation_and_the_containers_colour_tags_are_kept(mount, corpus, tmp_pat
     assert_same(load(video / "frames/30.npy"), rgb(tagged, 128, 96)[30])
     [stream] = video_stream(video / "gops/1.mp4", "stream=color_space,color_range")["streams"]
     assert stream == {"color_space": "bt709", "color_range": "pc"}
+
+
+def test_vorbis_stays_within_a_packet(mount, tmp_path):
+    """FFmpeg cuts Vorbis in MP4 only between packets, whatever the edit list says."""
+    source = encode(tmp_path / "a.webm", VP9, audio="-c:a libvorbis -q:a 6", **SHORT)
+    whole, part = Sound(source), Sound(mount(source) / "clips/23-41.mp4")
+    heard = part.samples[:4000]
+    start = np.correlate(whole.samples, heard).argmax() / whole.rate + whole.start
+    assert start - part.start == pytest.approx(whole.times[23], abs=whole.packet)
+    assert part.end - part.start == pytest.approx(18 / 30, abs=2 * whole.packet)
 
 
 def test_audio_that_mp4_cannot_hold_is_left_out(mount, tmp_path):

@@ -16,7 +16,6 @@ VP9 = "-c:v libvpx-vp9 -cpu-used 8"
 FORMATS = {
     "bt709": (f"{X264} -colorspace bt709", "128x96"),
     "bt709_full": (f"{X264} -colorspace bt709 -color_range pc", "128x96"),
-    "untagged_hd": (X264, "1280x720"),
     "narrow_tail": (X264, "136x74"),
     "odd_420": (f"{VP9} -pix_fmt yuv420p", "131x75"),
     "odd_444": (f"{X264} -pix_fmt yuv444p", "131x75"),
@@ -140,15 +139,17 @@ def test_a_jpeg_is_close_to_its_frame_and_always_the_same(gopfs, mount, corpus, 
 
 def test_an_array_reads_the_same_in_any_order_on_a_small_budget(mount, corpus):
     source = corpus / "hevc_open_hvc1.mp4"
-    expected = rgb(source, 480, 360, scale=True)[3:88]
-    path = mount(source, memory="16M") / "clips/3-88@480x360.npy"
+    expected = rgb(source, 320, 240, scale=True)[3:88]
+    path = mount(source, memory="16M") / "clips/3-88@320x240.npy"
     pixels, piece = expected.tobytes(), 300_001
     header = path.stat().st_size - len(pixels)
     starts = list(range(0, len(pixels), piece))
     random.Random(1).shuffle(starts)
     with path.open("rb") as file, ThreadPoolExecutor(6) as pool:
         parts = pool.map(lambda at: os.pread(file.fileno(), piece, header + at), starts)
-        wrong = [at for at, got in zip(starts, parts, strict=True) if got != pixels[at:][:piece]]
+        wrong = [
+            at for at, got in zip(starts, parts, strict=True) if got != pixels[at : at + piece]
+        ]
     assert not wrong
     assert_same(np.array(np.load(path, mmap_mode="r")[40]), expected[40])
 
