@@ -52,6 +52,7 @@ def test_version_and_no_command(gopfs):
         ("mount a", "too few arguments"),
         ("ls a b c", "too many arguments"),
         ("cat --list l a b", "too many arguments"),
+        ("ls --list=", "source is empty"),
         ("ls a --bogus", "--bogus is unknown"),
         ("ls a -lz", "-z is unknown"),
         ("ls a --long=1", "--long takes no value"),
@@ -74,7 +75,7 @@ def test_wrong_usage_exits_2(gopfs, words, cause):
 )
 def test_an_option_has_several_spellings(gopfs, video, words):
     stats = json.loads(gopfs.cat(video, ".gopfs/stats.json", *words.split()))
-    assert stats["memory_limit"] == 3 << 20
+    assert stats["memory_budget"] == 3 << 20
 
 
 def test_a_backslash_protects_a_comma(gopfs, video, tmp_path):

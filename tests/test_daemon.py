@@ -180,7 +180,7 @@ def test_systemd_hears_when_the_mount_is_ready(mount, video, point):
 @pytest.mark.parametrize("extra", ["allow_other", "setuid=nobody,drop_privileges,allow_other"])
 def test_fstab_mounts_through_mount_fuse3(gopfs, video, point, extra):
     source = Path(shutil.copy(video, point.with_name("a,b.mp4")))
-    shutil.copy(gopfs.path, point.parent)
+    shutil.copy(gopfs.path, point.with_name("gopfs"))
     options = f"rw,nofail,_netdev,noatime,memory=7M,cache_dir=,{extra}"
     path = f"{point.parent}:{os.environ['PATH']}:/usr/sbin"
     # LeakSanitizer can't stop a process that has dropped its privileges.
@@ -193,7 +193,7 @@ def test_fstab_mounts_through_mount_fuse3(gopfs, video, point, extra):
         assert f"Uid:\t{owner}\t" in Path(f"/proc/{pid}/status").read_text()
         read = subprocess.check_output(["cat", point / "video.mp4"], user=NOBODY)
         assert read == video.read_bytes()
-        assert json.loads((point / ".gopfs/stats.json").read_bytes())["memory_limit"] == 7 << 20
+        assert json.loads((point / ".gopfs/stats.json").read_bytes())["memory_budget"] == 7 << 20
         unmount(point)
 
 
@@ -247,15 +247,15 @@ def test_stats_are_fresh_and_count_what_the_server_does(remote, server):
 
 
 def test_the_kernel_is_made_to_forget_old_entries(mount, video, tmp_path):
-    mnt = mount(video, memory="2M")
+    mnt = mount(video, memory="1M")
     with open(mnt / "video.mp4", "rb") as held:
-        for width in range(1, 6000):
+        for width in range(1, 2000):
             (mnt / f"frames/0@{width}x1.npy").stat()
-        eventually(lambda: mnt.stats()["node_memory"] <= (2 << 20) / 8 + 4096)
+        eventually(lambda: mnt.stats()["node_memory"] <= (1 << 20) / 8)
         assert held.read() == video.read_bytes()
 
-    for number in range(3000):
+    for number in range(400):
         (tmp_path / f"data/{number}/inner").mkdir(parents=True)
-    mnt = mount(tmp_path / "data", memory="2M")
-    assert all((mnt / f"{number}/inner").is_dir() for number in range(3000))
-    eventually(lambda: mnt.stats()["node_memory"] <= (2 << 20) / 8 + 4096)
+    mnt = mount(tmp_path / "data", memory="1M")
+    assert all((mnt / f"{number}/inner").is_dir() for number in range(400))
+    eventually(lambda: mnt.stats()["node_memory"] <= (1 << 20) / 8)

@@ -33,9 +33,18 @@ static int show_commands(FILE *out)
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (text_is(commands[i]->name, name))
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     return NULL;
+}
+
+static int show_help(const char *name)
+{
+    const struct command *command = find_command(name);
+    if (!command)
+        return show_commands(stdout);
+    cli_help(command);
+    return EXIT_DONE;
 }
 
 static int run_parsed(struct call *call)
@@ -88,13 +97,8 @@ static int dispatch(int count, char **words)
         puts("gopfs " GOPFS_VERSION);
         return EXIT_DONE;
     }
-    if (text_is(first, "--help") || text_is(first, "-h") || text_is(first, "help")) {
-        command = find_command(words[2]);
-        if (!command)
-            return show_commands(stdout);
-        cli_help(command);
-        return EXIT_DONE;
-    }
+    if (text_is(first, "--help") || text_is(first, "-h") || text_is(first, "help"))
+        return show_help(count > 2 ? words[2] : "");
     if (is_from_fstab(count, words))
         return run_command(&mount_command, count, words);
     /* What was typed may be a URL, with secrets in it. */

@@ -238,6 +238,8 @@ static int take_arguments(struct call *call, int count, char **words, bool sourc
         *(source_is_list ? &call->list : &call->source) = *words++;
         count--;
     }
+    if (text_is(call->source, "") || text_is(call->list, ""))
+        return cli_usage(call, "the name of the source is empty");
     call->arguments = words;
     call->argument_count = count;
     if (count >= command->least && (command->most < 0 || count <= command->most))

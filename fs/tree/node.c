@@ -114,7 +114,7 @@ static char *path_between(const struct node *top, const struct node *node, const
                           struct error *err)
 {
     char *path = text_copy(name ? name : "", err);
-    for (; path && node != top; node = node->parent) {
+    for (; path && node && node != top; node = node->parent) {
         char *longer = text_format(err, "%s%s%s", node->name, *path ? "/" : "", path);
         free(path);
         path = longer;
