@@ -1,5 +1,6 @@
 """Compares torchcodec's frames by frames.json with those by its own scan: see check-torchcodec."""
 
+import json
 import random
 import subprocess
 import sys
@@ -29,8 +30,10 @@ KINDS = {
 def difference(video: Path, frames_json: bytes) -> str | None:
     scanned = VideoDecoder(video, seek_mode="exact")
     mapped = VideoDecoder(video, custom_frame_mappings=frames_json)
-    if len(mapped) != len(scanned):
-        return f"{len(mapped)} frames, not {len(scanned)}"
+    # len(mapped) comes from the header, and counts the frames that an edit list hides.
+    count = len(json.loads(frames_json)["frames"])
+    if count != len(scanned):
+        return f"{count} frames, not {len(scanned)}"
     order = list(range(len(scanned)))
     for number in order + random.Random(0).sample(order, len(order)):
         ours, theirs = mapped.get_frame_at(number), scanned.get_frame_at(number)

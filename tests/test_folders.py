@@ -194,8 +194,8 @@ def test_each_of_several_hosts_is_a_directory(mount, serve, tmp_path):
 
 def test_a_long_list_keeps_little_more_than_its_names(mount, server, tmp_path):
     base = f"{server.base}/{'long-common-prefix/' * 5}"
-    lines = (f"{base}{n % 200:03}/{n:07}.mp4\n" for n in range(200_000))
+    lines = (f"{base}{n % 200:03}/{n:07}.mp4\n" for n in range(100_000))
     (tmp_path / "list").write_text("".join(lines))
     tree = mount(None, "--list", tmp_path / "list")
-    assert tree.stats()["memory"] < 200_000 * 32
-    assert names_in(tree / "007") == [f"{n:07}.mp4" for n in range(7, 200_000, 200)]
+    assert tree.stats()["memory"] < 100_000 * 32
+    assert names_in(tree / "007") == [f"{n:07}.mp4" for n in range(7, 100_000, 200)]

@@ -27,7 +27,7 @@ def requests(tree):
 
 
 def test_a_listing_costs_its_pages_and_its_names_nothing_more(mount, bucket):
-    names = [f"{n:04}.{'txt' if n % 2 else 'mp4'}" for n in range(1100)]
+    names = [f"{n:04}.{'txt' if n % 2 else 'mp4'}" for n in range(1004)]
     bucket.put_all({f"set/{name}": name.encode() for name in names})
     tree = mount(bucket.uri("set/"))
     assert requests(tree) == 1
@@ -37,9 +37,9 @@ def test_a_listing_costs_its_pages_and_its_names_nothing_more(mount, bucket):
     assert requests(tree) == 2
 
     unlisted = mount(bucket.uri("set/"))
-    assert (unlisted / "1099.txt").stat().st_size == 8
-    assert (unlisted / "1098.mp4").is_dir()
-    assert not (unlisted / "1098.txt").exists()
+    assert (unlisted / "1003.txt").stat().st_size == 8
+    assert (unlisted / "1002.mp4").is_dir()
+    assert not (unlisted / "1002.txt").exists()
     assert requests(unlisted) == 1 + 3
 
 

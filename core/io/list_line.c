@@ -115,9 +115,7 @@ static bool parse_url(struct list_line *line, char *rest, struct error *err)
     /* A fragment is never sent, so this cuts off a comment as well. */
     rest[strcspn(rest, "#")] = '\0';
     rest = trim(rest);
-    size_t authority = strcspn(rest, "/?");
-    buffer_printf(&line->uri, "%s%.*s", line->scheme, (int)authority, rest);
-    text_put_encoded(&line->uri, rest + authority, strlen(rest + authority), "%!$&'()*+,/:;=?@[]");
+    buffer_printf(&line->uri, "%s%s", line->scheme, rest);
     rest[strcspn(rest, "?")] = '\0';
     char *host = strsep(&rest, "/"), *user_end = strrchr(host, '@');
     host = user_end ? user_end + 1 : host;
