@@ -14,6 +14,7 @@
 enum {
     MOST_WORKERS = 256,
     MOST_BACKGROUND = 1024,
+    HIGH_DESCRIPTOR = 200,
     LARGEST_REQUEST = 128 << 10, /* the kernel's readahead; each worker has a buffer of this size */
     INODES_SHARE = 8,            /* of the memory budget, one part in this many */
 };
@@ -196,7 +197,12 @@ bool session_run(const struct mounting *mounting, struct error *err)
               make_session(&server, tree_name(mounting->tree), mounting->options, err) &&
               attach(&server, err);
     if (ok) {
+        /* After a kill, fusermount3's auto_unmount acts only if the device was closed before its
+         * socket, and the kernel releases the highest descriptor first. */
+        int copy = fcntl(fuse_session_fd(server.session), F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
         ok = serve(&server, err);
+        if (copy >= 0)
+            close(copy);
         fuse_session_unmount(server.session);
     }
     if (server.session)
