@@ -183,8 +183,11 @@ def test_fstab_mounts_through_mount_fuse3(gopfs, video, point, extra):
     shutil.copy(gopfs.path, point.with_name("gopfs"))
     options = f"rw,nofail,_netdev,noatime,memory=7M,cache_dir=,{extra}"
     path = f"{point.parent}:{os.environ['PATH']}:/usr/sbin"
-    # LeakSanitizer can't stop a process that has dropped its privileges.
-    env = {**os.environ, "PATH": path, "LSAN_OPTIONS": "detect_leaks=0"}
+    env = {**os.environ, "PATH": path}
+    if "setuid" in extra:
+        # LeakSanitizer can't stop such a process, and ThreadSanitizer doesn't see that a
+        # descriptor that was inherited orders each reply before the next request.
+        env |= {"LSAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "report_bugs=0"}
     command = ["mount.fuse3", source, point, "-t", "fuse.gopfs", "-o", options]
     subprocess.run(command, env=env, check=True)
     with daemon_of(point) as pid:
