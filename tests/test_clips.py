@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 
+from harness import EXHAUSTIVE
 from harness.exact import (
     Sound,
     assert_exact,
@@ -15,8 +16,9 @@ from harness.exact import (
     clip_cuts,
 )
 from harness.hour import FRAMES, HEIGHT, WIDTH, frame_numbers, hour
-from harness.media import X264, X265, encode, ffmpeg, pyav_frames, pyav_hashes
+from harness.media import X264, X265, encode, ffmpeg, framemd5, pyav_frames, pyav_hashes
 
+SEEDS = range(400 if EXHAUSTIVE else 16)
 WITH_AUDIO = [
     *("aac.mp4", "audio_first.mp4", "faststart.mp4", "opus.mp4", "cover_art.mp4", "timecode.mov"),
     *(
@@ -131,7 +133,7 @@ def random_video(rng, out):
     return encode(out, " ".join(options), **settings)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_random_clips_and_frames_of_random_encodings(mount, tmp_path, seed):
     rng = random.Random(seed)
     source = random_video(rng, tmp_path / f"{seed}.mp4")
@@ -149,6 +151,25 @@ def test_random_clips_and_frames_of_random_encodings(mount, tmp_path, seed):
     first, end = sorted(rng.sample(range(len(times)), 2))
     name = f"clips/{times[first] - times[0]:.3f}s-{times[end] - times[0]:.3f}s.mp4"
     assert pyav_hashes(mounted / name) == pyav_hashes(source)[first:end]
+
+
+def random_stream_copy(rng, out):
+    """A cut that can be judged: of an intra refresh, FFmpeg may show too few frames or none."""
+    while True:
+        whole = random_video(rng, out.with_stem("whole"))
+        times = [frame.time for frame in pyav_frames(whole)]
+        length = times[-1] - times[0]
+        ffmpeg(f"-ss {rng.uniform(0, length / 2):.3f} -i", whole, f"-t {length:.3f} -c copy", out)
+        if 0 < len(pyav_hashes(out)) <= len(framemd5(out)):
+            return out
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_random_stream_copies_of_random_encodings(gopfs, mount, tmp_path, seed):
+    source = random_stream_copy(random.Random(f"copy {seed}"), tmp_path / f"{seed}.mp4")
+    assert_gops_and_clips_exact(source, mount(source), clips=8)
+    packed = mount(gopfs.pack(tmp_path / "a.video", source))
+    assert packed.json_lines("000000/gops.jsonl") == mount(source).json_lines("gops.jsonl")
 
 
 def test_an_hour_long_clip_is_exact_on_a_small_budget(mount, serve):

@@ -85,7 +85,7 @@ def test_edit_lists_that_rearrange_time_are_refused(gopfs, name):
 def test_a_file_that_lost_the_end_of_its_moov_is_refused(gopfs, corpus, tmp_path, missing):
     source = tmp_path / "a.mp4"
     source.write_bytes((corpus / "h264_open.mp4").read_bytes()[:-missing])
-    assert "moov" in gopfs.refusal(source).replace(str(source), "")
+    assert "truncated" in gopfs.refusal(source).replace(str(source), "")
 
 
 @pytest.mark.parametrize("missing", [1, 15_000])

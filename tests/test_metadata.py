@@ -29,7 +29,7 @@ class Probed:
 
 def check_frames(listed, probed):
     assert [frame["pts"] for frame in listed] == probed.pts
-    assert [n for n, frame in enumerate(listed) if frame["key_frame"]] == probed.keys
+    assert [frame["key_frame"] for frame in listed] == [f["key_frame"] for f in probed.frames]
     gaps = [later - pts for pts, later in pairwise(probed.pts)]
     assert [frame["duration"] for frame in listed[:-1]] == gaps
     assert 0 < listed[-1]["duration"] <= max(gaps, default=1 / probed.time_base / 30) + 1

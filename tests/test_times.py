@@ -3,18 +3,17 @@
 By default these try a sample of an hour's frames. GOPFS_EXHAUSTIVE=1 tries every one.
 """
 
-import os
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
+from harness import EXHAUSTIVE
 from harness.hour import FRAMES, HEIGHT, WIDTH, frame_numbers, hour
 from harness.media import pyav_frames
 
-EXHAUSTIVE = os.environ.get("GOPFS_EXHAUSTIVE") == "1"
 # float32 is coarsest at the end. A prime step meets every phase of the rounding.
-CHOSEN = range(FRAMES) if EXHAUSTIVE else [*range(0, FRAMES, 101), *range(FRAMES - 200, FRAMES)]
+CHOSEN = range(FRAMES) if EXHAUSTIVE else [*range(0, FRAMES, 211), *range(FRAMES - 150, FRAMES)]
 RATES = {"30": Fraction(30), "29.97": Fraction(30000, 1001)}
 SPELLINGS = {
     "float32": lambda time: f"{np.float32(time)!s}s",

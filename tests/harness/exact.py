@@ -46,10 +46,12 @@ def assert_exact(source, cuts):
     current = pyav_hashes(source)
     with av.open(str(source)) as container:
         is_av1 = container.streams.video[0].codec.canonical_name == "av1"
+    if is_av1:  # Up to 6.1, FFmpeg shows the frames that an edit list hides at AV1's start.
+        system = system[-len(current) :]
     faults = []
     for (path, span), by_system in zip(cuts.items(), system_cuts, strict=True):
-        if is_av1 and path.parent.name == "clips":
-            by_system = by_system[-len(span) :]  # Up to 6.1, FFmpeg shows AV1's hidden lead-in.
+        if is_av1 and (path.parent.name == "clips" or span.start == 0):
+            by_system = by_system[-len(span) :]
         for judge, whole, got in (
             ("ffmpeg", system, by_system),
             ("PyAV", current, pyav_hashes(path)),
@@ -84,8 +86,13 @@ class Sound:
         self.times = [frame.time for frame in self.times]
         self.rate = blocks[0].sample_rate
         self.packet = max(block.samples for block in blocks) / self.rate
-        self.samples = np.concatenate([self._first_channel(block) for block in blocks])
         self.start = blocks[0].time
+        self.samples = np.zeros(0)
+        for block in blocks:
+            # A gap is silence, but Matroska's rounding to milliseconds is no gap.
+            gap = round((block.time - self.start) * self.rate) - len(self.samples)
+            silence = np.zeros(gap if gap > 0.002 * self.rate else 0)
+            self.samples = np.concatenate([self.samples, silence, self._first_channel(block)])
         self.end = self.start + len(self.samples) / self.rate
 
     @staticmethod
