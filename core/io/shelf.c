@@ -108,15 +108,24 @@ struct entry *shelf_find(struct store *store, const char *name, struct digest ke
     return entry;
 }
 
-/* Makes each directory that a slash ends in `path`, from `skip` bytes on, or just counts those that
- * are missing. A failure shows when the path is used. */
-static int64_t make_directories(char *path, size_t skip, bool only_count)
+/* Makes each directory that a slash ends in `path`, from `skip` bytes on. */
+static bool make_directories(char *path, size_t skip, struct error *err)
+{
+    bool ok = true;
+    for (char *slash = path + skip; ok && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        ok = access(path, F_OK) == 0 || mkdir(path, 0700) == 0 || errno == EEXIST ||
+             error_errno(err, errno);
+    }
+    return ok;
+}
+
+static int64_t count_missing_directories(char *path, size_t skip)
 {
     int64_t count = 0;
-    for (char *slash = path + skip; (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = path + skip; (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        count += only_count ? access(path, F_OK) != 0 : mkdir(path, 0700) == 0;
-        *slash = '/';
+        count += access(path, F_OK) != 0;
     }
     return count;
 }
@@ -126,14 +135,11 @@ static bool prepare(struct store *store, int64_t size, struct error *err)
     struct statvfs disk;
     if (statvfs(store->path, &disk) != 0) {
         char *path = text_format(err, "%s/", store->path);
-        if (!path)
-            return false;
-        make_directories(path, 0, false);
-        bool made = mkdir(path, 0700) == 0 || errno == EEXIST;
-        int cause = errno == ENOENT ? EACCES : errno;
+        bool made = path && make_directories(path, 0, err) &&
+                    (statvfs(path, &disk) == 0 || error_errno(err, errno));
         free(path);
-        if (!made || statvfs(store->path, &disk) != 0)
-            return error_errno(err, made ? errno : cause);
+        if (!made)
+            return false;
     }
     int64_t kept = min64(KEPT_FREE, (int64_t)(disk.f_blocks * disk.f_frsize / 20));
     if (disk.f_blocks && (int64_t)(disk.f_bavail * disk.f_frsize) - size < kept)
@@ -161,14 +167,11 @@ static bool enter(struct store *store, struct draft *draft, char *path, int64_t 
     struct ledger ledger;
     if (!ledger_lock(&ledger, store->path, err))
         return false;
-    cost += make_directories(path, skip, true) * LEDGER_PAGE;
+    cost += count_missing_directories(path, skip) * LEDGER_PAGE;
     /* An entry that is there already may be damaged. Its count goes at the next eviction. */
     unlink(path);
-    bool ok = ledger_add(&ledger, bucket, cost, store->limit, err);
-    if (ok) {
-        make_directories(path, skip, false);
-        ok = draft_publish(draft, path, false, err);
-    }
+    bool ok = ledger_add(&ledger, bucket, cost, store->limit, err) &&
+              make_directories(path, skip, err) && draft_publish(draft, path, false, err);
     ledger_unlock(&ledger);
     return ok;
 }
