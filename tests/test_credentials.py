@@ -67,7 +67,7 @@ def test_a_profile_gives_keys_region_and_endpoint(keyless, aws, gopfs, faulty, e
 region = nowhere
 [profile my lake] ; the one
 # region = old
-Region={REGION}
+Region={REGION}  # Paris
 endpoint_url = {decoy.base}
 s3 =
     addressing_style = virtual
@@ -76,7 +76,7 @@ services = local
 s3 =
   endpoint_url = http://localhost:{keyless.minio.port}
 """
-    keys = f"[my lake]\n  aws_access_key_id = {KEY} \n  aws_secret_access_key\t= {SECRET}"
+    keys = f"[my lake]\n  aws_access_key_id = '{KEY}' \n  aws_secret_access_key\t= {SECRET}"
     (aws / "config").write_text(config, encoding, newline=newline)
     (aws / "credentials").write_text(keys, encoding, newline=newline)
     env = {"AWS_PROFILE": "my lake", "AWS_ENDPOINT_URL": None}

@@ -73,6 +73,20 @@ def test_a_server_that_is_always_slow_gets_no_second_requests(faulty, mount):
     assert len(ranges) == len(set(ranges))
 
 
+def test_a_server_that_falls_silent_is_not_asked_everything_twice(faulty, mount_urls):
+    server = faulty()
+    mounted = mount_urls(*(server.url(f"{n}.bin") for n in range(100)), timeout=2)
+    assert failure_of(mounted / "0.bin") == "ENOENT"
+    for number in range(1, 100):
+        (server.root / f"{number}.bin").touch()
+    server.set(faults=["stall"])
+    with ThreadPoolExecutor(99) as pool:
+        failures = set(pool.map(lambda n: failure_of(mounted / f"{n}.bin"), range(1, 100)))
+    assert failures == {"ETIMEDOUT"}
+    # Without a limit, each would be sent four times.
+    assert len(server.requests()) < 3 * 99
+
+
 def test_retry_after_is_respected(faulty, mount):
     server = faulty()
     mounted = opened(mount, server)

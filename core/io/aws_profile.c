@@ -53,15 +53,30 @@ struct section {
     size_t parent_indent;
 };
 
+/* Cuts off a comment and takes off quotes. Neither can be part of a key, a name or a URL. */
+static char *bare_value(char *value)
+{
+    for (char *at = value; *at; at++)
+        if (isblank((uint8_t)at[0]) && (at[1] == '#' || at[1] == ';'))
+            at[1] = '\0';
+    value = text_trim(value);
+    size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
 static void add_setting(struct section *section, char *line, size_t indent)
 {
     size_t length = strcspn(line, "=:");
     if (!line[length])
         return;
     line[length] = '\0';
-    char *key = text_trim(line), *value = text_trim(line + length + 1), name[128];
+    char *key = text_trim(line), *value = line + length + 1, name[128];
     for (char *at = key; *at; at++)
         *at = (char)(isascii(*at) ? tolower(*at) : '?');
+    value = text_is(key, "credential_process") ? text_trim(value) : bare_value(value);
     if (section->parent && indent > section->parent_indent) {
         snprintf(name, sizeof name, "%s.%s", section->parent, key);
         key = name;

@@ -16,6 +16,9 @@ void *folder_new(size_t size, const struct folder *model, struct error *err)
     }
     *folder = *model;
     atomic_init(&folder->references, 1);
+    /* No URL that is found inside a folder's files may claim the user's token. */
+    if (!folder->parent)
+        http_trust(folder->io->http, "");
     if (folder->parent)
         folder->hidden = folder_retain(folder->parent)->hidden;
     return folder;

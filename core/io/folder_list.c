@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/io/list_file.h"
 #include "core/io/path.h"
+#include "core/io/remote.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -116,13 +117,24 @@ static void clear_sublist(struct folder *folder)
 static const struct folder_kind sublist_kind = {list_sublist, find_in_sublist, enter_sublist,
                                                 clear_sublist};
 
+/* Else the order of reads would decide which server gets the user's token. */
+static bool trust_first_line(struct io *io, const struct list_file *list, struct error *err)
+{
+    char *uri = list_file_uri(list, list_file_first(list), err);
+    if (!uri)
+        return false;
+    http_trust(io->http, uri);
+    free(uri);
+    return true;
+}
+
 struct folder *folder_of_list(struct io *io, const char *path, struct error *err)
 {
     struct list_file *list = allocate(1, sizeof *list, err);
     if (!list)
         return NULL;
     struct sublist *top = NULL;
-    if (list_file_read(list, path, err)) {
+    if (list_file_read(list, path, err) && trust_first_line(io, list, err)) {
         struct folder model = {&sublist_kind, io, .name = text_copy(path, err),
                                .mtime = list->mtime};
         top = folder_new(sizeof *top, &model, err);

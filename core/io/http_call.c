@@ -104,7 +104,8 @@ static enum step step(struct call *call, struct http_reply *reply, struct error 
     http_reply_free(reply);
     enum http_outcome outcome = http_exchange(&call->hop, reply, err);
     if (outcome == HTTP_UNTRUSTED && !call->tried_bundle) {
-        call->tried_bundle = call->hop.http->needs_bundle = true;
+        call->tried_bundle = true;
+        call->hop.http->needs_bundle = true;
         return STEP_AGAIN;
     }
     if (outcome == HTTP_FAILED || outcome == HTTP_UNTRUSTED)

@@ -5,6 +5,8 @@
 #include "core/io/http_state.h"
 
 enum { LARGEST_ERROR_BODY = 64 * 1024 };
+/* When very many requests are late at once, more of them would only add to the load. */
+enum { MOST_HEDGES = 32 };
 
 struct attempt {
     const struct http_hop *hop;
@@ -13,7 +15,7 @@ struct attempt {
     struct curl_slist *headers;
     struct http_reply reply;
     int64_t started_at, heard_at, longest_wait;
-    bool has_head, begun, beaten, refused;
+    bool has_head, begun, beaten, refused, is_hedge;
     struct error refusal;
     char detail[CURL_ERROR_SIZE];
 };
@@ -74,6 +76,9 @@ static void stop(struct attempt *attempt)
         curl_multi_remove_handle(attempt->hop->channel->multi, attempt->easy);
     curl_slist_free_all(attempt->headers);
     http_reply_free(&attempt->reply);
+    if (attempt->is_hedge)
+        attempt->hop->http->hedges--;
+    attempt->is_hedge = false;
     attempt->easy = NULL;
     attempt->headers = NULL;
 }
@@ -98,6 +103,9 @@ static bool start(struct attempt *attempt, struct error *err)
     if (curl_multi_add_handle(hop->channel->multi, easy) != CURLM_OK)
         return error_memory(err);
     attempt->easy = easy;
+    attempt->is_hedge = attempt->rival->easy != NULL;
+    if (attempt->is_hedge)
+        hop->http->hedges++;
     attempt->started_at = attempt->heard_at = clock_now();
     attempt->longest_wait = 0;
     attempt->has_head = attempt->begun = attempt->beaten = attempt->refused = false;
@@ -223,6 +231,8 @@ static bool hedge(struct attempt attempts[2], int64_t *patience, struct error *e
         return error_set(err, EALREADY, "the reply does not end");
     bool both = attempts[0].easy && attempts[1].easy;
     int spare = both ? attempts[1].started_at > attempts[0].started_at : !attempts[1].easy;
+    if (!both && attempts->hop->http->hedges >= MOST_HEDGES)
+        return true;
     *patience += *patience / 2;
     attempts->hop->http->io->retries++;
     return start(&attempts[spare], err);

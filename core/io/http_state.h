@@ -25,6 +25,7 @@ struct http {
     struct buffer user_headers; /* each followed by a zero byte */
     struct s3 *s3;
     atomic_bool needs_bundle; /* the system's directory of certificates was not enough */
+    atomic_int hedges;        /* second attempts in flight */
 
     pthread_mutex_t lock; /* for the rest */
     bool curl_started, trust_given;

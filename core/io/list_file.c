@@ -35,6 +35,11 @@ char *list_file_uri(const struct list_file *list, const char *path, struct error
                        after(path));
 }
 
+const char *list_file_first(const struct list_file *list)
+{
+    return (const char *)list->records.data + HEAD_SIZE;
+}
+
 /* Gives the end of the common prefix back to every path. */
 static void shorten_common(struct list_file *list, size_t size)
 {

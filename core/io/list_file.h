@@ -24,5 +24,8 @@ size_t list_file_heap(const struct list_file *list);
 /* The URI of one of `paths`, which the caller frees. */
 char *list_file_uri(const struct list_file *list, const char *path, struct error *err);
 
+/* The one of `paths` that comes first in the file. */
+const char *list_file_first(const struct list_file *list);
+
 /* Compares the first names of two paths. */
 int list_compare_first(const char *a, const char *b);

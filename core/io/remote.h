@@ -14,7 +14,7 @@ void http_free(struct http *http);
 
 /* Names the one origin that gets the user's headers and bearer token: that of the first `uri` given
  * here, or none if that is no http(s) URL. Call it with what the user typed, or with a list's first
- * URL, so that neither a URL inside the data nor the order of reads can choose it. Failing that,
+ * line, so that neither a URL inside the data nor the order of reads can choose it. Failing that,
  * the first remote_new of an http(s) URL does. */
 void http_trust(struct http *http, const char *uri);
 

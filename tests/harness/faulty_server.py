@@ -54,7 +54,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.reply(404)
 
-    do_PUT = do_POST = do_HEAD = do_CONNECT = do_GET  # noqa: N815
+    do_PUT = do_POST = do_HEAD = do_CONNECT = do_GET
 
     def reply(self, status=200, headers=None, body=b""):
         body = body.encode() if isinstance(body, str) else body

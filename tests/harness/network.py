@@ -32,7 +32,7 @@ def random_file(path, size, seed=0):
 
 def failure_of(path):
     """The name of the errno with which reading `path` fails."""
-    with pytest.raises(OSError) as caught:  # noqa: PT011
+    with pytest.raises(OSError) as caught:
         path.read_bytes()
     return errno.errorcode[caught.value.errno]
 
