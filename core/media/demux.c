@@ -128,7 +128,7 @@ static bool find_video(struct demux *demux, struct error *err)
             return true;
         }
     }
-    return error_set(err, EREFUSED, "it has no video stream");
+    return error_set(err, EDAMAGED, "it has no video stream");
 }
 
 static struct demux *open_reader(struct region region, struct cursor memory, unsigned flags,

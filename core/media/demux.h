@@ -17,7 +17,7 @@ struct demux {
     AVStream *video; /* the first that is no cover art */
 };
 
-/* The source or the memory must outlive the result. A file without video is EREFUSED. */
+/* The source or the memory must outlive the result. A file without video is EDAMAGED. */
 struct demux *demux_open(const struct region *region, unsigned flags, struct error *err);
 struct demux *demux_open_memory(struct cursor bytes, unsigned flags, struct error *err);
 /* Takes NULL too. */

@@ -210,7 +210,7 @@ bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struc
     if (out->video.samples.count > MOST_FRAMES)
         return error_set(err, EREFUSED, "it has %lld frames, above the limit of %d",
                          (long long)out->video.samples.count, MOST_FRAMES);
-    return out->video.samples.count || error_set(err, EREFUSED, "it has no video track");
+    return out->video.samples.count || error_set(err, EDAMAGED, "it has no video track");
 }
 
 void movie_free(struct movie *movie)

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { GAP_WITNESSES = 32 };
+
 /* A selected sample's times in the cut. */
 struct timing {
     int64_t pts;
@@ -128,44 +130,77 @@ static int64_t preroll_of(const struct description *description)
     return description_is_pcm(description) ? 0 : text_is(description->type, "Opus") ? 16 : 2;
 }
 
+/* How long a packet sounds. A muxer states a gap as a longer duration of the packet before it,
+ * which shows against the packets that follow. */
+static int64_t sounding_time(const struct samples *samples, int64_t packet)
+{
+    struct sample near[GAP_WITNESSES + 1];
+    int64_t count = min64(GAP_WITNESSES + 1, samples->count - packet), usual = 0;
+    samples_get(samples, packet, count, near);
+    for (int64_t i = 1; i < count; i++)
+        usual = max64(usual, near[i].duration);
+    return count > 2 && near[0].duration > usual + usual / 2 ? usual : max64(near[0].duration, 0);
+}
+
+/* A decoder skips to the edit's start by counting what it has decoded, so the packets before
+ * `heard` lose their gaps. */
+static bool add_packets(struct cut_track *track, struct range packets, int64_t heard,
+                        struct error *err)
+{
+    const struct samples *samples = &track->from->samples;
+    for (size_t capacity = 0; packets.start < packets.end;) {
+        if (!array_reserve(&track->runs, &capacity, track->count, sizeof *track->runs, err))
+            return false;
+        struct sample sample = samples_at(samples, packets.start);
+        bool preroll = packets.start < heard;
+        int64_t count = preroll ? 1 : min64(sample.alike, range_length(packets));
+        int64_t duration =
+            preroll ? sounding_time(samples, packets.start) : max64(sample.duration, 0);
+        track->start += preroll ? duration : 0;
+        track->runs[track->count++] =
+            (struct sample_run){.offset = sample.offset,
+                                .size = (uint32_t)sample.size,
+                                .count = (uint32_t)count,
+                                .duration = (uint32_t)duration,
+                                .description = (uint16_t)sample.description,
+                                .sync = true};
+        packets.start += count;
+    }
+    return true;
+}
+
 /* Maps the video's `shown` times through both edit lists. Adds no track where there is silence. */
 static bool cut_audio(const struct movie *movie, struct range shown, struct cut_movie *cut,
                       struct error *err)
 {
     const struct track *video = &movie->video, *audio = &movie->audio;
+    const struct samples *samples = &audio->samples;
     int64_t start = rescale(shown.start - video->start, audio->timescale, video->timescale) +
                     rescale(video->delay - audio->delay, audio->timescale, movie->timescale) +
                     audio->start;
     int64_t end = start + rescale(range_length(shown), audio->timescale, video->timescale);
     struct range heard = {max64(start, audio->start),
-                          min64(end, min64(audio->samples.duration, audio->end))};
-    if (heard.start >= heard.end)
+                          min64(end, min64(samples->duration, audio->end))};
+    int64_t first = max64(samples_from_time(samples, heard.start + 1) - 1, 0);
+    struct sample packet = samples_at(samples, first);
+    int64_t into = max64(heard.start - packet.dts, 0);
+    if (into >= sounding_time(samples, first)) {
+        heard.start = max64(heard.start, packet.dts + packet.duration);
+        first++;
+        into = 0;
+    }
+    if (heard.start >= heard.end || first == samples->count)
         return true;
-    int64_t first = samples_from_time(&audio->samples, heard.start + 1) - 1;
-    first = max64(first - preroll_of(audio->descriptions), 0);
-    int64_t stop = max64(samples_from_time(&audio->samples, heard.end), first + 1);
 
     struct cut_track *track = &cut->tracks[cut->track_count++];
     *track = (struct cut_track){
         .from = audio,
         .delay = rescale(heard.start - start, cut->timescale, audio->timescale),
         .duration = max64(rescale(range_length(heard), cut->timescale, audio->timescale), 1),
-        .start = max64(heard.start - samples_at(&audio->samples, first).dts, 0)};
-    for (size_t capacity = 0; first < stop;) {
-        if (!array_reserve(&track->runs, &capacity, track->count, sizeof *track->runs, err))
-            return false;
-        struct sample sample = samples_at(&audio->samples, first);
-        int64_t count = min64(sample.alike, stop - first);
-        track->runs[track->count++] =
-            (struct sample_run){.offset = sample.offset,
-                                .size = (uint32_t)sample.size,
-                                .count = (uint32_t)count,
-                                .duration = (uint32_t)max64(sample.duration, 0),
-                                .description = (uint16_t)sample.description,
-                                .sync = true};
-        first += count;
-    }
-    return true;
+        .start = into};
+    struct range packets = {max64(first - preroll_of(audio->descriptions), 0),
+                            max64(samples_from_time(samples, heard.end), first + 1)};
+    return add_packets(track, packets, first, err);
 }
 
 static bool add_extent(struct slice *slice, bool made, int64_t from, int64_t size,

@@ -2,6 +2,7 @@
 
 #include "core/base/numbers.h"
 #include "core/base/text.h"
+#include "core/media/demux.h"
 #include "fs/cli/paths.h"
 
 #include <fcntl.h>
@@ -124,6 +125,7 @@ int main(int count, char **words)
     fill_closed_streams();
     /* A write past the limit of a file's size is then an error like any other. */
     signal(SIGXFSZ, SIG_IGN);
+    media_silence();
     int status = dispatch(count, words);
     int cause = fflush(stdout) != 0 ? errno : ferror(stdout) ? EIO : 0;
     if (cause && status == EXIT_DONE) {

@@ -1,5 +1,4 @@
 #include "core/base/text.h"
-#include "core/media/demux.h"
 #include "core/media/scan.h"
 #include "core/pack/index_writer.h"
 #include "core/pack/pack_writer.h"
@@ -145,7 +144,6 @@ static int run(struct call *call)
     const char *output = cli_flag(call, "output");
     if (!output || !*output)
         return cli_usage(call, "name the pack to write with -o OUT");
-    media_silence();
     struct job job = {call};
     int status = choose_format(call, &job.format);
     if (status != EXIT_DONE)

@@ -1,7 +1,6 @@
 #include "fs/cli/survey.h"
 
 #include "core/base/deadline.h"
-#include "core/media/demux.h"
 
 #include <stdlib.h>
 
@@ -62,7 +61,6 @@ static bool collect(void *context, struct node *node, const struct error *failur
 
 bool survey_run(const struct call *call, const struct survey *survey, struct error *err)
 {
-    media_silence();
     cli_renew_deadline(call);
     struct tree *tree = tree_open(call->io, call->source, call->list, NULL, err);
     /* A video may take any time. Each request still has `timeout=`. */
