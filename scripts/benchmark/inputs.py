@@ -17,7 +17,7 @@ GOP = {"h264": 30, "av1": 2}
 TITLES = {"h264": "H.264, GOP 30", "av1": "AV1, GOP 2"}
 ENCODERS = {
     "h264": "-c:v libx264 -preset veryfast -g 30 -sc_threshold 0 -bf 3 -b:v 1440k",
-    "av1": "-c:v libsvtav1 -preset 12 -g 2 -crf 50",
+    "av1": "-c:v libsvtav1 -preset 12 -g 2 -crf 37",
 }
 MINUTE = 60 * FPS  # frames
 
