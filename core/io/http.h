@@ -29,6 +29,8 @@ struct http_request {
     struct http_slice *slice; /* takes the body of a successful GET; else the reply does */
     size_t reply_limit;       /* 0: 1 MiB */
     int tries;                /* 0: until the deadline */
+    bool outlasts_stop;       /* `io->stopping` does not end it */
+    bool lasts_while_moving;  /* time in which bytes move does not count towards the deadline */
 };
 
 /* Succeeds on a status of 2xx. Either way the caller frees `reply`, which is the last that came.

@@ -13,7 +13,7 @@ struct call {
     struct http_hop hop;
     struct url redirected;
     int redirects, failures;
-    bool tried_bundle;
+    bool tried_bundle, in_doubt;
     struct error last_failure; /* its code is 0 if there was none */
 };
 
@@ -77,7 +77,8 @@ static bool back_off(struct call *call, enum http_outcome outcome, const struct 
     if (++call->failures >= tries && tries)
         return false;
     int64_t until = min64(clock_now() + pause_of(call, reply), deadline_get());
-    for (int64_t left; !io->stopping && (left = until - clock_now()) > 0;)
+    bool outlasts = call->hop.request->outlasts_stop;
+    for (int64_t left; (outlasts || !io->stopping) && (left = until - clock_now()) > 0;)
         clock_sleep(min64(left, MILLISECONDS(HTTP_POLL_MS)));
     io->retries++;
     return true;
@@ -103,6 +104,8 @@ static enum step step(struct call *call, struct http_reply *reply, struct error 
     int64_t filled = slice ? slice->filled : 0;
     http_reply_free(reply);
     enum http_outcome outcome = http_exchange(&call->hop, reply, err);
+    call->in_doubt |= outcome == HTTP_BROKEN || outcome == HTTP_FAILED ||
+                      (reply->status >= 500 && reply->status != 501);
     if (outcome == HTTP_UNTRUSTED && !call->tried_bundle) {
         call->tried_bundle = true;
         call->hop.http->needs_bundle = true;
@@ -155,12 +158,13 @@ bool http_call(struct http *http, const struct http_request *request, struct htt
     int64_t outer = http_limit_deadline(http->io->options.timeout);
     enum step next = STEP_AGAIN;
     while (next == STEP_AGAIN)
-        next = io_check(http->io, err) ? step(&call, reply, err) : STEP_FAILED;
+        next = http_hop_check(&call.hop, err) ? step(&call, reply, err) : STEP_FAILED;
     deadline_set(outer);
     if (next == STEP_FAILED && err->code == ETIMEDOUT)
         explain_timeout(&call, err);
 
     http_channel_return(http, call.hop.channel);
+    reply->in_doubt = call.in_doubt;
     free(reply->location);
     /* A login in the target would be lost, so such a redirect is followed anew each time. */
     reply->location = call.redirected.login ? NULL : call.redirected.text;

@@ -15,6 +15,7 @@ struct attempt {
     struct curl_slist *headers;
     struct http_reply reply;
     int64_t started_at, heard_at, longest_wait;
+    int64_t moved, moved_at; /* bytes of both bodies */
     bool has_head, begun, beaten, refused, is_hedge;
     struct error refusal;
     char detail[CURL_ERROR_SIZE];
@@ -106,8 +107,8 @@ static bool start(struct attempt *attempt, struct error *err)
     attempt->is_hedge = attempt->rival->easy != NULL;
     if (attempt->is_hedge)
         hop->http->hedges++;
-    attempt->started_at = attempt->heard_at = clock_now();
-    attempt->longest_wait = 0;
+    attempt->started_at = attempt->heard_at = attempt->moved_at = clock_now();
+    attempt->longest_wait = attempt->moved = 0;
     attempt->has_head = attempt->begun = attempt->beaten = attempt->refused = false;
     hop->http->io->requests++;
     return true;
@@ -238,6 +239,18 @@ static bool hedge(struct attempt attempts[2], int64_t *patience, struct error *e
     return start(&attempts[spare], err);
 }
 
+static void extend_deadline(struct attempt *attempt)
+{
+    curl_off_t sent = 0;
+    curl_easy_getinfo(attempt->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    int64_t moved = sent + (int64_t)attempt->reply.body.size, now = clock_now();
+    if (moved <= attempt->moved)
+        return;
+    deadline_set(deadline_get() + (now - attempt->moved_at));
+    attempt->moved = moved;
+    attempt->moved_at = now;
+}
+
 enum http_outcome http_exchange(const struct http_hop *hop, struct http_reply *reply,
                                 struct error *err)
 {
@@ -251,8 +264,10 @@ enum http_outcome http_exchange(const struct http_hop *hop, struct http_reply *r
         ok = curl_multi_perform(multi, &running) == CURLM_OK || error_memory(err);
         if (ok && settle(attempts, &outcome, reply, err))
             break;
+        if (hop->request->lasts_while_moving)
+            extend_deadline(&attempts[0]);
         int64_t left = divide_up(max64(deadline_get() - clock_now(), 0), MILLISECONDS(1));
-        ok = ok && io_check(hop->http->io, err) && hedge(attempts, &patience, err) &&
+        ok = ok && http_hop_check(hop, err) && hedge(attempts, &patience, err) &&
              (curl_multi_poll(multi, NULL, 0, (int)min64(left, HTTP_POLL_MS), NULL) == CURLM_OK ||
               error_set(err, EIO, "cannot wait for the network"));
     }

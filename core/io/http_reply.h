@@ -9,6 +9,7 @@ struct http_reply {
     struct buffer body;    /* unless it went to a slice */
     char code[64];         /* S3's error code, or empty */
     char *location;        /* the absolute URL that a redirect names, or NULL */
+    bool in_doubt; /* a try of the call failed in such a way that it may have been carried out */
 };
 
 void http_reply_free(struct http_reply *reply);

@@ -1,6 +1,7 @@
 /* What the files of the HTTP client share. */
 #pragma once
 
+#include "core/base/deadline.h"
 #include "core/io/http.h"
 
 #include <curl/curl.h>
@@ -53,6 +54,11 @@ struct http_hop {
     struct http_server *server;
     struct http_channel *channel;
 };
+
+static inline bool http_hop_check(const struct http_hop *hop, struct error *err)
+{
+    return hop->request->outlasts_stop ? deadline_check(err) : io_check(hop->http->io, err);
+}
 
 /* Sets all options but the callbacks. The caller frees `*headers`, also after a failure. */
 bool http_prepare(const struct http_hop *hop, CURL *easy, struct curl_slist **headers,

@@ -10,6 +10,8 @@ core_sources += files(
   'output.c',
   'shelf.c',
   'sink_file.c',
+  'sink_s3.c',
+  's3_upload.c',
   'source.c',
   'spans.c',
   'store.c',

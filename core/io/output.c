@@ -1,13 +1,17 @@
 #include "core/io/output.h"
 
 #include "core/io/backing.h"
-#include "core/io/remote.h"
+#include "core/io/s3.h"
 #include "core/io/sink.h"
+#include "core/io/spans.h"
+#include "core/io/url.h"
 
 #include <stdlib.h>
 
 #define PENDING_SIZE KIB(256)
 #define COPY_BUFFER MIB(2)
+#define KERNEL_STEP MIB(16)
+enum { MOST_READERS = 8 };
 
 struct output {
     struct io *io;
@@ -15,16 +19,25 @@ struct output {
     struct buffer pending; /* small writes, gathered */
     int64_t size;
     bool broken; /* a write failed, so it must never appear */
+    void (*advance)(void *context, int64_t bytes);
+    void *context;
 };
+
+static struct sink *sink_of(struct io *io, const char *uri, bool force, struct error *err)
+{
+    if (!uri_is_http(uri))
+        return uri_is_s3(uri) ? sink_of_s3(io, uri, force, err) : sink_of_file(uri, force, err);
+    char *name = url_public_name(uri, err);
+    if (name)
+        error_format(err, ENOTSUP, "%s: cannot write over HTTP: name a local file or an s3:// URI",
+                     name);
+    free(name);
+    return NULL;
+}
 
 struct output *output_new(struct io *io, const char *uri, bool force, struct error *err)
 {
-    if (uri_is_remote(uri)) {
-        error_format(err, ENOTSUP,
-                     "the output must be a local file: write it there, then upload it");
-        return NULL;
-    }
-    struct sink *sink = sink_of_file(uri, force, err);
+    struct sink *sink = sink_of(io, uri, force, err);
     struct output *output = sink ? allocate(1, sizeof *output, err) : NULL;
     if (output)
         *output = (struct output){.io = io, .sink = sink};
@@ -48,58 +61,122 @@ static bool fail(struct output *output, struct error *err)
     return error_wrap(err, "%s", output->sink->name);
 }
 
+void output_watch(struct output *output, void (*advance)(void *context, int64_t bytes),
+                  void *context)
+{
+    output->advance = advance;
+    output->context = context;
+}
+
+static void note_written(const struct output *output, int64_t bytes)
+{
+    if (output->advance)
+        output->advance(output->context, bytes);
+}
+
+static bool pass_on(struct output *output, const void *data, size_t size, struct error *err)
+{
+    if (!io_check(output->io, err) || !output->sink->kind->write(output->sink, data, size, err))
+        return fail(output, err);
+    note_written(output, (int64_t)size);
+    return true;
+}
+
 static bool flush(struct output *output, struct error *err)
 {
     struct buffer *pending = &output->pending;
-    bool ok = buffer_check(pending, err) && io_check(output->io, err) &&
-              output->sink->kind->write(output->sink, pending->data, pending->size, err);
+    bool ok = (buffer_check(pending, err) || fail(output, err)) &&
+              pass_on(output, pending->data, pending->size, err);
     buffer_clear(pending);
-    return ok || fail(output, err);
+    return ok;
 }
 
 bool output_write(struct output *output, const void *data, size_t size, struct error *err)
 {
     output->size += (int64_t)size;
     if (size >= PENDING_SIZE)
-        return flush(output, err) &&
-               (output->sink->kind->write(output->sink, data, size, err) || fail(output, err));
+        return flush(output, err) && pass_on(output, data, size, err);
     buffer_put(&output->pending, data, size);
     return (output->pending.size < PENDING_SIZE && !output->pending.failed) || flush(output, err);
 }
 
-static bool fail_to_read(struct output *output, const struct region *from, struct error *err)
+/* Pieces are written in order, so those in hand are neighbours and can share a ring. */
+struct copy {
+    struct output *output;
+    struct source *source;
+    struct range range;
+    int readers;
+    uint8_t *ring;
+};
+
+static struct piece piece_of(const struct copy *copy, int64_t item)
 {
-    output->broken = true;
-    return error_wrap(err, "%s", from->source->name);
+    int64_t start = copy->range.start + item * COPY_BUFFER;
+    return (struct piece){{start, min64(start + COPY_BUFFER, copy->range.end)},
+                          copy->ring + item % copy->readers * COPY_BUFFER};
 }
 
-static bool copy_through_memory(struct output *output, const struct region *from, int64_t done,
-                                struct error *err)
+static bool read_piece(void *context, int64_t item, struct error *err)
 {
-    uint8_t *bytes = allocate(1, (size_t)min64(from->length - done, COPY_BUFFER), err);
-    bool ok = bytes || fail(output, err);
-    for (; ok && done < from->length; done += COPY_BUFFER) {
-        struct range part = {done, min64(done + COPY_BUFFER, from->length)};
-        ok = (fetch_region(from, part, bytes, err) || fail_to_read(output, from, err)) &&
-             output_write(output, bytes, (size_t)range_length(part), err);
-    }
-    free(bytes);
+    const struct copy *copy = context;
+    struct source *source = copy->source;
+    struct piece piece = piece_of(copy, item);
+    struct range rest =
+        source->remote ? spans_get_ends(source, piece.range, piece.out) : piece.range;
+    return source_read(source, rest, (uint8_t *)piece.out + (rest.start - piece.range.start),
+                       err) ||
+           error_wrap(err, "%s", source->name);
+}
+
+static bool write_piece(void *context, int64_t item, struct error *err)
+{
+    const struct copy *copy = context;
+    struct piece piece = piece_of(copy, item);
+    return output_write(copy->output, piece.out, (size_t)range_length(piece.range), err);
+}
+
+static bool copy_through_memory(struct output *output, const struct region *from, struct error *err)
+{
+    int64_t most = from->source->remote ? MOST_READERS : 1;
+    struct copy copy = {output,
+                        from->source,
+                        {from->offset, from->offset + from->length},
+                        (int)clamp64(output->io->options.memory / 4 / COPY_BUFFER, 1, most)};
+    struct parallel_loop loop = {divide_up(from->length, COPY_BUFFER), copy.readers, &copy,
+                                 read_piece, write_piece};
+    copy.ring = allocate(1, (size_t)min64(from->length, copy.readers * COPY_BUFFER), err);
+    bool ok = copy.ring ? parallel_run(&loop, err) : fail(output, err);
+    free(copy.ring);
     return ok;
+}
+
+/* Leaves in `rest` what the kernel did not copy. */
+static bool copy_in_kernel(struct output *output, struct region *rest, struct error *err)
+{
+    if (!flush(output, err))
+        return false;
+    for (int64_t done = KERNEL_STEP; done == KERNEL_STEP && rest->length;) {
+        struct region step = {rest->source, rest->offset, min64(rest->length, KERNEL_STEP)};
+        done = 0;
+        if (!local_copy(&step, output->sink->file, &done, err))
+            return error_wrap(err, "%s", rest->source->name);
+        output->size += done;
+        rest->offset += done;
+        rest->length -= done;
+        note_written(output, done);
+    }
+    return true;
 }
 
 bool output_copy(struct output *output, const struct region *from, struct error *err)
 {
-    int64_t done = 0;
-    struct source *source = from->source;
-    if (output->sink->file >= 0 && !source->remote && !backing_of(source)->entry &&
-        from->length >= PENDING_SIZE) {
-        if (!flush(output, err))
-            return false;
-        if (!local_copy(from, output->sink->file, &done, err))
-            return fail_to_read(output, from, err);
-        output->size += done;
-    }
-    return copy_through_memory(output, from, done, err);
+    struct region rest = *from;
+    bool in_kernel = output->sink->file >= 0 && rest.length >= PENDING_SIZE &&
+                     !rest.source->remote && !backing_of(rest.source)->entry;
+    bool ok = (!in_kernel || copy_in_kernel(output, &rest, err)) &&
+              (rest.length == 0 || copy_through_memory(output, &rest, err));
+    output->broken |= !ok;
+    return ok;
 }
 
 int64_t output_size(const struct output *output)

@@ -1,13 +1,20 @@
-/* A file that appears whole under its name, or not at all. For one thread at a time.
- * Errors name the output. */
+/* A local file or an s3:// object that appears whole under its name, or not at all. For one thread
+ * at a time. Errors name the output. */
 #pragma once
 
 #include "core/io/source.h"
 
+/* A commit was sent, but not answered: the output may be there whole, or may yet appear. */
+enum { EUNSURE = EINPROGRESS };
+
 /* Without `force`, a name that exists is EEXIST, now and again at the commit. */
 struct output *output_new(struct io *io, const char *uri, bool force, struct error *err);
-/* Discards what was not committed. Takes NULL too. */
+/* Discards what was not committed, even while the program is stopping. Takes NULL too. */
 void output_free(struct output *output);
+
+/* Tells `advance` of all further bytes, a few megabytes at a time, from any thread. */
+void output_watch(struct output *output, void (*advance)(void *context, int64_t bytes),
+                  void *context);
 
 bool output_write(struct output *output, const void *data, size_t size, struct error *err);
 /* Appends a region's bytes, in bounded memory. */
@@ -16,4 +23,6 @@ int64_t output_size(const struct output *output);
 
 /* Whether committing would replace `source`, which is open. */
 bool output_replaces(const struct output *output, const struct source *source);
+/* After any failure but EUNSURE, our bytes are not under the name and never will be. EEXIST means
+ * that another writer's are. */
 bool output_commit(struct output *output, struct error *err);

@@ -106,7 +106,9 @@ static bool send_request(struct io *io, const struct call *call, struct http_rep
                          struct error *err)
 {
     struct url url;
+    bool in_doubt = reply->in_doubt;
     http_reply_free(reply);
+    reply->in_doubt = in_doubt;
     if (!s3_address_url(call->address, call->request, call->region, &url, err))
         return false;
     struct http_signer signer = aws_signer(&call->credentials, "s3", call->region);
@@ -115,6 +117,7 @@ static bool send_request(struct io *io, const struct call *call, struct http_rep
     request.audience = HTTP_AWS;
     request.signer = call->signs ? &signer : NULL;
     bool ok = http_call(io->http, &request, reply, err);
+    reply->in_doubt |= in_doubt;
     url_free(&url);
     return ok;
 }

@@ -19,3 +19,4 @@ struct sink_kind {
 };
 
 struct sink *sink_of_file(const char *path, bool force, struct error *err);
+struct sink *sink_of_s3(struct io *io, const char *uri, bool force, struct error *err);

@@ -6,5 +6,6 @@ core_sources += files(
   'index_writer.c',
   'keyframes.c',
   'pack.c',
+  'pack_copier.c',
   'pack_writer.c',
 )

@@ -1,15 +1,22 @@
 #include "core/pack/pack_writer.h"
 
-bool pack_writer_add_video(struct pack_writer *writer, const struct region *video,
-                           struct cursor index, struct error *err)
+bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct cursor index,
+                            struct error *err)
 {
-    if (video->length <= 0)
+    if (length <= 0)
         return error_set(err, EINVAL, "a pack cannot hold an empty video");
-    varint_put(&writer->arrays[ARRAY_VIDEO_LENGTHS], video->length);
+    varint_put(&writer->arrays[ARRAY_VIDEO_LENGTHS], length);
     varint_put(&writer->arrays[ARRAY_INDEX_LENGTHS], (int64_t)index.left);
     buffer_put(&writer->indexes, index.data, index.left);
     writer->video_count++;
-    return buffer_check(&writer->indexes, err) && output_copy(writer->output, video, err);
+    return buffer_check(&writer->indexes, err);
+}
+
+bool pack_writer_add_video(struct pack_writer *writer, const struct region *video,
+                           struct cursor index, struct error *err)
+{
+    return pack_writer_list_video(writer, video->length, index, err) &&
+           output_copy(writer->output, video, err);
 }
 
 static void close_run(struct pack_writer *writer)

@@ -19,6 +19,9 @@ struct pack_writer {
 /* Adds video number `video_count` and its index as stored, which may be empty. */
 bool pack_writer_add_video(struct pack_writer *writer, const struct region *video,
                            struct cursor index, struct error *err);
+/* The same for a payload of `length` bytes that the caller writes to the output itself. */
+bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct cursor index,
+                            struct error *err);
 /* Adds `rows` rows that show a video's frames from `first_frame` on. `video` has been added, or is
  * PACK_NULL or PACK_PLACEHOLDER. */
 bool pack_writer_add_rows(struct pack_writer *writer, int64_t video, int64_t first_frame,

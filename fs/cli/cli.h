@@ -21,7 +21,8 @@ struct command {
     const char *summary;      /* one line */
     const char *details;      /* further lines for --help, each with its newline; or NULL */
     const struct flag *flags; /* ends with a zeroed one; or NULL */
-    /* The first argument is a SOURCE, which --list FILE may replace, and -o takes options. */
+    /* The first argument is a SOURCE, which --list FILE may replace, and -o takes options.
+     * Any other command writes, and is stopped as interrupt.h says. */
     bool reads;
     bool mounts;                   /* -o takes FUSE's options too */
     int least, most;               /* arguments, not counting SOURCE; a `most` of -1 is no limit */
@@ -68,4 +69,4 @@ int cli_parse(struct call *call, int count, char **words);
 void cli_help(const struct command *command);
 
 extern const struct command mount_command, ls_command, cat_command, inspect_command,
-    keyframes_command, verify_command, pack_command;
+    keyframes_command, verify_command, pack_command, merge_command;

@@ -3,6 +3,7 @@
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "core/media/demux.h"
+#include "fs/cli/interrupt.h"
 #include "fs/cli/paths.h"
 
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 /* In the order of the help. */
 static const struct command *const commands[] = {
     &mount_command,     &ls_command,     &cat_command,  &inspect_command,
-    &keyframes_command, &verify_command, &pack_command,
+    &keyframes_command, &verify_command, &pack_command, &merge_command,
 };
 
 static int show_commands(FILE *out)
@@ -48,6 +49,16 @@ static int show_help(const char *name)
     return EXIT_DONE;
 }
 
+static int run_with_io(struct call *call)
+{
+    if (call->command->reads)
+        return call->command->run(call);
+    interrupt_catch(call->io);
+    int status = call->command->run(call);
+    interrupt_end(status != EXIT_DONE);
+    return status;
+}
+
 static int run_parsed(struct call *call)
 {
     const char **paths[] = {&call->options.cache_dir, &call->options.ca_file,
@@ -60,7 +71,7 @@ static int run_parsed(struct call *call)
             ok = (*paths[i] = anchored[i] = path_anchored(*paths[i], &err)) != NULL;
     call->io = ok ? io_new(&call->options, &err) : NULL;
     ok = call->io && (!call->log || log_open_file(&call->io->log, call->log, &err));
-    int status = ok ? call->command->run(call) : cli_fail(&err);
+    int status = ok ? run_with_io(call) : cli_fail(&err);
     io_free(call->io);
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         free(anchored[i]);

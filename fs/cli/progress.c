@@ -86,6 +86,11 @@ void progress_add(struct progress *progress, double done, double bytes)
     pthread_mutex_unlock(&progress->lock);
 }
 
+void progress_add_bytes(void *progress, int64_t bytes)
+{
+    progress_add(progress, (double)bytes, (double)bytes);
+}
+
 void progress_report(struct progress *progress, const struct error *err)
 {
     pthread_mutex_lock(&progress->lock);

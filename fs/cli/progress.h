@@ -23,6 +23,8 @@ bool progress_is_wanted(void);
 void progress_start(struct progress *progress, const char *job, double total, const char *unit);
 /* `done` counts in the total's unit, and `bytes` gives the rate. */
 void progress_add(struct progress *progress, double done, double bytes);
+/* For output_watch, where the total is a number of bytes. */
+void progress_add_bytes(void *progress, int64_t bytes);
 /* Writes an error's line to stderr, where it leaves nothing of the progress. */
 void progress_report(struct progress *progress, const struct error *err);
 /* Erases the line. */

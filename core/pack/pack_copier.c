@@ -1,0 +1,97 @@
+#include "core/pack/pack_copier.h"
+
+#include "core/pack/index.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define LARGEST_BATCH MIB(16)
+
+/* Rows may refer to videos in any order, so a pack's indexes are read all at once or one by one. */
+static bool read_index(struct pack_copier *copier, const struct region *index, struct cursor *out,
+                       struct error *err)
+{
+    const struct pack *pack = copier->pack;
+    struct range range = {index->offset, index->offset + index->length};
+    if (range.start < copier->held.start || range.end > copier->held.end) {
+        struct range all = {pack->index_offsets[0], pack->index_offsets[pack->video_count]};
+        copier->held = range_length(all) <= LARGEST_BATCH ? all : range;
+        buffer_clear(&copier->indexes);
+        uint8_t *to = buffer_extend(&copier->indexes, (size_t)range_length(copier->held));
+        if (!buffer_check(&copier->indexes, err) ||
+            !source_read_metadata(pack->source, copier->held, to, err))
+            return false;
+    }
+    struct cursor rest =
+        cursor_at(buffer_cursor(&copier->indexes), (uint64_t)(range.start - copier->held.start));
+    *out = cursor_take(&rest, (uint64_t)index->length);
+    return true;
+}
+
+static bool check_index(const struct region *index, struct cursor bytes, int64_t video_length,
+                        struct error *err)
+{
+    struct keyframes *keyframes = index_open_bytes(index, bytes, video_length, err);
+    if (!keyframes && err->code == EREFUSED) {
+        log_warning(&index->source->io->log, "%s: %s; copied unchecked", index->source->name,
+                    err->text);
+        return true;
+    }
+    /* Opening has checked all of a small one. */
+    bool ok = keyframes && (index->length <= INDEX_SMALL || keyframes_check(keyframes, err));
+    keyframes_free(keyframes);
+    return ok;
+}
+
+/* Payloads that lie back to back gather in `due`, to be copied in one go. */
+static bool take_video(struct pack_copier *copier, int64_t number, struct region *due,
+                       struct error *err)
+{
+    struct region video = pack_video(copier->pack, number);
+    struct region index = pack_index(copier->pack, number);
+    struct cursor bytes = {0};
+    if (!io_check(video.source->io, err) ||
+        (index.length && !(read_index(copier, &index, &bytes, err) &&
+                           check_index(&index, bytes, video.length, err))))
+        return error_wrap(err, "%s: video %" PRId64, video.source->name, number);
+    if (due->offset + due->length != video.offset) {
+        if (!output_copy(copier->writer->output, due, err))
+            return false;
+        *due = (struct region){video.source, video.offset, 0};
+    }
+    due->length += video.length;
+    copier->videos++;
+    copier->bytes += video.length + index.length;
+    copier->places[number] = copier->writer->video_count + 1;
+    return pack_writer_list_video(copier->writer, video.length, bytes, err);
+}
+
+bool pack_copier_append(struct pack_copier *copier, int64_t first_row, int64_t rows,
+                        struct error *err)
+{
+    const struct pack *pack = copier->pack;
+    if (!copier->places &&
+        !(copier->places = allocate((size_t)pack->video_count, sizeof *copier->places, err)))
+        return false;
+    struct region due = {pack->source};
+    for (int64_t row = first_row, end = first_row + rows, count; row < end; row += count) {
+        const struct pack_run *run = pack_run_of(pack, row);
+        count = min64(run->first_row + run->rows, end) - row;
+        int64_t video = run->video, frame = 0;
+        if (video >= 0) {
+            if (!copier->places[video] && !take_video(copier, video, &due, err))
+                return false;
+            video = copier->places[video] - 1;
+            frame = run->first_frame + (row - run->first_row);
+        }
+        if (!pack_writer_add_rows(copier->writer, video, frame, count, err))
+            return error_wrap(err, "%s", pack->source->name);
+    }
+    return output_copy(copier->writer->output, &due, err);
+}
+
+void pack_copier_free(struct pack_copier *copier)
+{
+    free(copier->places);
+    buffer_free(&copier->indexes);
+}

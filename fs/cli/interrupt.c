@@ -1,0 +1,56 @@
+#include "fs/cli/interrupt.h"
+
+#include "core/base/deadline.h"
+#include "core/base/numbers.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+/* A handler can reach nothing but globals. */
+static struct io *_Atomic interrupted_io;
+static atomic_int first_signal;
+static _Atomic int64_t first_signal_at;
+
+static void die_of(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* `timeout` and `sudo` may deliver one signal twice, which is no sign of impatience. */
+static void on_signal(int number)
+{
+    if (!first_signal) {
+        first_signal_at = clock_now();
+        first_signal = number;
+        interrupted_io->stopping = true;
+    } else if (clock_now() - first_signal_at > SECONDS(1)) {
+        die_of(number);
+    }
+}
+
+static void handle_signals(void (*handler)(int))
+{
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction before;
+        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(signals[i], &(struct sigaction){.sa_handler = handler}, NULL);
+    }
+}
+
+void interrupt_catch(struct io *io)
+{
+    interrupted_io = io;
+    handle_signals(on_signal);
+}
+
+void interrupt_end(bool failed)
+{
+    handle_signals(SIG_DFL);
+    if (first_signal && failed) {
+        fflush(stdout);
+        die_of(first_signal);
+    }
+}
