@@ -198,4 +198,5 @@ const int32_t *demux_display_matrix(const AVStream *stream)
 void media_silence(void)
 {
     av_log_set_level(AV_LOG_QUIET);
+    setenv("SVT_LOG", "0", 0); /* SVT-AV1 has a log of its own */
 }

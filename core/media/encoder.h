@@ -24,7 +24,7 @@ struct encoder_setup {
     struct encoding encoding;
     AVRational time_base;  /* of the frames' pts */
     AVRational frame_rate; /* the average */
-    int descriptor;        /* an MP4 is written to it, so it can seek */
+    int descriptor;        /* an MP4 is written to it and read back, so it can seek */
     /* Optional, and borrowed until the encoder is freed: */
     const AVStream *like;  /* gives its rotation, aspect ratio and HDR metadata */
     const AVStream *audio; /* describes the packets for encoder_put_audio */
@@ -40,9 +40,10 @@ struct encoder *encoder_new(const struct encoder_setup *setup, struct error *err
 void encoder_free(struct encoder *encoder);
 
 /* The first frame sets the size, which all must have, and the colour tags. YUV and grey keep their
- * depth, range and subsampling where the codec can hold them. RGB becomes limited-range BT.709, in
- * 4:2:0, or 4:4:4 if a side is odd. Alpha is dropped. Each pts is above the one before; time 0 is
- * where the file starts. A frame lasts until the next, and the last one for its `duration`. */
+ * depth and range, and lose no chroma, or are EREFUSED. RGB becomes limited-range BT.709, in
+ * 4:2:0, or 4:4:4 with `like` or an odd side. Alpha is dropped. Each pts is above the one before;
+ * time 0 is where the file starts. A frame lasts until the next, and the last one for its
+ * `duration`. */
 bool encoder_put(struct encoder *encoder, const AVFrame *frame, int64_t pts, int64_t duration,
                  struct error *err);
 /* After the first frame. Times count the audio's samples. Takes the packet's content. */

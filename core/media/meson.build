@@ -13,4 +13,8 @@ core_sources += files(
   'decoder.c',
   'reorder.c',
   'playback.c',
+  'encoder.c',
+  'encoder_choice.c',
+  'encoder_input.c',
+  'transcode.c',
 )

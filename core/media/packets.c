@@ -91,6 +91,15 @@ static bool settle_pts(struct packets *packets, struct error *err)
     return true;
 }
 
+static void guess_pts(struct packets *packets)
+{
+    AVPacket *packet = packets->packet;
+    if (packet->pts == AV_NOPTS_VALUE || stores_no_pts(packets))
+        packet->pts = packet->dts;
+    if (packet->pts == AV_NOPTS_VALUE)
+        packet->pts = packets->highest_pts + packets->last_duration - packets->video_clock.offset;
+}
+
 static bool keeps_its_parameters(const struct packets *packets, struct error *err)
 {
     const AVCodecParameters *codec = packets->video->codecpar;
@@ -154,7 +163,9 @@ static bool is_sane(const AVStream *stream, int64_t time)
 static bool take_video(struct packets *packets, struct error *err)
 {
     AVPacket *packet = packets->packet;
-    if (!settle_pts(packets, err) || !keeps_its_parameters(packets, err))
+    if (packets->for_decoding)
+        guess_pts(packets);
+    else if (!settle_pts(packets, err) || !keeps_its_parameters(packets, err))
         return false;
     if (!is_sane(packets->video, packet->pts) || !is_sane(packets->video, packet->dts))
         return error_set(err, EDAMAGED, "packet %lld has an impossible time",
@@ -210,4 +221,25 @@ bool packets_next(struct packets *packets, bool *ended, struct error *err)
             return true;
     }
     return false;
+}
+
+bool packets_time_audio(const struct packets *packets, struct audio_timing *timing, int64_t origin,
+                        AVPacket *packet)
+{
+    const AVStream *from = packets->audio;
+    AVRational samples = {1, from->codecpar->sample_rate};
+    int64_t count = av_get_audio_frame_duration2(from->codecpar, packet->size);
+    if (count <= 0)
+        count = av_rescale_q(packet->duration, from->time_base, samples);
+    count = clamp64(count, 0, INT32_MAX);
+    /* This undoes the rounding of a container that counts in milliseconds. */
+    int64_t time = av_rescale_delta(from->time_base, packet->pts, samples, (int)count,
+                                    &timing->rounding, samples);
+    origin = av_rescale_q(origin, packets->video->time_base, samples);
+    /* A second before the first frame is more than any decoder needs to settle. */
+    if (__builtin_sub_overflow(time, origin, &time) || time <= timing->last || time < -samples.den)
+        return false;
+    packet->pts = packet->dts = timing->last = time;
+    packet->duration = count;
+    return true;
 }

@@ -12,6 +12,7 @@ struct packets {
     struct demux *demux;
     AVStream *video, *audio; /* `audio` may be NULL */
     AVPacket *packet;        /* the current one, with times in its stream's time base */
+    bool for_decoding;       /* set it to take what can't be copied: a pts may then be a dts */
     int64_t video_count;
     int64_t position;      /* in the file, of the latest video packet that has one */
     int64_t highest_pts;   /* of the video so far */
@@ -28,6 +29,16 @@ void packets_close(struct packets *packets);
 
 /* Moves to the next packet, or sets `ended`. Each one renews the thread's deadline. */
 bool packets_next(struct packets *packets, bool *ended, struct error *err);
+
+struct audio_timing {
+    int64_t last, rounding;
+};
+#define AUDIO_TIMING_START ((struct audio_timing){AV_NOPTS_VALUE, AV_NOPTS_VALUE})
+
+/* Makes an audio packet's times count samples from the video's time `origin`. False if the packet
+ * has no place after the last one. */
+bool packets_time_audio(const struct packets *packets, struct audio_timing *timing, int64_t origin,
+                        AVPacket *packet);
 
 static inline bool packets_at_video(const struct packets *packets)
 {

@@ -27,7 +27,7 @@ struct copy {
     size_t sync_capacity;
     int64_t waiting[DEEPEST_REORDER]; /* the pts that have not served as a dts yet, ascending */
     int64_t last_dts;
-    int64_t last_audio, audio_rounding;
+    struct audio_timing audio;
     bool out_of_order;
 };
 
@@ -125,23 +125,10 @@ static bool copy_video(struct copy *copy, struct error *err)
 static bool copy_audio(struct copy *copy, struct error *err)
 {
     AVPacket *packet = copy->packets.packet;
-    const AVStream *from = copy->packets.audio, *to = copy->muxer.audio;
-    AVRational samples = {1, from->codecpar->sample_rate};
-    int64_t count = av_get_audio_frame_duration2(from->codecpar, packet->size);
-    if (count <= 0)
-        count = av_rescale_q(packet->duration, from->time_base, samples);
-    count = clamp64(count, 0, INT32_MAX);
-    /* This undoes the rounding of a container that counts in milliseconds. */
-    int64_t time = av_rescale_delta(from->time_base, packet->pts, samples, (int)count,
-                                    &copy->audio_rounding, to->time_base);
-    int64_t origin =
-        av_rescale_q(copy->map->shown_pts, copy->packets.video->time_base, to->time_base);
-    /* A second before the first frame is more than any decoder needs to settle. */
-    if (__builtin_sub_overflow(time, origin, &time) || time <= copy->last_audio ||
-        time < -to->time_base.den)
+    const AVStream *to = copy->muxer.audio;
+    if (!packets_time_audio(&copy->packets, &copy->audio, copy->map->shown_pts, packet))
         return true;
-    packet->pts = packet->dts = copy->last_audio = time;
-    packet->duration = av_rescale_q(count, samples, to->time_base);
+    av_packet_rescale_ts(packet, (AVRational){1, to->codecpar->sample_rate}, to->time_base);
     return muxer_write(&copy->muxer, to, packet, err);
 }
 
@@ -158,7 +145,7 @@ static void begin(struct copy *copy)
                  avcodec_get_name(packets->audio->codecpar->codec_id));
     for (int i = 0; i < survey->depth; i++)
         copy->waiting[i] = survey->least_pts - (survey->depth - i) * survey->first_duration;
-    copy->last_audio = copy->audio_rounding = AV_NOPTS_VALUE;
+    copy->audio = AUDIO_TIMING_START;
 }
 
 static bool copy_packets(struct copy *copy, struct error *err)
