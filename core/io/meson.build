@@ -8,6 +8,7 @@ core_sources += files(
   'local.c',
   'metadata.c',
   'output.c',
+  'scratch.c',
   'shelf.c',
   'sink_file.c',
   'sink_s3.c',
