@@ -1,5 +1,7 @@
 #include "core/media/packet_judge.h"
 
+#include "core/media/reorder.h"
+
 #include <stdlib.h>
 
 struct packet_judge {
@@ -89,18 +91,10 @@ static void put_lengths_for_start_codes(struct buffer *out, struct cursor in)
     }
 }
 
-/* Xvid and DivX put a B-frame into the packet of the picture that it waits for. */
-static bool holds_two_pictures(struct cursor in)
-{
-    take_until(&in, "\0\0\1\xb6", 4);
-    take_until(&in, "\0\0\1\xb6", 4);
-    return !in.failed;
-}
-
 static bool is_misordered(const struct packet_judge *judge, const AVPacket *packet, bool entry)
 {
     if (judge->codec->codec_id == AV_CODEC_ID_MPEG4 &&
-        holds_two_pictures(cursor_of(packet->data, (size_t)packet->size)))
+        mpeg_pictures_in(cursor_of(packet->data, (size_t)packet->size), true).count > 1)
         return true;
     if (entry || judge->pts == AV_NOPTS_VALUE || packet->pts < judge->pts)
         return false;

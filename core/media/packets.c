@@ -2,6 +2,7 @@
 
 #include "core/base/deadline.h"
 #include "core/base/text.h"
+#include "core/media/reorder.h"
 
 #include <libavcodec/avcodec.h>
 
@@ -60,25 +61,12 @@ static bool reorders(const struct packets *packets)
                                       parser->pict_type == AV_PICTURE_TYPE_B);
 }
 
-/* DivX and Xvid put a B-frame into the packet before its own, and leave a filler in its place. */
-static bool has_packed_frames(const AVPacket *packet)
-{
-    static const uint8_t picture_start[] = {0, 0, 1, 0xb6};
-    struct cursor rest = cursor_of(packet->data, packet->size);
-    for (int pictures = 0; pictures < 2; pictures++) {
-        const uint8_t *found = memmem(rest.data, rest.left, picture_start, sizeof picture_start);
-        if (!found)
-            return pictures == 0;
-        cursor_skip(&rest, found - rest.data + sizeof picture_start);
-    }
-    return true;
-}
-
 static bool settle_pts(struct packets *packets, struct error *err)
 {
     AVPacket *packet = packets->packet;
     enum AVCodecID codec = packets->video->codecpar->codec_id;
-    if (codec == AV_CODEC_ID_MPEG4 && reorders(packets) && has_packed_frames(packet))
+    if (codec == AV_CODEC_ID_MPEG4 && reorders(packets) &&
+        mpeg_pictures_in(cursor_of(packet->data, (size_t)packet->size), true).count != 1)
         return error_set(err, EREFUSED,
                          "its B-frames are packed, so packets and frames differ" CURE_BY_ENCODING);
     if (packet->pts == AV_NOPTS_VALUE ||

@@ -40,24 +40,24 @@ void reorder_free(struct reorder *reorder)
     free(reorder);
 }
 
-/* Looks at every picture, as Xvid packs a B-frame behind the P-frame that precedes it. */
-static bool has_b_picture(struct cursor packet, bool mpeg4)
+struct mpeg_pictures mpeg_pictures_in(struct cursor packet, bool mpeg4)
 {
     const char *start = mpeg4 ? "\0\0\1\xb6" : "\0\0\1\0";
+    struct mpeg_pictures found = {0};
     for (const uint8_t *at; packet.left && (at = memmem(packet.data, packet.left, start, 4));) {
         cursor_skip(&packet, (uint64_t)(at - packet.data) + 4);
         uint64_t header = cursor_peek_be(packet, 0, 2);
-        if (mpeg4 ? header >> 14 == 2 : (header >> 3 & 7) == 3)
-            return true;
+        found.count++;
+        found.has_b |= mpeg4 ? header >> 14 == 2 : (header >> 3 & 7) == 3;
     }
-    return false;
+    return found;
 }
 
 bool reorder_goes_back(struct reorder *reorder, struct buffer *packet, bool keyframe)
 {
+    bool mpeg4 = reorder->context->codec_id == AV_CODEC_ID_MPEG4;
     if (!reorder->parser)
-        return has_b_picture(buffer_cursor(packet),
-                             reorder->context->codec_id == AV_CODEC_ID_MPEG4);
+        return mpeg_pictures_in(buffer_cursor(packet), mpeg4).has_b;
     int size = (int)packet->size, whole_size;
     uint8_t *whole;
     buffer_put_zeros(packet, AV_INPUT_BUFFER_PADDING_SIZE);

@@ -14,6 +14,9 @@ struct scanner {
     const struct region *video;
     struct demux *demux;
     const char *obstacle;
+    void (*progress)(void *context, int64_t bytes);
+    void *context;
+    int64_t passed;
 
     enum { BEFORE_ENTRY, RECOVERING, SHOWING } stage;
     int references_left; /* while recovering */
@@ -180,6 +183,10 @@ static bool read_packets(struct scanner *scanner, struct error *err)
             continue;
         ok = packet->size == 0 || take_packet(scanner, judge, packet, err);
         scanner->sample++;
+        if (scanner->progress && packet->pos - scanner->passed >= MIB(1)) {
+            scanner->progress(scanner->context, packet->pos - scanner->passed);
+            scanner->passed = packet->pos;
+        }
     }
     av_packet_free(&packet);
     packet_judge_free(judge);
@@ -244,10 +251,17 @@ static bool conclude(struct scanner *scanner, struct scan *out, struct error *er
 
 bool scan_video(const struct region *video, struct scan *out, struct error *err)
 {
+    return scan_video_with_progress(video, NULL, NULL, out, err);
+}
+
+bool scan_video_with_progress(const struct region *video,
+                              void (*progress)(void *context, int64_t bytes), void *context,
+                              struct scan *out, struct error *err)
+{
     *out = (struct scan){0};
     if (video->length == 0)
         return error_set(err, EDAMAGED, "the file is empty");
-    struct scanner scanner = {.video = video};
+    struct scanner scanner = {.video = video, .progress = progress, .context = context};
     if (find_metadata(&scanner, err)) {
         /* An MP4's tables say all that is needed. */
         unsigned flags = scanner.obstacle ? DEMUX_STREAM_INFO | DEMUX_GENERATE_PTS : 0;

@@ -13,3 +13,7 @@ struct scan {
 
 /* What is no video, is truncated or has no frame to show is an error. */
 bool scan_video(const struct region *video, struct scan *out, struct error *err);
+/* The same, telling `progress` of each further stretch of the video's bytes that it has passed. */
+bool scan_video_with_progress(const struct region *video,
+                              void (*progress)(void *context, int64_t bytes), void *context,
+                              struct scan *out, struct error *err);
