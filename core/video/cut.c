@@ -266,7 +266,7 @@ bool cut_read(struct video *video, const struct cut *cut, struct range range, vo
     int64_t border = clamp64(file->slice.size, range.start, range.end);
     bool ok = read_extents(video, file, (struct range){range.start, border}, out, err);
     read_free_box(file, (struct range){border, range.end}, (uint8_t *)out + (border - range.start));
-    if ((file->served += range_length(range)) >= file->size)
+    if (atomic_fetch_add(&file->served, range_length(range)) + range_length(range) >= file->size)
         cache_forget(file);
     cache_release(file);
     return ok;
