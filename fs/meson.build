@@ -37,6 +37,10 @@ program_sources = files(
   'fuse/requests.c',
   'fuse/session.c',
   'cli/pack.c',
+  'cli/pack_inputs.c',
+  'cli/pack_options.c',
+  'cli/pack_prepare.c',
+  'cli/pack_report.c',
 )
 
 fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')

@@ -13,6 +13,8 @@ core_sources += files(
   'decoder.c',
   'reorder.c',
   'playback.c',
+  'stills_images.c',
+  'stills_raw.c',
   'encoder.c',
   'encoder_choice.c',
   'encoder_input.c',

@@ -1,163 +1,187 @@
 #include "core/base/text.h"
-#include "core/media/scan.h"
-#include "core/pack/index_writer.h"
-#include "core/pack/pack_writer.h"
-#include "fs/cli/cli.h"
+#include "fs/cli/pack_job.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-struct input {
-    struct source *source;
-    int64_t frames, keyframes;
-    const char *obstacle; /* to an index */
-    struct buffer index;  /* until it is written */
+enum {
+    CORES_PER_ENCODER = 4, /* each has threads of its own */
+    LEAST_REMOTE_THREADS = 4,
+    OPEN_ENTRIES_SIZE = 2 * PACK_ARRAYS * 10, /* at most, for a video and the one before it */
 };
 
-struct job {
-    const struct call *call;
-    enum index_format format;
-    struct input *inputs;
-    struct pack_writer writer;
-};
-
-static struct region whole(struct source *source)
+/* With --target-size, "cams.video" gives "cams-000000.video", and "cams/" "cams/000000.video". */
+static char *name_of_pack(const struct pack_options *options, int64_t number, struct error *err)
 {
-    return (struct region){source, 0, source->version.size};
+    const char *output = options->output;
+    if (!options->target_size)
+        return text_copy(output, err);
+    size_t stem = strlen(output) - (text_ends_with_nocase(output, ".video") ? strlen(".video") : 0);
+    return text_format(err, "%.*s%s%06" PRId64 ".video", (int)stem, output,
+                       stem && output[stem - 1] != '/' ? "-" : "", number);
 }
 
-static bool open_input(void *context, int64_t item, struct error *err)
+static bool refuse_as_output(const struct job *job, const struct source *source, struct error *err)
 {
-    struct job *job = context;
-    struct source *source = source_new(job->call->io, job->call->arguments[item], NULL, err);
-    job->inputs[item].source = source;
-    return source && (source_open(source, SOURCE_HEAD, err) || error_wrap(err, "%s", source->name));
-}
-
-static bool refuse_output(void *context, int64_t item, struct error *err)
-{
-    const struct job *job = context;
-    const struct source *source = job->inputs[item].source;
     return !output_replaces(job->writer.output, source) ||
            error_set(err, EINVAL, "%s: it is both an input and the output", source->name);
 }
 
-/* libavformat would take a pack for its first video. */
-static bool refuse_pack(struct source *source, struct error *err)
+static bool refuse_inputs_as_output(const struct job *job, struct error *err)
 {
-    bool is_pack;
-    return pack_detect(source, &is_pack, err) &&
-           (!is_pack || error_set(err, EREFUSED, "it is a pack, not a video"));
+    bool ok = !job->old || refuse_as_output(job, job->old->source, err);
+    for (size_t i = 0; ok && job->options.force && i < job->file_count; i++)
+        ok = refuse_as_output(job, job->files[i], err);
+    return ok;
 }
 
-static bool index_input(void *context, int64_t item, struct error *err)
+static bool begin_pack(struct job *job, struct error *err)
+{
+    job->pack_name = name_of_pack(&job->options, job->pack_number, err);
+    if (job->pack_name)
+        job->writer.output = output_new(job->call->io, job->pack_name, job->options.force, err);
+    return job->writer.output && refuse_inputs_as_output(job, err);
+}
+
+static void drop_pack(struct job *job)
+{
+    output_free(job->writer.output);
+    pack_writer_free(&job->writer);
+    free(job->pack_name);
+    job->writer = (struct pack_writer){0};
+    job->pack_name = NULL;
+}
+
+static bool end_pack(struct job *job, struct error *err)
+{
+    if (!pack_writer_finish(&job->writer, err) || !output_commit(job->writer.output, err))
+        return false;
+    progress_end(&job->progress);
+    if (job->options.format == INDEX_V1 && (int64_t)job->writer.indexes.size > MIB(64))
+        log_warning(&job->call->io->log,
+                    "%s: Paimon 2.1.0 cannot read it, as its indexes take more than 64 MiB",
+                    job->pack_name);
+    if (!pack_report(job, err))
+        return false;
+    job->first_input += (size_t)job->writer.video_count;
+    job->pack_number++;
+    drop_pack(job);
+    return true;
+}
+
+static bool fits(const struct job *job, const struct input *input)
+{
+    const struct pack_writer *writer = &job->writer;
+    if (!job->options.target_size || writer->video_count == 0)
+        return true;
+    size_t tail = writer->indexes.size + input->index.size + OPEN_ENTRIES_SIZE + PACK_FOOTER_SIZE;
+    for (size_t i = 0; i < PACK_ARRAYS; i++)
+        tail += writer->arrays[i].out.size;
+    return output_size(writer->output) + input->payload.length + (int64_t)tail <=
+           job->options.target_size;
+}
+
+static bool prepare_input(void *context, int64_t item, struct error *err)
 {
     struct job *job = context;
-    struct input *input = &job->inputs[item];
-    struct region video = whole(input->source);
-    struct scan scan = {0};
-    bool ok = refuse_pack(input->source, err) && scan_video(&video, &scan, err) &&
-              (!scan.keyframes ||
-               index_write(scan.keyframes, video.length, job->format, &input->index, err));
-    input->frames = scan.frame_count;
-    input->keyframes = scan.keyframes ? scan.keyframes->count : 0;
-    input->obstacle = scan.obstacle;
-    keyframes_free(scan.keyframes);
-    return ok || error_wrap(err, "%s", input->source->name);
+    return pack_prepare(job, &job->inputs[item], err);
 }
 
 static bool write_input(void *context, int64_t item, struct error *err)
 {
     struct job *job = context;
     struct input *input = &job->inputs[item];
-    struct region video = whole(input->source);
-    bool ok = pack_writer_add_video(&job->writer, &video, buffer_cursor(&input->index), err) &&
-              pack_writer_add_rows(&job->writer, item, 0, input->frames, err);
+    struct pack_writer *writer = &job->writer;
+    if (!fits(job, input) && !(end_pack(job, err) && begin_pack(job, err)))
+        return false;
+    input->first_row = writer->row_count;
+    bool ok =
+        pack_writer_add_video(writer, &input->payload, buffer_cursor(&input->index), err) &&
+        (job->old || pack_writer_add_rows(writer, writer->video_count - 1, 0, input->frames, err));
     buffer_free(&input->index);
+    scratch_free(input->scratch);
+    input->scratch = NULL;
+    double rest = (double)input->size - input->credited;
+    if (rest > 0)
+        progress_add(&job->progress, rest, rest);
     return ok;
 }
 
-static bool write_pack(struct job *job, struct error *err)
+static bool keep_rows(struct job *job, struct error *err)
 {
-    int64_t count = job->call->argument_count;
-    /* Every input is opened first, so that a mistyped name costs no time. */
-    struct parallel_loop check = {count, 8, job, open_input, refuse_output};
-    struct parallel_loop copy = {count, processor_count(), job, index_input, write_input};
-    return parallel_run(&check, err) && parallel_run(&copy, err) &&
-           pack_writer_finish(&job->writer, err) && output_commit(job->writer.output, err);
-}
-
-static void report(const struct job *job)
-{
-    int64_t row = 0;
-    for (int i = 0; i < job->call->argument_count; i++) {
-        const struct input *input = &job->inputs[i];
-        char name[4096];
-        text_escape(input->source->name, name, sizeof name);
-        printf("%s: video %d, rows %" PRId64 " to %" PRId64, name, i, row, row + input->frames - 1);
-        if (job->format == INDEX_NONE)
-            putchar('\n');
-        else if (input->obstacle)
-            printf(", no index (%s)\n", input->obstacle);
-        else
-            printf(", %" PRId64 " keyframe%s\n", input->keyframes, input->keyframes > 1 ? "s" : "");
-        row += input->frames;
+    for (int64_t i = 0; job->old && i < job->old->run_count; i++) {
+        const struct pack_run *run = &job->old->runs[i];
+        /* 0 if the video was not scanned. */
+        int64_t frames = run->video >= 0 ? job->inputs[run->video].frames : 0;
+        if (frames && run->first_frame > frames - run->rows)
+            return error_set(err, EDAMAGED,
+                             "%s: the rows from %" PRId64 " on run past the %" PRId64
+                             " frames of video %" PRId64,
+                             job->old->source->name, run->first_row, frames, run->video);
+        if (!pack_writer_add_rows(&job->writer, run->video, run->first_frame, run->rows, err))
+            return false;
     }
-    if (job->format == INDEX_V1 && (int64_t)job->writer.indexes.size > MIB(64))
-        log_warning(&job->call->io->log,
-                    "Paimon 2.1.0 cannot read this pack, as its indexes take more than 64 MiB");
+    return true;
 }
 
-static int choose_format(const struct call *call, enum index_format *format)
+static int thread_count(const struct job *job)
 {
-    const char *index = cli_flag(call, "index"), *compression = cli_flag(call, "compression");
-    bool raw = text_is(compression, "none");
-    if (compression && !raw && !text_is(compression, "delta-zlib"))
-        return cli_usage(call, "--compression takes delta-zlib or none, not '%s'", compression);
-    if (!index || text_is(index, "v2"))
-        *format = raw ? INDEX_V2_RAW : INDEX_V2_DELTA_ZLIB;
-    else if (text_is(index, "v1"))
-        *format = INDEX_V1;
-    else if (text_is(index, "none"))
-        *format = INDEX_NONE;
-    else
-        return cli_usage(call, "--index takes v2, v1 or none, not '%s'", index);
-    if (compression && *format == INDEX_V1)
-        log_warning(&call->io->log, "--compression is for v2 indexes; v1 always uses zlib");
-    return EXIT_DONE;
+    if (job->options.encoding.codec != AV_CODEC_ID_NONE)
+        return (int)divide_up(processor_count(), CORES_PER_ENCODER);
+    bool remote = job->input_count && job->inputs[0].payload.source->remote;
+    return (int)max64(processor_count(), remote ? LEAST_REMOTE_THREADS : 1);
 }
 
-static void free_job(struct job *job)
+/* In bytes; 0 if standard input makes it unknown. */
+static int64_t total_size(const struct job *job)
 {
-    for (int i = 0; job->inputs && i < job->call->argument_count; i++) {
-        source_release(job->inputs[i].source);
-        buffer_free(&job->inputs[i].index);
+    int64_t total = 0;
+    for (size_t i = 0; i < job->input_count; i++) {
+        if (job->inputs[i].kind == INPUT_RAW)
+            return 0;
+        total += job->inputs[i].size;
     }
-    free(job->inputs);
-    output_free(job->writer.output);
-    pack_writer_free(&job->writer);
+    return total;
+}
+
+/* An earlier run that made more packs leaves some that look like a part of this one. */
+static void warn_of_older_pack(const struct job *job)
+{
+    struct error ignored;
+    char *name = name_of_pack(&job->options, job->pack_number, &ignored);
+    struct source *source = name ? source_new(job->call->io, name, NULL, &ignored) : NULL;
+    if (source && source_open(source, SOURCE_TAIL, &ignored))
+        log_warning(&job->call->io->log, "%s: it was there before, and is no part of this output",
+                    name);
+    source_release(source);
+    free(name);
+}
+
+static bool write_packs(struct job *job, struct error *err)
+{
+    struct parallel_loop loop = {(int64_t)job->input_count, thread_count(job), job, prepare_input,
+                                 write_input};
+    progress_start(&job->progress, "pack", (double)total_size(job), NULL);
+    bool ok = parallel_run(&loop, err) && keep_rows(job, err) && end_pack(job, err);
+    progress_end(&job->progress);
+    if (ok && job->options.target_size)
+        warn_of_older_pack(job);
+    return ok;
 }
 
 static int run(struct call *call)
 {
-    const char *output = cli_flag(call, "output");
-    if (!output || !*output)
-        return cli_usage(call, "name the pack to write with -o OUT");
     struct job job = {call};
-    int status = choose_format(call, &job.format);
+    int status = pack_read_options(call, &job.options);
     if (status != EXIT_DONE)
         return status;
-
+    /* The output comes first, as walking the inputs may take long. */
     struct error err;
-    job.inputs = allocate((size_t)call->argument_count, sizeof *job.inputs, &err);
-    if (job.inputs)
-        job.writer.output = output_new(call->io, output, cli_flag(call, "force") != NULL, &err);
-    if (job.writer.output && write_pack(&job, &err))
-        report(&job);
-    else
+    if (!begin_pack(&job, &err) || !pack_find_inputs(&job, &err) ||
+        !refuse_inputs_as_output(&job, &err) || !write_packs(&job, &err))
         status = cli_fail(&err);
-    free_job(&job);
+    drop_pack(&job);
+    pack_free_inputs(&job);
     return status;
 }
 
@@ -165,6 +189,16 @@ static const struct flag flags[] = {
     {"output", 'o', "OUT", "the pack to write"},
     {"index", 0, "v2|v1|none", "the version of the keyframe indexes (default v2)"},
     {"compression", 0, "delta-zlib|none", "of v2 indexes (default delta-zlib)"},
+    {"remux", 0, NULL, "stream-copy what is no plain MP4 into one"},
+    {"codec", 0, "CODEC", "encode every input, as " ENCODER_NAMES},
+    {"gop", 0, "N", "frames from one keyframe to the next (default 30)"},
+    {"crf", 0, "N", "the quality: lower is better and larger"},
+    {"fps", 0, "RATE", "of images and raw frames (default 30)"},
+    {"size", 0, "WxH", "of the raw frames on standard input"},
+    {"pix-fmt", 0, "FORMAT", "of those frames, by ffmpeg's name (default rgb24)"},
+    {"target-size", 0, "SIZE", "write packs of up to SIZE: OUT-000000.video and so on"},
+    {"reindex", 0, NULL, "copy the pack INPUT with new indexes"},
+    {"json", 0, NULL, "report as one JSON object a line"},
     {"force", 0, NULL, "replace OUT if it exists"},
     {0},
 };
@@ -173,8 +207,12 @@ const struct command pack_command = {
     .name = "pack",
     .usage = "-o OUT INPUT...",
     .summary = "Write videos into a .video pack, one row a frame",
-    .details = "Each INPUT is a video file or URL, and is stored byte for byte. OUT appears whole\n"
-               "or not at all. Paimon 2.1.0 reads only packs with --index v1 or none.\n",
+    .details =
+        "Each INPUT is a video file, a URL or a directory, whose videos are taken in natural\n"
+        "order. Without --remux or --codec, each is stored byte for byte. With --codec, a\n"
+        "directory of images becomes a video, and so do raw frames on standard input (-).\n"
+        "OUT appears whole or not at all.\n"
+        "Paimon 2.1.0 reads only packs with --index v1 or none.\n",
     .flags = flags,
     .least = 1,
     .most = -1,
