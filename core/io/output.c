@@ -6,6 +6,7 @@
 #include "core/io/spans.h"
 #include "core/io/url.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #define PENDING_SIZE KIB(256)
@@ -17,7 +18,7 @@ struct output {
     struct io *io;
     struct sink *sink;
     struct buffer pending; /* small writes, gathered */
-    int64_t size;
+    int64_t size, unsynced;
     bool broken; /* a write failed, so it must never appear */
     void (*advance)(void *context, int64_t bytes);
     void *context;
@@ -68,9 +69,15 @@ void output_watch(struct output *output, void (*advance)(void *context, int64_t 
     output->context = context;
 }
 
-static void note_written(const struct output *output, int64_t bytes)
+static void note_written(struct output *output, int64_t bytes)
 {
-    if (output->advance)
+    /* The disk works while we go on, and leaves the commit little to wait for. */
+    output->unsynced += bytes;
+    if (output->sink->file >= 0 && output->unsynced >= KERNEL_STEP) {
+        sync_file_range(output->sink->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+        output->unsynced = 0;
+    }
+    if (output->advance && bytes)
         output->advance(output->context, bytes);
 }
 
