@@ -15,6 +15,7 @@ core_sources += files(
   'playback.c',
   'stills_images.c',
   'stills_raw.c',
+  'truncation.c',
   'encoder.c',
   'encoder_choice.c',
   'encoder_input.c',

@@ -3,9 +3,9 @@
 #include "core/io/fetch.h"
 #include "core/media/demux.h"
 #include "core/media/packet_judge.h"
+#include "core/media/truncation.h"
 #include "core/pack/index_format.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { MOST_REORDERED = 16 };
@@ -193,21 +193,6 @@ static bool read_packets(struct scanner *scanner, struct error *err)
     return ok;
 }
 
-/* libavformat takes the end of a truncated MP4 for the end of its video. */
-static bool check_whole(const struct scanner *scanner, struct error *err)
-{
-    AVStream *video = scanner->demux->video;
-    for (int i = 0; i < avformat_index_get_entries_count(video); i++) {
-        const AVIndexEntry *entry = avformat_index_get_entry(video, i);
-        if (entry->pos > scanner->video->length - entry->size)
-            return error_set(err, EDAMAGED,
-                             "truncated: it has %" PRId64 " bytes, but a frame of %d starts at "
-                             "%" PRId64,
-                             scanner->video->length, (int)entry->size, entry->pos);
-    }
-    return true;
-}
-
 static int compare_times(const void *a, const void *b)
 {
     return compare64(*(const int64_t *)a, *(const int64_t *)b);
@@ -267,7 +252,8 @@ bool scan_video_with_progress(const struct region *video,
         unsigned flags = scanner.obstacle ? DEMUX_STREAM_INFO | DEMUX_GENERATE_PTS : 0;
         scanner.demux = demux_open(video, flags, err);
     }
-    bool ok = scanner.demux && read_packets(&scanner, err) && check_whole(&scanner, err) &&
+    bool ok = scanner.demux && read_packets(&scanner, err) &&
+              truncation_check_frames(scanner.demux->video, video->length, err) &&
               conclude(&scanner, out, err);
     demux_free(scanner.demux);
     free(scanner.ranges);

@@ -4,6 +4,7 @@
 #include "core/media/encoder.h"
 
 struct stills {
+    struct io *io;
     struct encoding encoding;
     AVRational frame_rate;
     int descriptor; /* of the MP4, so it can seek */

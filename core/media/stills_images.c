@@ -59,7 +59,7 @@ static enum AVCodecID codec_of(struct cursor file)
 
 static bool read_file(struct source *image, struct buffer *out, struct error *err)
 {
-    if (!source_open(image, SOURCE_HEAD, err))
+    if (!io_check(image->io, err) || !source_open(image, SOURCE_HEAD, err))
         return false;
     int64_t size = image->version.size;
     if (size == 0)

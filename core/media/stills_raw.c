@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { POLL_MILLISECONDS = 100 };
+
 enum AVPixelFormat stills_raw_format_named(const char *name)
 {
     enum AVPixelFormat format = av_get_pix_fmt(name);
@@ -17,19 +19,22 @@ enum AVPixelFormat stills_raw_format_named(const char *name)
     return usable ? format : AV_PIX_FMT_NONE;
 }
 
-/* Reads less than `size` only at the end of the input. */
-static bool read_fully(int input, uint8_t *out, int size, int *got, struct error *err)
+/* Reads less than `size` only at the end of the input. A silent pipe doesn't delay a stop. */
+static bool read_fully(struct io *io, int input, uint8_t *out, int size, int *got,
+                       struct error *err)
 {
     for (*got = 0; *got < size;) {
+        int ready = poll(&(struct pollfd){input, POLLIN}, 1, POLL_MILLISECONDS);
+        if (!io_check(io, err))
+            return false;
+        if (ready == 0 || (ready < 0 && errno == EINTR))
+            continue;
         ssize_t result = read(input, out + *got, (size_t)(size - *got));
         if (result == 0)
             break;
-        if (result > 0)
-            *got += (int)result;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){input, POLLIN}, 1, -1);
-        else if (errno != EINTR)
+        if (result < 0 && errno != EAGAIN && errno != EINTR)
             return error_errno(err, errno);
+        *got += (int)max64(result, 0);
     }
     return true;
 }
@@ -73,7 +78,7 @@ bool stills_encode_raw(const struct stills *stills, int input, const struct raw_
     bool ok = bytes && frame ? encoder != NULL : error_memory(err);
     int64_t frames = 0;
     int got = 0;
-    while (ok && (ok = read_fully(input, bytes, size, &got, err)) && got == size) {
+    while (ok && (ok = read_fully(stills->io, input, bytes, size, &got, err)) && got == size) {
         ok = unpack(bytes, layout, frame, err) && encoder_put(encoder, frame, frames++, 1, err);
         stills->progress(stills->context, size);
     }

@@ -35,12 +35,28 @@ static bool refuse_inputs_as_output(const struct job *job, struct error *err)
     return ok;
 }
 
+static void credit(struct job *job, int64_t bytes)
+{
+    bytes = clamp64(job->uncredited, 0, bytes);
+    job->uncredited -= bytes;
+    if (bytes)
+        progress_add(&job->progress, (double)bytes, (double)bytes);
+}
+
+static void note_copied(void *job, int64_t bytes)
+{
+    credit(job, (int64_t)((double)bytes * COPY_SHARE));
+}
+
 static bool begin_pack(struct job *job, struct error *err)
 {
     job->pack_name = name_of_pack(&job->options, job->pack_number, err);
     if (job->pack_name)
         job->writer.output = output_new(job->call->io, job->pack_name, job->options.force, err);
-    return job->writer.output && refuse_inputs_as_output(job, err);
+    if (!job->writer.output)
+        return false;
+    output_watch(job->writer.output, note_copied, job);
+    return refuse_inputs_as_output(job, err);
 }
 
 static void drop_pack(struct job *job)
@@ -94,6 +110,7 @@ static bool write_input(void *context, int64_t item, struct error *err)
     struct pack_writer *writer = &job->writer;
     if (!fits(job, input) && !(end_pack(job, err) && begin_pack(job, err)))
         return false;
+    job->uncredited = input->size - (int64_t)input->credited;
     input->first_row = writer->row_count;
     bool ok =
         pack_writer_add_video(writer, &input->payload, buffer_cursor(&input->index), err) &&
@@ -101,9 +118,7 @@ static bool write_input(void *context, int64_t item, struct error *err)
     buffer_free(&input->index);
     scratch_free(input->scratch);
     input->scratch = NULL;
-    double rest = (double)input->size - input->credited;
-    if (rest > 0)
-        progress_add(&job->progress, rest, rest);
+    credit(job, input->size);
     return ok;
 }
 

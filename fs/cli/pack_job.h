@@ -20,6 +20,9 @@ struct pack_options {
     bool remux, reindex, force, json;
 };
 
+/* Of the time that a video takes unless it is encoded; indexing takes the rest. */
+#define COPY_SHARE 0.5
+
 enum input_kind { INPUT_VIDEO, INPUT_IMAGES, INPUT_RAW, INPUT_PACKED };
 enum treatment { COPIED, REMUXED, ENCODED };
 
@@ -55,6 +58,7 @@ struct job {
     char *pack_name;
     int64_t pack_number;
     size_t first_input;
+    _Atomic int64_t uncredited; /* bytes of the input being copied that the progress lacks */
 };
 
 /* Returns EXIT_DONE, or the status of a fault that it has reported. */

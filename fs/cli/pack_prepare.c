@@ -3,6 +3,7 @@
 #include "core/media/remux.h"
 #include "core/media/scan.h"
 #include "core/media/transcode.h"
+#include "core/media/truncation.h"
 #include "core/mp4/box.h"
 #include "core/video/locate.h"
 
@@ -46,9 +47,8 @@ static bool choose_treatment(const struct task *task, struct error *err)
 {
     const struct pack_options *options = &task->job->options;
     struct input *input = task->input;
-    if (input->kind == INPUT_VIDEO && input->size == 0)
-        return error_set(err, EDAMAGED, "the file is empty");
-    if (input->kind == INPUT_VIDEO && !refuse_pack(input->payload.source, err))
+    if (input->kind == INPUT_VIDEO &&
+        (!refuse_pack(input->payload.source, err) || !truncation_check(&input->payload, err)))
         return false;
     bool plain = true;
     if (options->remux && !is_plain_mp4(&input->payload, &plain, err))
@@ -67,7 +67,8 @@ static void warn_of_streams(const struct task *task, int lost)
                     task->input->name, lost, lost > 1 ? "s" : "");
 }
 
-static bool count_further_streams(const struct region *video, int *count, struct error *err)
+/* Counts the streams that a copy leaves out, and checks that the video is all there. */
+static bool survey_streams(const struct region *video, int *count, struct error *err)
 {
     struct demux *demux = demux_open(video, DEMUX_STREAM_INFO, err);
     if (!demux)
@@ -76,8 +77,9 @@ static bool count_further_streams(const struct region *video, int *count, struct
     for (unsigned i = 0; i < demux->format->nb_streams; i++)
         has_audio |= demux->format->streams[i]->codecpar->codec_type == AVMEDIA_TYPE_AUDIO;
     *count = (int)demux->format->nb_streams - 1 - has_audio;
+    bool ok = truncation_check_frames(demux->video, video->length, err);
     demux_free(demux);
-    return true;
+    return ok;
 }
 
 static bool remux(const struct task *task, int descriptor, struct error *err)
@@ -85,7 +87,7 @@ static bool remux(const struct task *task, int descriptor, struct error *err)
     const struct input *input = task->input;
     struct remux_map map;
     int further;
-    if (!count_further_streams(&input->payload, &further, err) ||
+    if (!survey_streams(&input->payload, &further, err) ||
         !remux_write(&input->payload, descriptor, &map, err))
         return false;
     free(map.sync_positions);
@@ -121,7 +123,8 @@ static bool write_payload(struct task *task, int descriptor, struct error *err)
 {
     const struct pack_options *options = &task->job->options;
     const struct input *input = task->input;
-    struct stills stills = {options->encoding, options->frame_rate, descriptor, advance, task};
+    struct stills stills = {task->io,   options->encoding, options->frame_rate,
+                            descriptor, advance,           task};
     if (input->kind == INPUT_IMAGES)
         return stills_encode_images(&stills, input->name, task->job->files + input->first_file,
                                     (int64_t)input->file_count, err);
@@ -166,7 +169,7 @@ bool pack_prepare(struct job *job, struct input *input, struct error *err)
         return fail(&task, err);
     if (input->treatment != COPIED && !make_payload(&task, err))
         return false;
-    /* Indexing takes about as long as copying, and no time at all beside encoding. */
-    task.weight = input->treatment == ENCODED ? 0 : 0.5;
+    /* Indexing takes no time at all beside encoding. */
+    task.weight = input->treatment == ENCODED ? 0 : 1 - COPY_SHARE;
     return make_index(&task, err) || fail(&task, err);
 }
