@@ -14,16 +14,27 @@ struct writer {
     size_t start, directory_at; /* in `out` */
     struct keyframe previous;
     struct buffer rows, scratch;
+    z_stream stream;
 };
 
-static bool put_deflated(struct buffer *out, const struct buffer *plain, int level,
-                         struct error *err)
+/* One stream serves every page: setting one up takes as long as compressing a regular page. */
+static bool put_deflated(struct writer *writer, const struct buffer *plain, struct error *err)
 {
-    uLongf room = compressBound(plain->size), size = room;
+    z_stream *stream = &writer->stream;
+    int level = writer->format == INDEX_V1 ? V1_LEVEL : V2_LEVEL;
+    struct buffer *out = writer->out;
+    uLong room = compressBound(plain->size);
     uint8_t *to = buffer_extend(out, room);
-    if (!to || plain->failed || compress2(to, &size, plain->data, plain->size, level) != Z_OK)
+    if (!to || plain->failed ||
+        (stream->state ? deflateReset(stream) : deflateInit(stream, level)) != Z_OK)
         return error_memory(err);
-    out->size -= room - size;
+    stream->next_in = plain->data;
+    stream->avail_in = (uInt)plain->size;
+    stream->next_out = to;
+    stream->avail_out = (uInt)room;
+    if (deflate(stream, Z_FINISH) != Z_STREAM_END)
+        return error_memory(err);
+    out->size -= stream->avail_out;
     out->data[out->size] = 0;
     return true;
 }
@@ -69,7 +80,7 @@ static bool put_page(struct writer *writer, const struct keyframe_span *span, st
     } else {
         buffer_clear(&writer->scratch);
         put_delta_columns(&writer->scratch, span);
-        if (!put_deflated(writer->out, &writer->scratch, V2_LEVEL, err))
+        if (!put_deflated(writer, &writer->scratch, err))
             return false;
     }
     bool ok = record_page(writer, span, page_at, err);
@@ -134,7 +145,8 @@ bool index_write(const struct keyframes *keyframes, int64_t video_length, enum i
     struct writer writer = {format, video_length, out, out->size};
     put_header(&writer, keyframes);
     bool ok = keyframes_visit(keyframes, put_span, &writer, err) &&
-              (format != INDEX_V1 || put_deflated(out, &writer.rows, V1_LEVEL, err));
+              (format != INDEX_V1 || put_deflated(&writer, &writer.rows, err));
+    deflateEnd(&writer.stream);
     buffer_free(&writer.rows);
     buffer_free(&writer.scratch);
     return ok;
