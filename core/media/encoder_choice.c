@@ -99,6 +99,11 @@ AVCodecContext *encoder_choose(const struct encoder_setup *setup, const AVFrame 
 {
     const char *name = avcodec_get_name(setup->encoding.codec);
     const char *pixels = av_get_pix_fmt_name(frame->format);
+    int highest_crf = encoder_highest_crf(setup->encoding.codec);
+    if (setup->encoding.crf > highest_crf) {
+        error_format(err, EINVAL, "%s takes a --crf of at most %d", name, highest_crf);
+        return NULL;
+    }
     error_format(err, EREFUSED, "this FFmpeg has no encoder for %s at %dx%d", name, frame->width,
                  frame->height);
     for (const struct choice *choice = choices; choice < choices + COUNT_OF(choices); choice++) {

@@ -3,6 +3,7 @@ core_sources += files(
   'header.c',
   'movie.c',
   'nal.c',
+  'nal_edit.c',
   'order.c',
   'samples.c',
   'selection.c',

@@ -17,4 +17,9 @@ core_sources += files(
   'images.c',
   'sheet.c',
   'verify.c',
+  'patches.c',
+  'rewrite.c',
+  'splice.c',
+  'splice_check.c',
+  'splice_file.c',
 )

@@ -1,6 +1,8 @@
 /* `.gopfs/`: a guide to the names, and the counters. */
 #include "fs/tree/node.h"
 
+#include "fs/tree/heat.h"
+
 #include <unistd.h>
 
 /* Whatever its numbers, so that a size from one lookup is true of the next. */
@@ -36,7 +38,8 @@ static const char readme[] =
     "123@64x64.luma.npy. A name that is out of range doesn't exist. Any other failure has a line\n"
     "in the mount's log: syslog, the file of -o log=, or stderr with -f.\n"
     "\n"
-    ".gopfs/stats.json counts requests, bytes, cache hits and memory.\n";
+    ".gopfs/stats.json counts requests, bytes, cache hits and memory.\n"
+    ".gopfs/heat.jsonl counts the frames that were read, for `gopfs rewrite --hot`.\n";
 
 static struct node *make_readme(struct slot slot, struct error *err)
 {
@@ -84,8 +87,19 @@ static struct node *make_stats(struct slot slot, struct error *err)
     return node;
 }
 
+static struct node *make_heat(struct slot slot, struct error *err)
+{
+    struct buffer text = {0};
+    struct node *node = NULL;
+    if (heat_write(slot.tree->heat, &text, err))
+        node = text_node(slot, &changing_text_file, buffer_text(&text), err);
+    buffer_free(&text);
+    return node;
+}
+
 static const struct member members[] = {
     {"README.txt", .make = make_readme},
+    {"heat.jsonl", .make = make_heat},
     {"stats.json", .make = make_stats},
     {0},
 };

@@ -2,6 +2,7 @@
 #include "fs/tree/node.h"
 
 #include "core/video/images.h"
+#include "fs/tree/heat.h"
 #include "fs/tree/names.h"
 
 enum { GOP_DIGITS = 6 };
@@ -9,7 +10,10 @@ enum { GOP_DIGITS = 6 };
 static bool read_cut(struct node *node, struct range range, void *out, struct error *err)
 {
     struct video *video = video_of(node, err);
-    bool ok = video && cut_read(video, node_data(node), range, out, err);
+    const struct cut *cut = node_data(node);
+    bool ok = video && cut_read(video, cut, range, out, err);
+    if (ok)
+        heat_note(node, range, cut->frames);
     cache_release(video);
     return ok;
 }

@@ -2,12 +2,16 @@
 #include "fs/tree/node.h"
 
 #include "core/video/images.h"
+#include "fs/tree/heat.h"
 #include "fs/tree/names.h"
 
 static bool read_image(struct node *node, struct range range, void *out, struct error *err)
 {
     struct video *video = video_of(node, err);
-    bool ok = video && image_read(node->tree->decoders, video, node_data(node), range, out, err);
+    const struct image *image = node_data(node);
+    bool ok = video && image_read(node->tree->decoders, video, image, range, out, err);
+    if (ok && image->kind != IMAGE_SHEET)
+        heat_note(node, range, image->frames);
     cache_release(video);
     return ok;
 }

@@ -6,6 +6,7 @@
 struct tree {
     struct io *io;
     struct decoders *decoders;
+    struct heat *heat;
     struct node *root;
     _Atomic int64_t nodes, node_bytes;
 };

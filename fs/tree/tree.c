@@ -4,6 +4,7 @@
 #include "core/io/folder.h"
 #include "core/pack/pack.h"
 #include "core/video/decoders.h"
+#include "fs/tree/heat.h"
 #include "fs/tree/names.h"
 
 #include <stdlib.h>
@@ -75,7 +76,7 @@ struct tree *tree_open(struct io *io, const char *source, const char *list, cons
         return NULL;
     tree->io = io;
     tree->decoders = decoders_new(io, err);
-    if (tree->decoders)
+    if (tree->decoders && (tree->heat = heat_new(err)))
         tree->root = open_root(tree, source, list, mount_point, err);
     if (tree->root)
         return tree;
@@ -88,6 +89,7 @@ void tree_free(struct tree *tree)
     if (!tree)
         return;
     node_release(tree->root);
+    heat_free(tree->heat);
     decoders_free(tree->decoders);
     free(tree);
 }

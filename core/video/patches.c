@@ -1,0 +1,94 @@
+#include "core/video/patches.h"
+
+#include "core/video/payload.h"
+
+#include <stdlib.h>
+
+static bool mark_gops(const struct video *video, struct frames frames, bool *marks,
+                      struct error *err)
+{
+    int64_t count = video_frame_count(video), end = frames.end < 0 ? count : frames.end;
+    if (frames.first >= count || end > count)
+        return error_set(err, ENOENT, "frame %lld is out of range: the video has %lld frames",
+                         (long long)max64(frames.first, end - 1), (long long)count);
+    int64_t first, last;
+    if (!keyframes_before(video->keyframes, frames.first, &first, err) ||
+        !keyframes_before(video->keyframes, end - 1, &last, err))
+        return false;
+    while (first <= last)
+        marks[first++] = true;
+    return true;
+}
+
+/* Whether the frames before `frame` are also the first to be decoded. */
+static bool is_clean_cut(const struct video *video, int64_t frame)
+{
+    int64_t cut = video->shown.start + frame;
+    for (int64_t rank = max64(cut - video->order.reach - 1, 0); frame && rank < cut; rank++)
+        if (order_sample(&video->order, rank) >= cut)
+            return false;
+    return true;
+}
+
+static bool is_open_end(struct video *video, int64_t frame, bool *open, struct error *err)
+{
+    *open = false;
+    if (frame == video_frame_count(video) || video_nal(video, 0)->codec == NAL_NONE)
+        return true;
+    struct buffer bytes = {0};
+    struct nal_head head = {0};
+    int64_t sample = order_sample(&video->order, video->shown.start + frame);
+    bool ok = payload_read_head(video, NULL, sample, &bytes, &head, err);
+    *open = !head.idr;
+    buffer_free(&bytes);
+    return ok;
+}
+
+static bool add_gop(const struct video *video, struct frames gop, struct patches *out,
+                    struct error *err)
+{
+    if (out->count && out->items[out->count - 1].end == gop.first) {
+        out->items[out->count - 1].end = gop.end;
+        return true;
+    }
+    while (gop.first < gop.end && !is_clean_cut(video, gop.first))
+        gop.first++;
+    if (gop.first == gop.end)
+        return true;
+    if (!array_reserve(&out->items, &out->capacity, out->count, sizeof gop, err))
+        return false;
+    out->items[out->count++] = gop;
+    return true;
+}
+
+static bool add_marked(struct video *video, const struct patch_request *request, const bool *marks,
+                       struct patches *out, struct error *err)
+{
+    for (int64_t number = 0; number < video_gop_count(video); number++) {
+        struct frames gop;
+        if (!video_gop(video, number, &gop, err))
+            return false;
+        bool wanted = marks[number] && gop.end - gop.first > request->short_enough, open = false;
+        bool follows = out->count && out->items[out->count - 1].end == gop.first;
+        if (!wanted && follows && !is_open_end(video, gop.first, &open, err))
+            return false;
+        out->open_ends |= open && !request->to_idr;
+        if ((wanted || (open && request->to_idr)) && !add_gop(video, gop, out, err))
+            return false;
+    }
+    return true;
+}
+
+bool patches_plan(struct video *video, const struct patch_request *request, struct patches *out,
+                  struct error *err)
+{
+    out->count = 0;
+    out->open_ends = false;
+    bool *marks = allocate((size_t)video_gop_count(video), sizeof *marks, err);
+    bool ok = marks != NULL;
+    for (size_t i = 0; ok && i < request->count; i++)
+        ok = mark_gops(video, request->wanted[i], marks, err);
+    ok = ok && add_marked(video, request, marks, out, err);
+    free(marks);
+    return ok;
+}

@@ -1,0 +1,288 @@
+#include "fs/cli/rewrite_job.h"
+
+#include "core/base/text.h"
+#include "core/media/scan.h"
+#include "core/pack/index.h"
+#include "core/pack/pack_writer.h"
+#include "fs/cli/progress.h"
+#include "fs/tree/names.h"
+
+#include <stdlib.h>
+
+struct job {
+    const struct call *call;
+    struct rewrite_options options;
+    struct source *source;
+    struct pack *pack; /* NULL for a plain video */
+    int64_t videos;
+    bool *chosen;
+    int64_t *frames_needed; /* by each video's rows */
+    struct frames *wanted;  /* of the current video */
+    struct change *changes;
+    size_t change_count, change_capacity;
+    struct pack_writer writer;
+    struct progress progress;
+};
+
+static struct video_place place_of(const struct job *job, int64_t video)
+{
+    if (job->pack)
+        return (struct video_place){pack_video(job->pack, video), pack_index(job->pack, video),
+                                    video};
+    return (struct video_place){{job->source, 0, job->source->version.size}, {job->source}, -1};
+}
+
+/* A truncated pack starts as a video does, so the name of a pack is binding. */
+static bool open_input(struct job *job, struct error *err)
+{
+    struct source *source = job->source;
+    bool is_pack = name_to_file_type(source->name) == FILE_PACK;
+    if (!source_open(source, SOURCE_TAIL, err) || (!is_pack && !pack_detect(source, &is_pack, err)))
+        return false;
+    if (output_replaces(job->writer.output, source))
+        return error_set(err, EINVAL, "it is both an input and the output");
+    if (is_pack && !(job->pack = pack_open(source, err)))
+        return false;
+    job->videos = is_pack ? job->pack->video_count : 1;
+    if (!(job->chosen = allocate((size_t)job->videos, sizeof *job->chosen, err)) ||
+        !(job->frames_needed = allocate((size_t)job->videos, sizeof(int64_t), err)))
+        return false;
+    for (int64_t i = 0; is_pack && i < job->pack->run_count; i++) {
+        const struct pack_run *run = &job->pack->runs[i];
+        if (run->video >= 0)
+            job->frames_needed[run->video] =
+                max64(job->frames_needed[run->video], run->first_frame + run->rows);
+    }
+    return true;
+}
+
+static bool choose_videos(struct job *job, struct error *err)
+{
+    memset(job->chosen, !cli_flag(job->call, "video"), (size_t)job->videos);
+    const char *text;
+    int64_t video;
+    for (size_t at = 0; (text = cli_next_flag(job->call, "video", &at));) {
+        if (!text_to_number(text, &video) || video >= job->videos)
+            return error_set(err, ENOENT, "there is no video %s: it has %lld, counted from 0", text,
+                             (long long)job->videos);
+        job->chosen[video] = true;
+    }
+    return true;
+}
+
+static bool read_index(const struct video_place *place, struct buffer *out, struct error *err)
+{
+    struct range all = {0, place->index.length};
+    if (all.end == 0)
+        return true;
+    uint8_t *bytes = buffer_extend(out, (size_t)all.end);
+    return buffer_check(out, err) && region_read_metadata(&place->index, all, bytes, err);
+}
+
+/* An index that we can't read would not fit the new bytes, so it gives way to the default. */
+static bool choose_format(const struct job *job, const struct video_place *place,
+                          enum index_format *format, struct error *err)
+{
+    *format = job->options.format;
+    if (job->options.has_format || !job->pack)
+        return true;
+    if (place->index.length == 0) {
+        *format = INDEX_NONE;
+        return true;
+    }
+    struct keyframes *old = index_open(&place->index, place->bytes.length, err);
+    if (!old)
+        return err->code == EREFUSED;
+    if (old->version == 1)
+        *format = INDEX_V1;
+    else if (text_is(old->compression, "none"))
+        *format = INDEX_V2_RAW;
+    keyframes_free(old);
+    return true;
+}
+
+/* Sets `frames`, as a scan counts them. */
+static bool make_index(const struct job *job, const struct video_place *place,
+                       const struct region *bytes, int64_t *frames, struct buffer *out,
+                       struct error *err)
+{
+    enum index_format format;
+    struct scan scan = {0};
+    bool ok = choose_format(job, place, &format, err) && scan_video(bytes, &scan, err) &&
+              (!scan.keyframes || index_write(scan.keyframes, bytes->length, format, out, err));
+    if (ok && !scan.keyframes && format != INDEX_NONE)
+        log_warning(&job->call->io->log, "%s: no index (%s)", video_name(place).text,
+                    scan.obstacle);
+    *frames = scan.frame_count;
+    keyframes_free(scan.keyframes);
+    return ok;
+}
+
+static void advance(void *context, int64_t bytes)
+{
+    progress_add(context, (double)bytes, (double)bytes);
+}
+
+/* If the decoder stumbles where new frames meet an open GOP, the patches grow to the next IDR. */
+static bool encode(struct job *job, const struct video_place *place, struct patch_request *part,
+                   struct scratch **scratch, struct rewritten *out, struct error *err)
+{
+    struct transcode how = {job->options.encoding, advance, &job->progress};
+    while ((*scratch = scratch_new(job->options.output, err))) {
+        if (video_rewrite(place, &how, part, *scratch, out, err))
+            return true;
+        if (!part || !out->patches.open_ends || !error_is_permanent(err))
+            break;
+        scratch_free(*scratch);
+        free(out->patches.items);
+        *out = (struct rewritten){0};
+        part->to_idr = true;
+        how.progress = NULL;
+    }
+    return false;
+}
+
+static bool re_encode(struct job *job, int64_t video, struct patch_request *part,
+                      struct scratch **scratch, struct region *bytes, struct error *err)
+{
+    if (!array_reserve(&job->changes, &job->change_capacity, job->change_count,
+                       sizeof *job->changes, err))
+        return false;
+    struct change *change = &job->changes[job->change_count++];
+    *change = (struct change){video};
+    struct video_place place = place_of(job, video);
+    const struct rewritten *result = &change->result;
+    if (!encode(job, &place, part, scratch, &change->result, err))
+        return false;
+    if (result->frames < job->frames_needed[video])
+        return error_set(err, EDAMAGED, "its rows need %lld frames, but it has %lld",
+                         (long long)job->frames_needed[video], (long long)result->frames);
+    if (result->widened)
+        log_warning(&job->call->io->log,
+                    "%s: its open GOPs can't follow new frames, so re-encoding went on to the next "
+                    "IDR frame or the end",
+                    video_name(&place).text);
+    if (result->lost_streams > 0)
+        log_warning(&job->call->io->log,
+                    "%s: left out %d stream%s: only the first video and audio streams are kept",
+                    video_name(&place).text, result->lost_streams,
+                    result->lost_streams > 1 ? "s" : "");
+    if (result->bytes.length)
+        *bytes = result->bytes;
+    return true;
+}
+
+static struct patch_request request_for(const struct job *job, int64_t video)
+{
+    const struct rewrite_options *options = &job->options;
+    struct patch_request part = {job->wanted, 0, options->hot ? options->encoding.gop : 0};
+    for (size_t i = 0; i < options->count; i++)
+        if (options->stretches[i].video < 0 || options->stretches[i].video == video)
+            job->wanted[part.count++] = options->stretches[i].frames;
+    return part;
+}
+
+static bool write_video(struct job *job, int64_t video, struct error *err)
+{
+    struct video_place place = place_of(job, video);
+    struct patch_request part = request_for(job, video);
+    bool whole = !job->options.hot && !job->options.count;
+    bool chosen = job->chosen[video] && (whole || part.count);
+    struct region bytes = place.bytes;
+    struct scratch *scratch = NULL;
+    struct buffer index = {0};
+    int64_t frames = 0;
+    bool ok = !chosen || re_encode(job, video, whole ? NULL : &part, &scratch, &bytes, err);
+    if (ok && job->pack && bytes.source == job->source)
+        ok = read_index(&place, &index, err);
+    else
+        ok = ok && make_index(job, &place, &bytes, &frames, &index, err);
+    ok = (ok || error_wrap(err, "%s", video_name(&place).text)) &&
+         pack_writer_add_video(&job->writer, &bytes, buffer_cursor(&index), err) &&
+         (job->pack || pack_writer_add_rows(&job->writer, 0, 0, frames, err));
+    if (!chosen)
+        advance(&job->progress, bytes.length);
+    buffer_free(&index);
+    scratch_free(scratch);
+    return ok;
+}
+
+static bool write_pack(struct job *job, struct error *err)
+{
+    bool ok = true;
+    progress_start(&job->progress, "rewrite", (double)job->source->version.size, NULL);
+    for (int64_t video = 0; ok && video < job->videos; video++)
+        ok = write_video(job, video, err);
+    for (int64_t i = 0; ok && job->pack && i < job->pack->run_count; i++) {
+        const struct pack_run *run = &job->pack->runs[i];
+        ok = pack_writer_add_rows(&job->writer, run->video, run->first_frame, run->rows, err);
+    }
+    ok = ok && pack_writer_finish(&job->writer, err);
+    int64_t size = output_size(job->writer.output);
+    ok = ok && output_commit(job->writer.output, err);
+    progress_end(&job->progress);
+    return ok && rewrite_report(job->call, job->source, size, job->changes, job->change_count, err);
+}
+
+static bool rewrite(struct job *job, struct error *err)
+{
+    const struct call *call = job->call;
+    struct rewrite_options *options = &job->options;
+    job->writer.output = output_new(call->io, options->output, cli_flag(call, "force"), err);
+    if (!job->writer.output || !(job->source = source_new(call->io, call->arguments[0], NULL, err)))
+        return false;
+    if (!open_input(job, err) || !choose_videos(job, err))
+        return error_wrap(err, "%s", job->source->name);
+    return (!options->hot || rewrite_read_heat(options, job->source, job->videos, err)) &&
+           (job->wanted = allocate(options->count, sizeof *job->wanted, err)) &&
+           write_pack(job, err);
+}
+
+static int run(struct call *call)
+{
+    struct job job = {call};
+    struct error err;
+    int status = rewrite_read_options(call, &job.options);
+    if (status == EXIT_DONE && !rewrite(&job, &err))
+        status = cli_fail(&err);
+    output_free(job.writer.output);
+    pack_writer_free(&job.writer);
+    for (size_t i = 0; i < job.change_count; i++)
+        free(job.changes[i].result.patches.items);
+    free(job.changes);
+    free(job.wanted);
+    free(job.frames_needed);
+    free(job.chosen);
+    free(job.options.stretches);
+    cache_release(job.pack);
+    source_release(job.source);
+    return status;
+}
+
+static const struct flag flags[] = {
+    {"output", 'o', "OUT", "the pack to write: a path or an s3:// URI"},
+    {"codec", 0, "CODEC", ENCODER_NAMES " (default: the video's own, else h264)"},
+    {"gop", 0, "N", "frames from one keyframe to the next (default 30)"},
+    {"crf", 0, "N", "the encoder's rate factor; lower is better (default: above 40 dB)"},
+    {"video", 0, "N", "re-encode only this video; may be repeated"},
+    {"frames", 0, "A-B", "re-encode only the GOPs of frames A to B - 1; may be repeated"},
+    {"hot", 0, "FILE", "take the frames from a mount's .gopfs/heat.jsonl"},
+    {"index", 0, "v2|v1|none", "the version of the new indexes (default: as they were)"},
+    {"compression", 0, "delta-zlib|none", "of new v2 indexes"},
+    {"json", 0, NULL, "report in JSON lines"},
+    {"force", 0, NULL, "replace OUT if it exists"},
+    {0},
+};
+
+const struct command rewrite_command = {
+    .name = "rewrite",
+    .usage = "-o OUT PACK",
+    .summary = "Re-encode a pack's videos, or some of their GOPs",
+    .details =
+        "Every frame keeps its number and time, and rows and audio stay. What is not chosen\n"
+        "is copied. PACK may also be one video. OUT appears whole or not at all.\n",
+    .flags = flags,
+    .least = 1,
+    .most = 1,
+    .run = run,
+};
