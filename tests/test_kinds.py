@@ -3,6 +3,7 @@
 import errno
 import shutil
 
+import numpy as np
 import pytest
 
 from harness import kinds
@@ -15,7 +16,7 @@ from harness.exact import (
     gop_cuts,
 )
 from harness.kinds import kind
-from harness.media import encode, gop_files, pyav_hashes
+from harness.media import encode, ffmpeg, gop_files, pyav_hashes
 from harness.program import json_lines
 
 
@@ -40,6 +41,16 @@ def test_joins_read_backwards_over_http_are_exact(mount, serve, name):
     cuts = gop_cuts(mount(serve(source.parent).url(name)))
     assert_exact(source, dict(reversed(cuts.items())))
     assert sum(map(len, cuts.values())) == len(pyav_hashes(source))
+
+
+@pytest.mark.parametrize("name", [name for name in kinds.EXACT if "refresh" in name])
+def test_frames_of_an_intra_refresh_read_backwards_are_whole(mount, name):
+    """Backwards, because a decoder that is kept from an earlier frame has recovered already."""
+    raw = ffmpeg("-i", kind(name), "-fps_mode passthrough -pix_fmt rgb24 -f rawvideo -")
+    pictures = np.frombuffer(raw, np.uint8).reshape(-1, 96, 128, 3)
+    frames = mount(kind(name)) / "frames"
+    backwards = range(len(pictures) - 1, -1, -3)
+    assert [n for n in backwards if (np.load(frames / f"{n}.npy") != pictures[n]).any()] == []
 
 
 @pytest.mark.parametrize("name", kinds.SOUNDS)

@@ -126,6 +126,8 @@ STREAMS = {
     "h264_open_negative_ctts.mp4": encoded(f"{OPEN} -movflags negative_cts_offsets"),
     "refresh_b_frames.mp4": encoded(f"{REFRESH}:bframes=2:b-pyramid=none"),
     "refresh_scene_cuts.mp4": encoded(f"{REFRESH}:scenecut=80:min-keyint=2 {SCENE_CUTS}"),
+    # Each refresh starts where frame_num is 0, and a decoder that starts there drops that slice.
+    "refresh_where_frame_num_wraps.mp4": encoded(f"{REFRESH}:keyint=16"),
     "hevc_short_open.mp4": encoded(f"{X265}:keyint=5:bframes=3:open-gop=1", frames=33),
     "hevc_temporal_layers.mp4": encoded(f"{HEVC_OPEN}:temporal-layers=1"),
     "vp9_altref.mp4": encoded("-c:v libvpx-vp9 -cpu-used 5 -g 20 -auto-alt-ref 1 -crf 40"),
@@ -191,6 +193,7 @@ EXACT_OR_REFUSED = {
     "repeated_pts.mp4": edited(encoded(PLAIN), repeat_a_pts),
     "refresh_cut.mp4": copied(refresh, "-ss 1.1"),
     "refresh_cut_at_its_start.mp4": copied(refresh, "-ss 0.5"),
+    "refresh_cut_where_frame_num_wraps.mp4": copied(encoded(f"{REFRESH}:keyint=16"), "-ss 0.55"),
     "starts_without_a_keyframe.mp4": copied(encoded(PLAIN), after="-ss 0.3 -copyinkf"),
 }
 
