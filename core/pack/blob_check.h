@@ -1,0 +1,26 @@
+/* Reads the entries of a `.blob` file and checks their magic, length and checksum, in bounded
+ * memory. A fault is EDAMAGED. Thread-safe. Errors name the row, but not the file. */
+#pragma once
+
+#include "core/io/fetch.h"
+#include "core/pack/blob.h"
+
+/* Is shown the bytes as they are read, before they are checked. */
+struct blob_tap {
+    bool (*take)(void *context, struct cursor bytes, struct error *err);
+    void *context;
+};
+
+/* Stops at the first fault. The rows are in range. */
+bool blob_check_rows(const struct blob *blob, struct range rows, const struct blob_tap *tap,
+                     struct error *err);
+/* Checks all rows, and the indexes of arrays and maps. The error has the first fault, and counts
+ * the others. A shape of BLOB_UNKNOWN is found by magic; `tap` may be NULL. */
+bool blob_verify(const struct blob *blob, enum blob_shape shape, const struct blob_tap *tap,
+                 struct error *err);
+
+/* How to fetch the entry of a BLOB_VALUE row, with readahead into the following rows. */
+struct fetch_plan blob_plan(const struct blob *blob, int64_t row);
+/* Checks the entry that is the unit of such a plan, and copies the `wanted` bytes of its data. */
+bool blob_read_checked(struct source *source, const struct fetch_plan *plan, struct piece wanted,
+                       struct error *err);
