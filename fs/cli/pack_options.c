@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/media/decoder.h"
+#include "fs/cli/writing.h"
 
 #include <libavutil/parseutils.h>
 #include <unistd.h>
@@ -10,21 +11,7 @@ enum { DEFAULT_FPS = 30, HIGHEST_FPS = 100000, LONGEST_FRAME_SECONDS = 1000 };
 
 static int read_index(const struct call *call, struct pack_options *out)
 {
-    const char *index = cli_flag(call, "index"), *compression = cli_flag(call, "compression");
-    bool raw = text_is(compression, "none");
-    if (compression && !raw && !text_is(compression, "delta-zlib"))
-        return cli_usage(call, "--compression takes delta-zlib or none, not '%s'", compression);
-    if (!index || text_is(index, "v2"))
-        out->format = raw ? INDEX_V2_RAW : INDEX_V2_DELTA_ZLIB;
-    else if (text_is(index, "v1"))
-        out->format = INDEX_V1;
-    else if (text_is(index, "none"))
-        out->format = INDEX_NONE;
-    else
-        return cli_usage(call, "--index takes v2, v1 or none, not '%s'", index);
-    if (compression && out->format == INDEX_V1)
-        log_warning(&call->io->log, "--compression is for v2 indexes; v1 always uses zlib");
-    return EXIT_DONE;
+    return cli_read_index(call, &out->format);
 }
 
 /* The first of `names`, which end with NULL, that was given. */
@@ -61,32 +48,9 @@ static int read_target_size(const struct call *call, struct pack_options *out)
     return EXIT_DONE;
 }
 
-static int read_number(const struct call *call, const char *name, int least, int most, int *out)
-{
-    const char *text = cli_flag(call, name);
-    int64_t number;
-    if (!text)
-        return EXIT_DONE;
-    if (!text_to_number(text, &number) || number < least || number > most)
-        return cli_usage(call, "--%s takes a whole number from %d to %d, not '%s'", name, least,
-                         most, text);
-    *out = (int)number;
-    return EXIT_DONE;
-}
-
 static int read_encoding(const struct call *call, struct pack_options *out)
 {
-    const char *name = cli_flag(call, "codec");
-    struct encoding *encoding = &out->encoding;
-    if (!name)
-        return EXIT_DONE;
-    *encoding = (struct encoding){encoder_codec_named(name), DEFAULT_GOP, DEFAULT_CRF};
-    if (encoding->codec == AV_CODEC_ID_NONE)
-        return cli_usage(call, "--codec takes " ENCODER_NAMES ", not '%s'", name);
-    int status = read_number(call, "gop", 1, LONGEST_GOP, &encoding->gop);
-    return status != EXIT_DONE
-               ? status
-               : read_number(call, "crf", 0, encoder_highest_crf(encoding->codec), &encoding->crf);
+    return cli_read_encoding(call, &out->encoding);
 }
 
 static int read_frame_rate(const struct call *call, struct pack_options *out)
