@@ -25,14 +25,17 @@ add_project_arguments(
   language: 'c',
 )
 
-libraries = [dependency('threads'), cc.find_library('m')]
-foreach name : ['zlib', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale']
+libraries = [dependency('threads')]
+foreach name : ['m', 'roaring', 'snappy']
+  libraries += cc.find_library(name)
+endforeach
+foreach name : ['zlib', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale']
   libraries += dependency(name, include_type: 'system')
 endforeach
 top = include_directories('.')
 
 core_sources = []
-foreach layer : ['base', 'io', 'mp4', 'pack', 'media', 'video']
+foreach layer : ['base', 'io', 'mp4', 'pack', 'media', 'video', 'table']
   subdir('core' / layer)
 endforeach
 core = declare_dependency(

@@ -15,6 +15,7 @@ struct io_options {
     const char *ca_file;     /* NULL: the system's */
     const char *header_file; /* HTTP headers, one a line; NULL: none */
     bool no_sign_request;
+    bool external_paths; /* follow a table to files outside it */
 };
 
 struct io_options io_default_options(void);

@@ -53,6 +53,9 @@ static const struct setting settings[] = {
     {{"no-sign-request", 0, NULL, "read S3 without credentials"},
      SWITCH,
      AT(options.no_sign_request)},
+    {{"external-paths", 0, NULL, "follow a table to files outside its directory"},
+     SWITCH,
+     AT(options.external_paths)},
 };
 
 static const struct setting list_setting = {

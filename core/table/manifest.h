@@ -1,0 +1,52 @@
+/* The files of `manifest/`: lists, the manifests that they name, and index manifests. */
+#pragma once
+
+#include "core/table/avro.h"
+#include "core/table/table.h"
+
+enum file_kind {
+    FILE_NORMAL, /* Parquet, ORC, ...: these say which rows exist */
+    FILE_VIDEO,
+    FILE_BLOB,
+    FILE_VECTOR, /* of a vector column: neither normal nor ours */
+};
+
+/* One entry of a manifest. */
+struct table_file {
+    enum file_kind kind;
+    bool removed; /* the entry deletes the file; never so in a state */
+    const char *name;
+    /* Where Paimon puts it, from the table's root: "site=a%2Fb/bucket-0". pypaimon spells some
+     * partitions differently: `other_directory` is that, or NULL. No component is "..". */
+    const char *directory, *other_directory;
+    const char *external_path; /* or NULL */
+    struct cursor partition;   /* a BinaryRow, as stored */
+    int64_t bucket, level, size, schema_id;
+    struct range rows; /* row ids; never empty */
+    int64_t min_sequence, max_sequence;
+    int64_t field_id;     /* of FILE_VIDEO and FILE_BLOB; else -1 */
+    const char *manifest; /* the entry is record number `entry` of this manifest */
+    int64_t entry;
+};
+
+/* A manifest's entries. Immutable, and shared by snapshots. Release it with cache_release. */
+struct manifest {
+    struct cached cached;
+    struct arena arena;
+    size_t count;
+    struct table_file *files;
+};
+
+struct manifest *manifest_open(struct table *table, const char *name, struct error *err);
+
+/* Every record of any file of `manifest/`, with every field: the caller's own, to change. */
+struct records {
+    struct avro_file file; /* the schema, the codec and the types */
+    struct arena arena;
+    size_t count;
+    struct avro_value *items;
+};
+
+/* Free them after a failure too. */
+bool records_read(struct table *table, const char *name, struct records *out, struct error *err);
+void records_free(struct records *records);
