@@ -120,6 +120,17 @@ def test_a_clip_or_a_frame_fetches_only_its_gops(mount, remote):
         assert stats["body_bytes"] <= 1.15 * sum(remote.gop_bytes[gops]), name
 
 
+@over("h264+v2", "hevc_open")
+def test_an_array_of_many_gops_is_one_request_and_starts_no_readahead(mount, remote):
+    video = mount(remote.url) / remote.folder
+    (video / "meta.json").read_bytes()
+    remote.server.reset()
+    assert len((video / "clips/9010-9230@16x16.npy").read_bytes()) == 128 + 220 * 16 * 16 * 3
+    stats = remote.server.stats()
+    assert stats["requests"] == 1, remote.server.ranges()
+    assert stats["body_bytes"] <= sum(remote.gop_bytes[300:308])
+
+
 @over("h264+v2")
 def test_the_mount_counts_what_the_server_counts(mount, remote):
     mounted = mount(remote.url)

@@ -158,9 +158,8 @@ bool index_decode_page(struct cursor in, enum index_codec codec, const struct in
     if (codec == INDEX_CODEC_NONE)
         return take_page(in, record, out, count, err);
     size_t size = (size_t)count * INDEX_ENTRY_SIZE;
-    uint8_t *rows = allocate(size, 1, err);
-    bool ok = rows && undo_deltas(in, rows, size, err) &&
-              take_page(cursor_of(rows, size), record, out, count, err);
-    free(rows);
-    return ok;
+    /* An entry takes as many bytes as its row, so each is converted where it stands. */
+    _Static_assert(sizeof *out == INDEX_ENTRY_SIZE, "a keyframe is three packed numbers");
+    return undo_deltas(in, (uint8_t *)out, size, err) &&
+           take_page(cursor_of(out, size), record, out, count, err);
 }

@@ -170,18 +170,20 @@ static void give_back(struct decoders *decoders, struct slot *slot)
     }
 }
 
-bool decoders_run(struct decoders *decoders, struct video *video, int64_t frame,
+bool decoders_run(struct decoders *decoders, struct video *video, int64_t frame, int64_t array_end,
                   bool (*use)(void *context, const struct decoded *decoded, struct error *err),
                   void *context, struct error *err)
 {
     if (video->skewed)
         return error_set(err, EREFUSED, "it is turned by %d degrees, which no exact frame can show",
                          video->orientation.rotation);
-    bool in_order =
-        frame >= 0 && frame < video_frame_count(video) && follows_recent(decoders, video, frame);
+    bool in_order = array_end ? frame + 1 < array_end
+                              : frame >= 0 && frame < video_frame_count(video) &&
+                                    follows_recent(decoders, video, frame);
     struct target target;
-    struct slot *slot =
-        target_prepare(video, frame, in_order, &target, err) ? take(decoders, &target, err) : NULL;
+    struct slot *slot = target_prepare(video, frame, array_end, in_order, &target, err)
+                            ? take(decoders, &target, err)
+                            : NULL;
     if (!slot)
         return false;
     struct playhead *playhead = &slot->playhead;

@@ -17,7 +17,8 @@ struct decoded {
 };
 
 /* Decodes `frame` and shows it to `use`, which must not decode another. A frame that fails to
- * decode is an error, never its neighbour. */
-bool decoders_run(struct decoders *decoders, struct video *video, int64_t frame,
+ * decode is an error, never its neighbour. If all frames up to `array_end` will follow, say so;
+ * else pass 0. */
+bool decoders_run(struct decoders *decoders, struct video *video, int64_t frame, int64_t array_end,
                   bool (*use)(void *context, const struct decoded *decoded, struct error *err),
                   void *context, struct error *err);

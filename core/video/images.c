@@ -22,6 +22,7 @@ struct job {
     struct decoders *decoders;
     struct video *video;
     struct image image;
+    int64_t array_end; /* of the whole file, if that has several frames */
 };
 
 struct rendering {
@@ -80,8 +81,8 @@ static bool make_bytes(const struct job *job, struct buffer *out, struct error *
         return sheet_put(job->decoders, job->video, &job->image.spec, out, err);
     for (struct painting painting = {job, out, 0}; painting.done < frame_count(job);
          painting.done++)
-        if (!decoders_run(job->decoders, job->video, job->image.frames.first + painting.done, paint,
-                          &painting, err))
+        if (!decoders_run(job->decoders, job->video, job->image.frames.first + painting.done,
+                          job->array_end, paint, &painting, err))
             return false;
     return true;
 }
@@ -259,6 +260,7 @@ static bool settle(struct job *job, struct error *err)
     if (image->frames.first < 0 || image->frames.end > frames ||
         image->frames.first >= image->frames.end)
         return error_set(err, ENOENT, "the video has %lld frames", (long long)frames);
+    job->array_end = frame_count(job) > 1 ? image->frames.end : 0;
     if (spec->width == 0 && spec->height == 0)
         (image->kind == IMAGE_SHEET ? sheet_natural_size : video_size)(job->video, &spec->width,
                                                                        &spec->height);

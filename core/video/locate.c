@@ -4,6 +4,7 @@
 #include "core/mp4/box.h"
 
 enum { WINDOW = 8192, MOST_BOXES = 1024, FEW_RANGES = 8, LONGEST_HEADER = 16 };
+enum { SMALLEST_PART = 1 << 20, MOST_PARTS = 4 };
 #define LARGEST_MOOV GIB(1)
 #define LARGEST_GUESS MIB(64)
 
@@ -33,6 +34,31 @@ struct cursor located_bytes(const struct located *located, int64_t offset)
     return latest.left > head.left ? latest : head;
 }
 
+struct parts {
+    const struct region *video;
+    struct range range;
+    int64_t size;
+    uint8_t *out;
+};
+
+static bool read_part(void *context, int64_t part, struct error *err)
+{
+    const struct parts *parts = context;
+    int64_t start = parts->range.start + part * parts->size;
+    struct range range = {start, min64(start + parts->size, parts->range.end)};
+    return region_read_metadata(parts->video, range, parts->out + part * parts->size, err);
+}
+
+/* The first frame of a long video waits mostly for its moov, so that takes several connections. */
+static bool read_in_parts(const struct region *video, struct range range, uint8_t *out,
+                          struct error *err)
+{
+    int64_t most = video->source->remote ? MOST_PARTS : 1;
+    int64_t count = clamp64(range_length(range) / SMALLEST_PART, 1, most);
+    struct parts parts = {video, range, divide_up(range_length(range), count), out};
+    return parallel_run(&(struct parallel_loop){count, MOST_PARTS, &parts, read_part}, err);
+}
+
 static bool read_window(const struct region *video, struct range range, struct window *window,
                         struct error *err)
 {
@@ -43,7 +69,7 @@ static bool read_window(const struct region *video, struct range range, struct w
         return false;
     uint8_t *to = buffer_extend(&window->bytes, (size_t)range_length(range));
     cache_unreserve(cache, range_length(range));
-    return to ? region_read_metadata(video, range, to, err) : error_memory(err);
+    return to ? read_in_parts(video, range, to, err) : error_memory(err);
 }
 
 /* Reads up to `wish` bytes at `offset`, unless `need` of them are at hand. */

@@ -9,6 +9,7 @@
 
 /* The rest of a GOP comes with the first of its frames that is wanted, if it is no larger. */
 #define CHEAP_REST MIB(1)
+enum { LONGEST_PLANNED_ARRAY = 1024 };
 
 /* Videos of one dataset differ in their bit rate box and in nothing else that a decoder sees. */
 static bool setup_of(const struct video *video, int64_t description, struct digest *out,
@@ -49,19 +50,37 @@ static struct fetch_plan plan_of(const struct video *video, const struct selecti
     return payload_plan(video, selection->first, whole ? end : last);
 }
 
-bool target_prepare(struct video *video, int64_t frame, bool in_order, struct target *out,
-                    struct error *err)
+/* An array's samples are known, so they come in one request and start no readahead. They include
+ * those that the decoder wants to see before it gives up the last frame. */
+static struct fetch_plan plan_of_array(const struct video *video, const struct selection *selection,
+                                       int64_t frames)
+{
+    struct range ranks = {selection->wanted.start, selection->wanted.start + frames};
+    int64_t last =
+        selection_of(&video->order, ranks).last + video->order.depth + video->order_unproven;
+    struct fetch_plan plan =
+        payload_plan(video, selection->first, min64(last, video_samples(video)->count - 1));
+    plan.next = -1;
+    return plan;
+}
+
+bool target_prepare(struct video *video, int64_t frame, int64_t array_end, bool in_order,
+                    struct target *out, struct error *err)
 {
     *out = (struct target){.video = video, .in_order = in_order};
     if (!start_select(video, (struct frames){frame, frame + 1}, &out->selection, err))
         return false;
-    struct sample first = samples_at(video_samples(video), out->selection.first);
-    out->plan = plan_of(video, &out->selection, in_order);
+    const struct samples *samples = video_samples(video);
+    bool remote = video->media.source->remote;
+    out->plan = remote && array_end > frame && array_end - frame <= LONGEST_PLANNED_ARRAY
+                    ? plan_of_array(video, &out->selection, array_end - frame)
+                    : plan_of(video, &out->selection, in_order);
+    struct sample last = samples_at(samples, out->selection.last);
     uint8_t byte;
-    struct piece piece = {{out->plan.unit.end - 1, out->plan.unit.end}, &byte};
-    return setup_of(video, first.description, &out->setup, err) &&
-           (!video->media.source->remote || range_length(out->plan.unit) == 0 ||
-            payload_read_pieces(video, &out->plan, &piece, 1, err));
+    struct piece piece = {{last.offset, last.offset + min64(last.size, 1)}, &byte};
+    return setup_of(video, samples_at(samples, out->selection.first).description, &out->setup,
+                    err) &&
+           (!remote || payload_read_pieces(video, &out->plan, &piece, 1, err));
 }
 
 void playhead_close(struct playhead *playhead)

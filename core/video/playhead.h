@@ -13,8 +13,8 @@ struct target {
 };
 
 /* Does the waiting that it can before a decoder is taken: the samples are fetched. */
-bool target_prepare(struct video *video, int64_t frame, bool in_order, struct target *out,
-                    struct error *err);
+bool target_prepare(struct video *video, int64_t frame, int64_t array_end, bool in_order,
+                    struct target *out, struct error *err);
 
 struct playhead {
     struct decoder *decoder;

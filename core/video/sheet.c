@@ -71,7 +71,7 @@ static bool make_tile(void *context, int64_t number, struct error *err)
     struct frames gop;
     return video_gop(sheet->video, number * video_gop_count(sheet->video) / grid.tiles, &gop,
                      err) &&
-           decoders_run(sheet->decoders, sheet->video, gop.first, paint_tile, &tile, err);
+           decoders_run(sheet->decoders, sheet->video, gop.first, 0, paint_tile, &tile, err);
 }
 
 bool sheet_put(struct decoders *decoders, struct video *video, const struct picture_spec *spec,
