@@ -43,7 +43,7 @@ def random_index(rng, length):
 
 
 def random_pack(rng):
-    sizes = [rng.randint(1, rng.choice([9, 900, 900, 400000])) for _ in range(rng.randrange(6))]
+    sizes = [rng.randint(1, rng.choice([9, 900, 400000, 1500000])) for _ in range(rng.randrange(6))]
     references = [NULL, PLACEHOLDER, *range(len(sizes)), *range(len(sizes))]
     chosen = rng.choices(references, k=rng.randrange(9))
     runs = [(rng.randint(1, 4), video, rng.randrange(5) if video >= 0 else 0) for video in chosen]
@@ -116,6 +116,13 @@ def test_remote_payloads_come_once_in_parallel_ranges(gopfs, serve, tmp_path):
     assert stats["body_bytes"] == path.stat().st_size
     assert stats["requests"] <= 9
     assert stats["peak_concurrency"] > 2
+
+
+def test_large_payloads_survive_any_offset(gopfs, server, tmp_path):
+    paths = [noise_pack(tmp_path / f"{n}.video", n, seed=n) for n in (777, 17000001, 2100000)]
+    gopfs("merge", "-o", tmp_path / "out.video", paths[1], *paths, *map(server.url, paths))
+    videos = [read_pack(path).videos[0] for path in paths]
+    assert read_pack(tmp_path / "out.video").videos == [videos[1], *videos, *videos]
 
 
 LONG = index_v2(keyframes(9000), raw=True)

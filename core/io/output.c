@@ -10,9 +10,10 @@
 #include <stdlib.h>
 
 #define PENDING_SIZE KIB(256)
-#define COPY_BUFFER MIB(2)
+#define LOCAL_PIECE KIB(512) /* stays in the processor's cache */
+#define REMOTE_PIECE MIB(2)
 #define KERNEL_STEP MIB(16)
-enum { MOST_READERS = 8 };
+enum { MOST_READERS = 8, FILE_BLOCK = 4096 };
 
 struct output {
     struct io *io;
@@ -107,20 +108,23 @@ bool output_write(struct output *output, const void *data, size_t size, struct e
     return (output->pending.size < PENDING_SIZE && !output->pending.failed) || flush(output, err);
 }
 
-/* Pieces are written in order, so those in hand are neighbours and can share a ring. */
+/* Pieces are written in order, so those in hand are neighbours and can share a ring. They end at
+ * round offsets of the output, which the page cache takes much faster. */
 struct copy {
     struct output *output;
     struct source *source;
     struct range range;
+    int64_t piece_size, skew; /* the first piece is shorter by `skew` */
     int readers;
     uint8_t *ring;
 };
 
 static struct piece piece_of(const struct copy *copy, int64_t item)
 {
-    int64_t start = copy->range.start + item * COPY_BUFFER;
-    return (struct piece){{start, min64(start + COPY_BUFFER, copy->range.end)},
-                          copy->ring + item % copy->readers * COPY_BUFFER};
+    int64_t start = copy->range.start - copy->skew + item * copy->piece_size;
+    struct range range = {max64(start, copy->range.start),
+                          min64(start + copy->piece_size, copy->range.end)};
+    return (struct piece){range, copy->ring + item % copy->readers * copy->piece_size};
 }
 
 static bool read_piece(void *context, int64_t item, struct error *err)
@@ -144,14 +148,21 @@ static bool write_piece(void *context, int64_t item, struct error *err)
 
 static bool copy_through_memory(struct output *output, const struct region *from, struct error *err)
 {
-    int64_t most = from->source->remote ? MOST_READERS : 1;
-    struct copy copy = {output,
-                        from->source,
-                        {from->offset, from->offset + from->length},
-                        (int)clamp64(output->io->options.memory / 4 / COPY_BUFFER, 1, most)};
-    struct parallel_loop loop = {divide_up(from->length, COPY_BUFFER), copy.readers, &copy,
+    bool remote = from->source->remote;
+    int64_t size = remote ? REMOTE_PIECE : LOCAL_PIECE;
+    struct copy copy = {
+        .output = output,
+        .source = from->source,
+        .range = {from->offset, from->offset + from->length},
+        .piece_size = size,
+        .skew = from->length > size ? output->size % size : 0,
+        .readers =
+            remote ? (int)clamp64(output->io->options.memory / 4 / size, 1, MOST_READERS) : 1,
+    };
+    struct parallel_loop loop = {divide_up(copy.skew + from->length, size), copy.readers, &copy,
                                  read_piece, write_piece};
-    copy.ring = allocate(1, (size_t)min64(from->length, copy.readers * COPY_BUFFER), err);
+    copy.ring =
+        allocate((size_t)min64(loop.count, copy.readers), (size_t)min64(size, from->length), err);
     bool ok = copy.ring ? parallel_run(&loop, err) : fail(output, err);
     free(copy.ring);
     return ok;
@@ -178,8 +189,10 @@ static bool copy_in_kernel(struct output *output, struct region *rest, struct er
 bool output_copy(struct output *output, const struct region *from, struct error *err)
 {
     struct region rest = *from;
-    bool in_kernel = output->sink->file >= 0 && rest.length >= PENDING_SIZE &&
-                     !rest.source->remote && !backing_of(rest.source)->entry;
+    /* The kernel is faster only where blocks line up, and then it may even share them. */
+    bool in_kernel = output->sink->file >= 0 && (rest.offset - output->size) % FILE_BLOCK == 0 &&
+                     rest.length >= PENDING_SIZE && !rest.source->remote &&
+                     !backing_of(rest.source)->entry;
     bool ok = (!in_kernel || copy_in_kernel(output, &rest, err)) &&
               (rest.length == 0 || copy_through_memory(output, &rest, err));
     output->broken |= !ok;
