@@ -21,8 +21,9 @@ struct pass {
     struct encoder *encoder;
     int64_t waiting[MOST_WAITING]; /* times that no frame has taken yet, ascending */
     int waiting_count;
-    int64_t first_packet, origin, last_time, frames, unused;
-    AVPacket **early; /* audio that came before the first frame */
+    int64_t first_packet, origin, last_time, frames;
+    int64_t unused, excused; /* times that got no frame, and how many may be left at the end */
+    AVPacket **early;        /* audio that came before the first frame */
     size_t early_count, early_capacity;
 };
 
@@ -99,11 +100,14 @@ static bool time_frame(struct pass *pass, int64_t *time, struct error *err)
     /* Before the first frame, pictures may lack what was cut off. And a frame's second field may be
      * a packet of its own. */
     int passed = 0;
-    for (; (!pass->sorted || !pass->frames) && pass->waiting_count && pass->waiting[0] < *time;
-         passed++)
-        take_earliest(pass);
-    if (pass->frames)
+    while (passed < pass->waiting_count && pass->waiting[passed] < *time)
+        passed++;
+    if (pass->frames == 0)
+        pass->excused = pass->sorted ? passed : 0;
+    else if (!pass->sorted)
         pass->unused += max64(passed - is_interlaced(pass->frame), 0);
+    for (; !pass->sorted && passed; passed--)
+        take_earliest(pass);
     if (!pass->waiting_count)
         return error_set(err, EDAMAGED, "the container has no time for it");
     *time = take_earliest(pass);
@@ -193,7 +197,7 @@ static bool check_none_lost(const struct pass *pass, struct error *err)
     if (codec == AV_CODEC_ID_MPEG4 || codec == AV_CODEC_ID_VP8)
         return true;
     bool fields = pass->decoder->field_order > AV_FIELD_PROGRESSIVE;
-    int64_t lost = pass->unused + max64(pass->waiting_count - fields, 0);
+    int64_t lost = pass->unused + max64(pass->waiting_count - fields - pass->excused, 0);
     return lost == 0 ||
            error_set(err, EDAMAGED, "%lld of its frames don't decode", (long long)lost);
 }

@@ -80,10 +80,11 @@ static bool check_spliceable(const struct task *task, struct error *err)
     const struct video *video = task->old;
     enum AVCodecID own = encoder_codec_named(video->codec), wanted = task->how->encoding.codec;
     if (own == AV_CODEC_ID_NONE || (wanted != AV_CODEC_ID_NONE && wanted != own))
-        return error_set(err, EREFUSED,
-                         "its codec is %s, and a part of a video cannot change that; rewrite the "
-                         "whole video instead",
-                         video->codec);
+        return error_set(
+            err, EREFUSED,
+            "its codec is %s, but a part of a video must stay in the same one of " ENCODER_NAMES
+            "; rewrite the whole video instead",
+            video->codec);
     if (video->movie.audio_problem)
         return error_set(err, EREFUSED, "its audio would be lost: %s", video->movie.audio_problem);
     if (video->map && *video->map->lost_audio)
