@@ -99,8 +99,10 @@ static inline int64_t cursor_le64(struct cursor *in)
 
 static inline uint64_t cursor_peek_be(struct cursor in, uint64_t offset, unsigned size)
 {
-    cursor_skip(&in, offset);
-    return cursor_be(&in, size);
+    if (offset > in.left || size > in.left - offset)
+        return 0;
+    struct cursor part = cursor_of(in.data + offset, size);
+    return cursor_be(&part, size);
 }
 
 /* A zigzag-coded LEB128 number, as in Paimon's arrays and in Avro. */

@@ -14,13 +14,13 @@ struct run {
 
 typedef struct run read_run(const struct samples *samples, int64_t entry);
 
-static int64_t word_at(struct cursor table, int64_t index)
+static inline int64_t word_at(struct cursor table, int64_t index)
 {
     return (int64_t)cursor_peek_be(table, (uint64_t)index * 4, 4);
 }
 
 /* Muxers write a small step back in time as a duration just below 2^32. */
-static struct run duration_run(const struct samples *samples, int64_t entry)
+static inline struct run duration_run(const struct samples *samples, int64_t entry)
 {
     int64_t value = word_at(samples->durations.entries, entry * 2 + 1);
     return (struct run){word_at(samples->durations.entries, entry * 2),
@@ -28,7 +28,7 @@ static struct run duration_run(const struct samples *samples, int64_t entry)
 }
 
 /* Signed in both versions of ctts. Samples past the table's end have no shift. */
-static struct run shift_run(const struct samples *samples, int64_t entry)
+static inline struct run shift_run(const struct samples *samples, int64_t entry)
 {
     if (entry >= samples->shifts.count)
         return (struct run){LATEST_TIME, 0};

@@ -12,6 +12,7 @@
 enum {
     BATCH_BYTES = 512 << 10,
     BATCH_FRAMES = 32,
+    SHORT_ARRAY = 256,       /* frames; up to here, whoever reads some will read all */
     READERS = 8,             /* of one array, whose places are remembered */
     LEAST_REACH = 256 << 10, /* how far a read may overtake another, in bytes */
     READS_IN_REACH = 4,
@@ -22,7 +23,7 @@ struct job {
     struct decoders *decoders;
     struct video *video;
     struct image image;
-    int64_t array_end; /* of the whole file, if that has several frames */
+    int64_t array_end; /* of the whole file, if that is a short array */
 };
 
 struct rendering {
@@ -260,7 +261,8 @@ static bool settle(struct job *job, struct error *err)
     if (image->frames.first < 0 || image->frames.end > frames ||
         image->frames.first >= image->frames.end)
         return error_set(err, ENOENT, "the video has %lld frames", (long long)frames);
-    job->array_end = frame_count(job) > 1 ? image->frames.end : 0;
+    job->array_end =
+        frame_count(job) > 1 && frame_count(job) <= SHORT_ARRAY ? image->frames.end : 0;
     if (spec->width == 0 && spec->height == 0)
         (image->kind == IMAGE_SHEET ? sheet_natural_size : video_size)(job->video, &spec->width,
                                                                        &spec->height);

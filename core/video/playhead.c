@@ -9,7 +9,6 @@
 
 /* The rest of a GOP comes with the first of its frames that is wanted, if it is no larger. */
 #define CHEAP_REST MIB(1)
-enum { LONGEST_PLANNED_ARRAY = 1024 };
 
 /* Videos of one dataset differ in their bit rate box and in nothing else that a decoder sees. */
 static bool setup_of(const struct video *video, int64_t description, struct digest *out,
@@ -72,7 +71,7 @@ bool target_prepare(struct video *video, int64_t frame, int64_t array_end, bool 
         return false;
     const struct samples *samples = video_samples(video);
     bool remote = video->media.source->remote;
-    out->plan = remote && array_end > frame && array_end - frame <= LONGEST_PLANNED_ARRAY
+    out->plan = remote && array_end > frame
                     ? plan_of_array(video, &out->selection, array_end - frame)
                     : plan_of(video, &out->selection, in_order);
     struct sample last = samples_at(samples, out->selection.last);
