@@ -109,7 +109,8 @@ static bool read_h264_slice(const struct sps *sps, const struct unit *unit, stru
     bool first = bits_number(&in) == 0;
     uint32_t type = bits_number(&in) % 5;
     bits_number(&in);
-    bits_take(&in, (sps->separate_planes ? 2 : 0) + sps->frame_num_bits);
+    bits_take(&in, sps->separate_planes ? 2 : 0);
+    head->frame_num = bits_take(&in, sps->frame_num_bits);
     head->field = sps->fields && bits_flag(&in);
     head->idr = unit->type == H264_IDR;
     head->entry = head->idr || head->recovery >= 0 || type == 2 || type == 4;

@@ -30,10 +30,11 @@ bool nal_config_parse(enum nal_codec codec, struct cursor record, struct nal_con
 struct nal_head {
     bool found; /* the bytes reached a slice; if not, the rest is incomplete */
     bool idr;
-    bool entry;     /* decoding can start here: IDR, IRAP, an I slice or a recovery point */
-    bool reference; /* other pictures of its temporal layer may refer to it */
-    bool field;     /* H.264: the slice belongs to a single field */
-    int recovery;   /* H.264: frames until a recovery point's picture is whole; -1 for none */
+    bool entry;         /* decoding can start here: IDR, IRAP, an I slice or a recovery point */
+    bool reference;     /* other pictures of its temporal layer may refer to it */
+    bool field;         /* H.264: the slice belongs to a single field */
+    int recovery;       /* H.264: frames until a recovery point's picture is whole; -1 for none */
+    unsigned frame_num; /* H.264 */
     bool has_sets, has_sps;
     bool foreign_sets;       /* a parameter set that is not in the config */
     struct cursor x264_note; /* the SEI with x264's version, with its length in front */

@@ -6,7 +6,7 @@
 struct selection {
     struct range wanted; /* ranks */
     int64_t sync;        /* the number of the sync sample to start at */
-    int64_t first, last; /* samples */
+    int64_t first, last; /* samples; `first` is that sync sample, or the one before it */
     int64_t floor;       /* samples of a lower rank lead `first`, and are left out */
 };
 

@@ -54,12 +54,11 @@ static void retime(const struct slice_request *request, struct retiming *work)
 static bool is_seek_point(const struct slice_request *request, int64_t sample, int64_t *next_sync)
 {
     const struct samples *samples = request->order->samples;
-    if (*next_sync >= samples->sync_count || samples_sync(samples, *next_sync) != sample)
-        return false;
-    ++*next_sync;
+    bool sync = *next_sync < samples->sync_count && samples_sync(samples, *next_sync) == sample;
+    *next_sync += sync;
     struct range wanted = request->selection.wanted;
     return sample == request->selection.first ||
-           (request->seekable && order_sample(request->order, sample) == sample &&
+           (sync && request->seekable && order_sample(request->order, sample) == sample &&
             sample > wanted.start && sample < wanted.end);
 }
 

@@ -14,6 +14,14 @@ static int64_t description_of(const struct video *video, int64_t sync)
     return samples_at(samples, samples_sync(samples, sync)).description;
 }
 
+/* Where frame_num has wrapped to 0, FFmpeg sees no gap, invents no reference picture and drops the
+ * first slice, so that part of the picture is never refreshed. The sample before gives it one. */
+static void take_primer(const struct video *video, struct selection *selection)
+{
+    if (description_of(video, selection->sync - 1) == description_of(video, selection->sync))
+        selection->floor = --selection->first;
+}
+
 bool start_select(const struct video *video, struct frames frames, struct selection *out,
                   struct error *err)
 {
@@ -24,14 +32,16 @@ bool start_select(const struct video *video, struct frames frames, struct select
                                                       video->shown.start + frames.end});
     /* A refresh is complete when the next one starts. With B-frames, decoders take longer to trust
      * it, so only a true keyframe will do. */
-    for (bool keyframe; out->sync > 0;) {
+    for (bool keyframe, stepped = false; out->sync > 0; stepped = true) {
         if (!video_is_keyframe(video, out->first, &keyframe, err))
             return false;
         if (keyframe)
             break;
-        selection_start_at(&video->order, out, out->sync - 1);
-        if (!video->order.moves)
+        if (stepped && !video->order.moves) {
+            take_primer(video, out);
             break;
+        }
+        selection_start_at(&video->order, out, out->sync - 1);
     }
     return true;
 }
@@ -113,6 +123,18 @@ static bool may_inherit_sets(const struct video *video, const struct nal_head *h
            (!head->idr && (!video->starts_with_idr || !video->media.source->remote));
 }
 
+static bool is_primed(struct video *video, const struct fetch_plan *plan,
+                      const struct selection *selection, bool *primed, struct error *err)
+{
+    struct buffer bytes = {0};
+    struct nal_head head = {0};
+    bool ok = selection->first == samples_sync(video_samples(video), selection->sync) ||
+              payload_read_head(video, plan, selection->first, &bytes, &head, err);
+    *primed = head.reference;
+    buffer_free(&bytes);
+    return ok;
+}
+
 static bool judge_start(struct video *video, const struct fetch_plan *plan,
                         const struct selection *selection, const struct nal_head *head,
                         struct start *out, struct error *err)
@@ -122,11 +144,13 @@ static bool judge_start(struct video *video, const struct fetch_plan *plan,
     if (head->idr || head->recovery <= 0)
         return true;
     int64_t whole;
-    if (!payload_find_recovery(video, plan, selection->first, head->recovery, selection->last,
-                               &whole, err))
+    bool primed = head->frame_num != 0 || selection->sync == 0;
+    if ((!primed && !is_primed(video, plan, selection, &primed, err)) ||
+        !payload_find_recovery(video, plan, samples_sync(video_samples(video), selection->sync),
+                               head->recovery, selection->last, &whole, err))
         return false;
     out->whole_from = whole > selection->last ? INT64_MAX : order_rank(&video->order, whole);
-    out->usable = out->whole_from <= selection->wanted.start;
+    out->usable = primed && out->whole_from <= selection->wanted.start;
     return true;
 }
 
@@ -139,12 +163,17 @@ bool start_read(struct video *video, const struct fetch_plan *plan,
         return true;
     struct buffer bytes = {0};
     struct nal_head head;
-    bool ok = payload_read_head(video, plan, selection->first, &bytes, &head, err) &&
+    int64_t sync_sample = samples_sync(video_samples(video), selection->sync);
+    bool ok = payload_read_head(video, plan, sync_sample, &bytes, &head, err) &&
               judge_start(video, plan, selection, &head, out, err);
     if (ok && out->usable && selection->sync > 0) {
+        /* A primer comes before the sets that its sync sample carries. */
+        if (selection->first < sync_sample && head.foreign_sets)
+            nal_put_sets(nal, buffer_cursor(&bytes), &out->prefix);
         ok = !may_inherit_sets(video, &head) ||
              carry_sets(video, selection->sync, &out->prefix, err);
-        if (nal->needs_x264_note && !head.x264_note.left && video->x264_note.size &&
+        if (nal->needs_x264_note && (!head.x264_note.left || selection->first < sync_sample) &&
+            video->x264_note.size &&
             nal->length_size == video_nal(video, description_of(video, 0))->length_size)
             buffer_put(&out->prefix, video->x264_note.data, video->x264_note.size);
     }
