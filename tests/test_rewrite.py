@@ -159,7 +159,10 @@ def test_it_cures_what_the_reader_refuses(gopfs, rewrite, corpus, tmp_path, name
     [report], result = rewrite(source)
     assert report["frames"] == len(framemd5(source))
     assert report["frame_bytes_before"] is None
-    assert times(result) == sorted(times(source))
+    packets = ffprobe(source, "-show_entries packet=pts,flags")["packets"]
+    shown = sorted(packet["pts"] for packet in packets if "D" not in packet["flags"])
+    tick = Fraction(stream(source)["time_base"])
+    assert times(result) == [(pts - shown[0]) * tick for pts in shown]
     assert psnr(source, result) > 40
 
 
@@ -168,7 +171,9 @@ def test_it_cures_what_the_reader_refuses(gopfs, rewrite, corpus, tmp_path, name
     "name, ranges, encoded",
     [
         ("h264_bpyramid.mp4", "0-1 39-41 85-", [[0, 60], [80, 90]]),
-        ("h264_open.mp4", "30-40 65-66", [[21, 40], [61, 80]]),
+        ("h264_open.mp4", "30-40", [[21, 90]]),
+        ("concat_params_open.mp4", "45-46", [[41, 80]]),
+        ("hevc_open_hev1.mp4", "0-1", [[0, 20]]),
         ("hevc_open_hvc1.mp4", "30-40 65-66", [[21, 40], [61, 80]]),
         ("av1_altref.mp4", "20-21", [[20, 40]]),
         ("vp9.webm", "20-21", [[20, 40]]),
@@ -193,11 +198,19 @@ def test_frames_outside_the_covering_gops_keep_their_pictures(
 
     remote, old = mount(server.url(out.name)) / "000000", mount(source)
     assert pyav_hashes(*gop_files(remote)) == after
-    first, end = max(encoded[0][0] - 3, 0), encoded[0][1] + 3
-    assert pyav_hashes(remote / f"clips/{first}-{end}.mp4") == after[first:end]
+    start, stop = encoded[0]
+    end = min(stop + 12, len(after))
+    for first in (max(start - 3, 0), stop - 1):
+        assert pyav_hashes(remote / f"clips/{first}-{end}.mp4") == after[first:end]
     for frame in kept[::-4]:
         name = f"frames/{frame}.npy"
         assert (remote / name).read_bytes() == (old / name).read_bytes()
+
+
+def test_open_h264_says_that_more_was_encoded(gopfs, corpus, out):
+    done = gopfs("rewrite", "-o", out, corpus / "h264_open.mp4", "--frames", "45-46")
+    assert "next IDR" in done.stderr
+    assert "-90); size" in done.stdout
 
 
 def test_rows_and_other_videos_stay(gopfs, corpus, out, tmp_path):

@@ -30,10 +30,12 @@ static bool is_clean_cut(const struct video *video, int64_t frame)
     return true;
 }
 
+/* The numbers and order counts of H.264 pictures run on through every keyframe but an IDR. After
+ * other frames, what a decoder makes of them depends on where it started. */
 static bool is_open_end(struct video *video, int64_t frame, bool *open, struct error *err)
 {
     *open = false;
-    if (frame == video_frame_count(video) || video_nal(video, 0)->codec == NAL_NONE)
+    if (video_nal(video, 0)->codec != NAL_H264)
         return true;
     struct buffer bytes = {0};
     struct nal_head head = {0};
@@ -72,8 +74,8 @@ static bool add_marked(struct video *video, const struct patch_request *request,
         bool follows = out->count && out->items[out->count - 1].end == gop.first;
         if (!wanted && follows && !is_open_end(video, gop.first, &open, err))
             return false;
-        out->open_ends |= open && !request->to_idr;
-        if ((wanted || (open && request->to_idr)) && !add_gop(video, gop, out, err))
+        out->widened |= open;
+        if ((wanted || open) && !add_gop(video, gop, out, err))
             return false;
     }
     return true;
@@ -82,8 +84,6 @@ static bool add_marked(struct video *video, const struct patch_request *request,
 bool patches_plan(struct video *video, const struct patch_request *request, struct patches *out,
                   struct error *err)
 {
-    out->count = 0;
-    out->open_ends = false;
     bool *marks = allocate((size_t)video_gop_count(video), sizeof *marks, err);
     bool ok = marks != NULL;
     for (size_t i = 0; ok && i < request->count; i++)

@@ -3,7 +3,6 @@
 #include "core/video/open_video.h"
 #include "core/video/splice.h"
 #include "core/video/splice_check.h"
-#include "core/video/verify.h"
 
 #include <math.h>
 
@@ -98,8 +97,7 @@ static bool check_spliceable(const struct task *task, struct error *err)
     return demux != NULL;
 }
 
-/* Where a join is open, each GOP's own file is tested too. */
-static bool try_splice(const struct task *task, struct error *err)
+static bool replace_patches(const struct task *task, struct error *err)
 {
     struct rewritten *out = task->out;
     struct range range;
@@ -109,11 +107,8 @@ static bool try_splice(const struct task *task, struct error *err)
     if (!scratch_read(task->scratch, task->place->bytes.source->io, &out->bytes, err))
         return false;
     out->bytes = (struct region){out->bytes.source, range.start, range_length(range)};
-    struct video_place place = place_of_result(task);
     return check_result(task, err) &&
-           splice_check(&task->place->bytes, &out->bytes, &out->patches, out->frames, err) &&
-           (!out->patches.open_ends ||
-            video_verify(&place, &(struct verification){.decode = true}, &out->frames, err));
+           splice_check(&task->place->bytes, &out->bytes, &out->patches, out->frames, err);
 }
 
 static bool rewrite_part(const struct task *task, const struct patch_request *part,
@@ -122,9 +117,8 @@ static bool rewrite_part(const struct task *task, const struct patch_request *pa
     struct rewritten *out = task->out;
     out->frames = video_frame_count(task->old);
     out->after = out->before;
-    out->widened = part->to_idr;
     return patches_plan(task->old, part, &out->patches, err) &&
-           (out->patches.count == 0 || (check_spliceable(task, err) && try_splice(task, err)));
+           (out->patches.count == 0 || (check_spliceable(task, err) && replace_patches(task, err)));
 }
 
 bool video_rewrite(const struct video_place *place, const struct transcode *how,

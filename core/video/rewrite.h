@@ -15,7 +15,6 @@ struct rewritten {
     int64_t frames;
     struct video_cost before, after;
     struct patches patches; /* what was re-encoded; the caller frees `items` in any case */
-    bool widened;           /* open GOPs made the patches go on to an IDR */
     int lost_streams;
 };
 

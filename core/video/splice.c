@@ -92,7 +92,7 @@ static bool encode_patch(struct splice *splice, struct frames patch, struct erro
                                       av_d2q((double)count / video_seconds(video, count), 65535),
                                   .take = add_packet,
                                   .context = splice,
-                                  .in_order = true};
+                                  .in_order = !video->order.moves};
     setup.encoding.codec = encoder_codec_named(video->codec);
     int64_t first = order_sample(&video->order, video->shown.start + patch.first);
     splice->description = samples_at(video_samples(video), first).description;

@@ -123,26 +123,7 @@ static void advance(void *context, int64_t bytes)
     progress_add(context, (double)bytes, (double)bytes);
 }
 
-/* If the decoder stumbles where new frames meet an open GOP, the patches grow to the next IDR. */
-static bool encode(struct job *job, const struct video_place *place, struct patch_request *part,
-                   struct scratch **scratch, struct rewritten *out, struct error *err)
-{
-    struct transcode how = {job->options.encoding, advance, &job->progress};
-    while ((*scratch = scratch_new(job->options.output, err))) {
-        if (video_rewrite(place, &how, part, *scratch, out, err))
-            return true;
-        if (!part || !out->patches.open_ends || !error_is_permanent(err))
-            break;
-        scratch_free(*scratch);
-        free(out->patches.items);
-        *out = (struct rewritten){0};
-        part->to_idr = true;
-        how.progress = NULL;
-    }
-    return false;
-}
-
-static bool re_encode(struct job *job, int64_t video, struct patch_request *part,
+static bool re_encode(struct job *job, int64_t video, const struct patch_request *part,
                       struct scratch **scratch, struct region *bytes, struct error *err)
 {
     if (!array_reserve(&job->changes, &job->change_capacity, job->change_count,
@@ -152,15 +133,17 @@ static bool re_encode(struct job *job, int64_t video, struct patch_request *part
     *change = (struct change){video};
     struct video_place place = place_of(job, video);
     const struct rewritten *result = &change->result;
-    if (!encode(job, &place, part, scratch, &change->result, err))
+    struct transcode how = {job->options.encoding, advance, &job->progress};
+    if (!(*scratch = scratch_new(job->options.output, err)) ||
+        !video_rewrite(&place, &how, part, *scratch, &change->result, err))
         return false;
     if (result->frames < job->frames_needed[video])
         return error_set(err, EDAMAGED, "its rows need %lld frames, but it has %lld",
                          (long long)job->frames_needed[video], (long long)result->frames);
-    if (result->widened)
+    if (result->patches.widened)
         log_warning(&job->call->io->log,
-                    "%s: its open GOPs can't follow new frames, so re-encoding went on to the next "
-                    "IDR frame or the end",
+                    "%s: open GOPs of H.264 can't follow new frames, so re-encoding went on to the "
+                    "next IDR frame or the end",
                     video_name(&place).text);
     if (result->lost_streams > 0)
         log_warning(&job->call->io->log,
