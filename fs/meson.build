@@ -1,6 +1,9 @@
 # The namespace, which unit tests link too.
 tree_sources = files(
   'tree/about.c',
+  'tree/blob.c',
+  'tree/blob_list.c',
+  'tree/blob_names.c',
   'tree/cuts.c',
   'tree/files.c',
   'tree/folder.c',

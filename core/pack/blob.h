@@ -65,3 +65,9 @@ struct blob_list {
 struct blob_list *blob_list_open(const struct blob *blob, int64_t row, enum blob_shape shape,
                                  struct error *err);
 struct cursor blob_list_key(const struct blob_list *list, int64_t element);
+
+/* Reads a few bytes of a row's entry. Those near its ends, and all of a small one, come in one
+ * request. `range` is the file's. */
+bool blob_peek(const struct blob *blob, int64_t row, struct range range, void *out,
+               struct error *err);
+enum { BLOB_SMALL_ENTRY = 65536 };

@@ -1,5 +1,5 @@
 /* Reads the entries of a `.blob` file and checks their magic, length and checksum, in bounded
- * memory. A fault is EDAMAGED. Thread-safe. Errors name the row, but not the file. */
+ * memory. A fault is EDAMAGED. Thread-safe. Errors don't name the file. */
 #pragma once
 
 #include "core/io/fetch.h"
@@ -21,6 +21,6 @@ bool blob_verify(const struct blob *blob, enum blob_shape shape, const struct bl
 
 /* How to fetch the entry of a BLOB_VALUE row, with readahead into the following rows. */
 struct fetch_plan blob_plan(const struct blob *blob, int64_t row);
-/* Checks the entry that is the unit of such a plan, and copies the `wanted` bytes of its data. */
+/* Checks the entry that is the unit of such a plan, and copies the `wanted` bytes on the way. */
 bool blob_read_checked(struct source *source, const struct fetch_plan *plan, struct piece wanted,
                        struct error *err);

@@ -18,7 +18,7 @@ struct container {
     const char *extension;
 };
 
-static const char *extension_of(struct cursor head)
+const char *video_extension_of(struct cursor head)
 {
     static const struct {
         const char *extension, *magic;
@@ -45,8 +45,7 @@ static const char *extension_of(struct cursor head)
         return "mov";
     if (cursor_peek_be(head, 0, 1) == 'G' && cursor_peek_be(head, 188, 1) == 'G')
         return "ts";
-    return cursor_peek_be(head, 4, 1) == 'G' && cursor_peek_be(head, 196, 1) == 'G' ? "m2ts"
-                                                                                    : "mp4";
+    return cursor_peek_be(head, 4, 1) == 'G' && cursor_peek_be(head, 196, 1) == 'G' ? "m2ts" : NULL;
 }
 
 static void *load_container(void *context, struct error *err)
@@ -60,7 +59,7 @@ static void *load_container(void *context, struct error *err)
     if (container)
         *container =
             (struct container){.cached.cost = sizeof *container,
-                               .extension = extension_of(cursor_of(bytes, (size_t)head.end))};
+                               .extension = video_extension_of(cursor_of(bytes, (size_t)head.end))};
     free(bytes);
     return container;
 }
@@ -71,7 +70,7 @@ const char *video_extension(const struct video_place *place, struct error *err)
     struct region video = place->bytes;
     struct cache_key key = {&kind, video.source->id, {video.offset, video.length}};
     struct container *container = cache_get(video.source->io->cache, &key, &video, err);
-    const char *extension = container ? container->extension : NULL;
+    const char *extension = !container ? NULL : container->extension ? container->extension : "mp4";
     cache_release(container);
     return extension;
 }

@@ -22,6 +22,9 @@ struct video_name video_name(const struct video_place *place);
 /* The extension that fits the stored bytes, without a dot. Reads only the first few of them. */
 const char *video_extension(const struct video_place *place, struct error *err);
 
+/* The same for a file that starts with `head`, or NULL if no video does. */
+const char *video_extension_of(struct cursor head);
+
 /* The keyframes that start the GOPs. With a usable stored index, that is all it reads. */
 struct gop_list {
     struct cached cached;

@@ -116,6 +116,8 @@ static bool describe(void *context, struct finding *finding, struct error *err)
 static bool report(void *context, struct finding *finding, struct error *err)
 {
     struct inspection *inspection = context;
+    if (!finding->failed && node_is_blob(finding->node))
+        return true;
     if (finding->failed) {
         inspection->failed = true;
         cli_fail(&finding->failure);
@@ -143,7 +145,8 @@ static int run(struct call *call)
 {
     struct inspection inspection = {.as_json = cli_flag(call, "json") != NULL};
     int threads = (int)clamp64(call->options.memory / MEMORY_PER_THREAD, 2, MOST_THREADS);
-    struct survey survey = {threads, &inspection, NULL, describe, report, discard};
+    struct survey survey = {
+        threads, &inspection, NULL, describe, report, discard, .with_blob_videos = true};
     struct error err;
     bool ok = survey_run(call, &survey, &err);
     buffer_free(&inspection.line);

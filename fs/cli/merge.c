@@ -1,7 +1,9 @@
 #include "core/base/text.h"
+#include "core/pack/blob_writer.h"
 #include "core/pack/pack_copier.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/progress.h"
+#include "fs/tree/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,6 +14,8 @@ enum { OPENERS = 16 };
 struct input {
     struct source *source;
     int64_t rows, kept, dropped; /* the last two count videos */
+    bool is_blob;
+    enum blob_shape shape;
 };
 
 struct job {
@@ -19,8 +23,32 @@ struct job {
     struct input *inputs;
     int64_t rows, bytes; /* of all inputs */
     struct pack_writer writer;
+    struct blob_writer blob_writer; /* to the same output; only one of the two is used */
+    const struct input *shaped;     /* the first blob file that has a value */
     struct progress progress;
 };
+
+static bool open_pack(struct input *input, struct error *err)
+{
+    struct pack *pack = pack_open(input->source, err);
+    if (!pack)
+        return false;
+    input->rows = pack->row_count;
+    cache_release(pack);
+    return true;
+}
+
+static bool open_blob(struct input *input, struct error *err)
+{
+    struct blob *blob = blob_open(input->source, err);
+    if (!blob)
+        return false;
+    input->is_blob = true;
+    input->rows = blob->row_count;
+    bool ok = blob_find_shape(blob, &input->shape, err);
+    cache_release(blob);
+    return ok;
+}
 
 /* The footer stays in the cache if there is room. */
 static bool open_input(void *context, int64_t item, struct error *err)
@@ -30,12 +58,44 @@ static bool open_input(void *context, int64_t item, struct error *err)
     input->source = source_new(job->call->io, job->call->arguments[item], NULL, err);
     if (!input->source)
         return false;
-    struct pack *pack = io_check(job->call->io, err) ? pack_open(input->source, err) : NULL;
-    if (!pack)
-        return error_wrap(err, "%s", input->source->name);
-    input->rows = pack->row_count;
-    cache_release(pack);
-    return true;
+    enum file_type type = name_to_file_type(input->source->name);
+    bool named = type == FILE_PACK || type == FILE_BLOB;
+    return (io_check(job->call->io, err) && source_open(input->source, SOURCE_TAIL, err) &&
+            (named || source_to_file_type(input->source, &type, err)) &&
+            (type == FILE_BLOB ? open_blob(input, err) : open_pack(input, err))) ||
+           error_wrap(err, "%s", input->source->name);
+}
+
+static const char *noun_of(const struct input *input)
+{
+    return input->is_blob ? "blob file" : "pack";
+}
+
+static bool check_alike(struct job *job, const struct input *input, struct error *err)
+{
+    static const char *const shapes[] = {
+        [BLOB_SCALAR] = "plain values", [BLOB_ARRAY] = "arrays", [BLOB_MAP] = "maps"};
+    const char *name = input->source->name;
+    if (input->is_blob != job->inputs->is_blob)
+        return error_set(err, EINVAL, "%s: a %s can't be merged with a %s, %s", name,
+                         noun_of(input), noun_of(job->inputs), job->inputs->source->name);
+    if (input->shape == BLOB_UNKNOWN)
+        return true;
+    if (!job->shaped)
+        job->shaped = input;
+    return input->shape == job->shaped->shape ||
+           error_set(err, EINVAL, "%s: it holds %s, but %s holds %s", name, shapes[input->shape],
+                     job->shaped->source->name, shapes[job->shaped->shape]);
+}
+
+/* Readers go by the extension. */
+static bool check_output_name(const struct job *job, struct error *err)
+{
+    const char *name = cli_flag(job->call, "output");
+    bool of_blobs = job->inputs->is_blob;
+    return name_to_file_type(name) != (of_blobs ? FILE_PACK : FILE_BLOB) ||
+           error_set(err, EINVAL, "the output will be a %s, so end its name in %s",
+                     noun_of(job->inputs), of_blobs ? ".blob" : ".video");
 }
 
 static bool admit_input(void *context, int64_t item, struct error *err)
@@ -45,13 +105,25 @@ static bool admit_input(void *context, int64_t item, struct error *err)
     const char *name = input->source->name;
     if (output_replaces(job->writer.output, input->source))
         return error_set(err, EINVAL, "%s: it is both an input and the output", name);
+    if (!check_alike(job, input, err))
+        return false;
     job->bytes += input->source->version.size;
     job->rows += input->rows;
-    return job->rows <= PACK_MOST_ROWS ||
-           error_set(err, EREFUSED, "%s: a pack holds at most %d rows", name, PACK_MOST_ROWS);
+    return job->rows <= PACK_MOST_ROWS || error_set(err, EREFUSED, "%s: a %s holds at most %d rows",
+                                                    name, noun_of(input), PACK_MOST_ROWS);
 }
 
-static bool copy_input(struct job *job, struct input *input, struct error *err)
+static bool copy_blob(struct job *job, struct input *input, struct error *err)
+{
+    struct blob *blob = blob_open(input->source, err);
+    if (!blob)
+        return error_wrap(err, "%s", input->source->name);
+    bool ok = blob_writer_append(&job->blob_writer, blob, 0, blob->row_count, err);
+    cache_release(blob);
+    return ok;
+}
+
+static bool copy_pack(struct job *job, struct input *input, struct error *err)
 {
     struct pack *pack = pack_open(input->source, err);
     if (!pack)
@@ -70,14 +142,19 @@ static bool merge(struct job *job, struct error *err)
 {
     int count = job->call->argument_count;
     /* Every input is opened first, so that a mistyped name costs no time. */
-    if (!parallel_run(&(struct parallel_loop){count, OPENERS, job, open_input, admit_input}, err))
+    if (!parallel_run(&(struct parallel_loop){count, OPENERS, job, open_input, admit_input}, err) ||
+        !check_output_name(job, err))
         return false;
     progress_start(&job->progress, "merge", (double)job->bytes, NULL);
     output_watch(job->writer.output, progress_add_bytes, &job->progress);
-    bool ok = true;
+    job->blob_writer.output = job->writer.output;
+    bool ok = true, of_blobs = job->inputs->is_blob;
     for (int i = 0; ok && i < count; i++)
-        ok = copy_input(job, &job->inputs[i], err);
-    ok = ok && pack_writer_finish(&job->writer, err) && output_commit(job->writer.output, err);
+        ok = (of_blobs ? copy_blob : copy_pack)(job, &job->inputs[i], err);
+    ok = ok &&
+         (of_blobs ? blob_writer_finish(&job->blob_writer, err)
+                   : pack_writer_finish(&job->writer, err)) &&
+         output_commit(job->writer.output, err);
     progress_end(&job->progress);
     return ok;
 }
@@ -100,8 +177,10 @@ static void report(const struct job *job)
         char name[4096];
         text_escape(input->source->name, name, sizeof name);
         printf("%s: ", name);
-        print_span("video", video, input->kept);
-        fputs(", ", stdout);
+        if (!input->is_blob) {
+            print_span("video", video, input->kept);
+            fputs(", ", stdout);
+        }
         print_span("row", row, input->rows);
         if (input->dropped)
             printf(" (dropped %" PRId64 " unused video%s)", input->dropped,
@@ -130,6 +209,7 @@ static int run(struct call *call)
         report(&job);
     output_free(job.writer.output);
     pack_writer_free(&job.writer);
+    blob_writer_free(&job.blob_writer);
     for (int i = 0; i < call->argument_count; i++)
         source_release(job.inputs[i].source);
     free(job.inputs);
@@ -137,7 +217,7 @@ static int run(struct call *call)
 }
 
 static const struct flag flags[] = {
-    {"output", 'o', "OUT", "the pack to write: a path or an s3:// URI"},
+    {"output", 'o', "OUT", "the file to write: a path or an s3:// URI"},
     {"force", 0, NULL, "replace OUT if it exists"},
     {0},
 };
@@ -145,10 +225,11 @@ static const struct flag flags[] = {
 const struct command merge_command = {
     .name = "merge",
     .usage = "-o OUT PACK...",
-    .summary = "Join .video packs into one, without re-encoding",
+    .summary = "Join .video packs, or .blob files, into one, without re-encoding",
     .details =
         "Rows follow in the order of the arguments. Videos and their indexes are copied byte\n"
-        "for byte, except those that no row refers to. OUT appears whole or not at all.\n",
+        "for byte, except those that no row refers to. Blob files are copied with their checksums\n"
+        "checked, and do not mix with packs. OUT appears whole or not at all.\n",
     .flags = flags,
     .least = 1,
     .most = -1,

@@ -12,15 +12,34 @@ struct batch {
     int64_t count;
 };
 
+static bool examine_blob(const struct survey *survey, struct node *node, struct error *err)
+{
+    struct blob_type type;
+    struct blob *blob = node_blob(node, &type, err);
+    bool ok =
+        blob && (!survey->examine_blob || survey->examine_blob(survey->context, blob, type, err) ||
+                 error_wrap(err, "%s", blob->source->name));
+    cache_release(blob);
+    return ok;
+}
+
+static bool examine_video(const struct survey *survey, struct finding *finding, struct error *err)
+{
+    return node_video(finding->node, &finding->place, err) &&
+           (survey->examine(survey->context, finding, err) ||
+            error_wrap(err, "%s", video_name(&finding->place).text));
+}
+
 static bool examine(void *context, int64_t item, struct error *err)
 {
     (void)err;
     const struct batch *batch = context;
     struct finding *finding = &batch->findings[item];
     struct error *failure = &finding->failure;
-    finding->failed = finding->failed || !node_video(finding->node, &finding->place, failure) ||
-                      !(batch->survey->examine(batch->survey->context, finding, failure) ||
-                        error_wrap(failure, "%s", video_name(&finding->place).text));
+    if (!finding->failed)
+        finding->failed = node_is_blob(finding->node)
+                              ? !examine_blob(batch->survey, finding->node, failure)
+                              : !examine_video(batch->survey, finding, failure);
     return true;
 }
 
@@ -56,7 +75,10 @@ static bool collect(void *context, struct node *node, const struct error *failur
     *finding = (struct finding){node_retain(node), failure != NULL};
     if (failure)
         finding->failure = *failure;
-    return batch->count < BATCH_SIZE || run_batch(batch, err);
+    if (batch->count == BATCH_SIZE && !run_batch(batch, err))
+        return false;
+    return !batch->survey->with_blob_videos || !node_is_blob(node) ||
+           node_blob_videos(node, collect, batch, err);
 }
 
 bool survey_run(const struct call *call, const struct survey *survey, struct error *err)

@@ -5,7 +5,7 @@
 #include "fs/cli/cli.h"
 #include "fs/tree/tree.h"
 
-/* A video, or a pack or folder that could not be read. */
+/* A video, a blob file, or a pack or folder that could not be read. */
 struct finding {
     struct node *node;
     bool failed;
@@ -28,6 +28,10 @@ struct survey {
     bool (*report)(void *context, struct finding *finding, struct error *err);
     /* Optional. Frees what `examine` made, reported or not. */
     void (*discard)(struct finding *finding);
+    /* Optional. As `examine`, for a blob file whose index is sound. */
+    bool (*examine_blob)(void *context, const struct blob *blob, struct blob_type type,
+                         struct error *err);
+    bool with_blob_videos; /* also examine the values of blob files that hold videos */
 };
 
 bool survey_run(const struct call *call, const struct survey *survey, struct error *err);

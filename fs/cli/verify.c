@@ -1,5 +1,6 @@
 #include "core/video/verify.h"
 
+#include "core/pack/blob_check.h"
 #include "core/pack/pack.h"
 #include "fs/cli/progress.h"
 #include "fs/cli/survey.h"
@@ -11,8 +12,8 @@
 enum { MOST_READERS = 16, MEMORY_PER_THREAD = 32 << 20 };
 
 struct audit {
-    bool decode;
-    int64_t checked, failed;
+    bool decode, has_blobs;
+    int64_t total, checked, failed;
     struct progress progress;
     /* Of the pack whose videos are being reported: each one's run that reaches furthest. */
     struct pack *pack;
@@ -27,18 +28,21 @@ struct video_progress {
 static bool count_video(void *context, struct node *node, const struct error *failure,
                         struct error *err)
 {
-    (void)node, (void)err;
-    *(double *)context += !failure;
-    return true;
+    struct audit *audit = context;
+    audit->total += !failure;
+    audit->has_blobs |= node_is_blob(node);
+    return !audit->decode || !node_is_blob(node) || node_blob_videos(node, count_video, audit, err);
 }
 
 static void start_progress(void *context, struct node *root)
 {
     struct audit *audit = context;
-    double videos = 0;
     if (progress_is_wanted())
-        tree_walk(root, count_video, &videos, &(struct error){0});
-    progress_start(&audit->progress, "verify", videos, videos == 1 ? "video" : "videos");
+        tree_walk(root, count_video, audit, &(struct error){0});
+    progress_start(&audit->progress, "verify", (double)audit->total,
+                   audit->has_blobs    ? "videos and blob files"
+                   : audit->total == 1 ? "video"
+                                       : "videos");
 }
 
 static void advance(void *context, double share)
@@ -54,6 +58,23 @@ static bool check_video(void *context, struct finding *finding, struct error *er
     struct video_progress progress = {&audit->progress, (double)finding->place.bytes.length};
     struct verification how = {audit->decode, advance, &progress};
     bool ok = video_verify(&finding->place, &how, &finding->frames, err);
+    progress_add(&audit->progress, 1 - progress.done, 0);
+    return ok;
+}
+
+static bool count_bytes(void *context, struct cursor bytes, struct error *err)
+{
+    (void)err;
+    advance(context, (double)bytes.left / ((struct video_progress *)context)->bytes);
+    return true;
+}
+
+static bool check_blob(void *context, const struct blob *blob, struct blob_type type,
+                       struct error *err)
+{
+    struct audit *audit = context;
+    struct video_progress progress = {&audit->progress, (double)blob->source->version.size};
+    bool ok = blob_verify(blob, type.shape, &(struct blob_tap){count_bytes, &progress}, err);
     progress_add(&audit->progress, 1 - progress.done, 0);
     return ok;
 }
@@ -90,7 +111,8 @@ static bool enter_pack(struct audit *audit, struct source *source, struct error 
 
 static bool check_rows(struct audit *audit, const struct finding *video, struct error *err)
 {
-    if (video->place.number < 0)
+    if (node_is_blob(video->node) || video->place.number < 0 ||
+        node_is_blob(node_parent(video->node)))
         return true;
     if (!enter_pack(audit, video->place.bytes.source, err))
         return false;
@@ -123,7 +145,13 @@ static int run(struct call *call)
                           .progress.lock = PTHREAD_MUTEX_INITIALIZER};
     int threads = (int)clamp64(call->options.memory / MEMORY_PER_THREAD, 1,
                                audit.decode ? processor_count() : MOST_READERS);
-    struct survey survey = {threads, &audit, start_progress, check_video, report};
+    struct survey survey = {threads,
+                            &audit,
+                            start_progress,
+                            check_video,
+                            report,
+                            .examine_blob = check_blob,
+                            .with_blob_videos = audit.decode};
     struct error err;
     bool ok = survey_run(call, &survey, &err);
     progress_end(&audit.progress);
@@ -144,8 +172,10 @@ const struct command verify_command = {
     .name = "verify",
     .usage = "SOURCE [--decode]",
     .summary = "Check every index, GOP and row against its video",
-    .details = "It reads every GOP. Each video that fails gets a line on stderr, the others are\n"
-               "still checked, and the exit status is 1.\n",
+    .details =
+        "It reads every GOP. Each video that fails gets a line on stderr, the others are\n"
+        "still checked, and the exit status is 1. Of a blob file it checks every entry, and\n"
+        "with --decode the videos that it holds.\n",
     .flags = flags,
     .reads = true,
     .run = run,

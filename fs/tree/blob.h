@@ -1,6 +1,7 @@
 /* The directory of a `.blob` file, for the files that define kinds of node. */
 #pragma once
 
+#include "core/io/fetch.h"
 #include "core/pack/blob.h"
 #include "fs/tree/names.h"
 #include "fs/tree/node.h"
@@ -13,3 +14,15 @@ struct node *blob_node(struct slot slot, struct source *source, struct blob_type
  * ENOENT if the row is out of range, NULL or a placeholder; EGONE if the source is. */
 bool blob_row_name(struct source *source, struct blob_type type, int64_t row,
                    struct numbered_name *name, struct error *err);
+
+/* A file that is the `bytes` of a source, fetched by `plan`. */
+struct stored_value {
+    struct fetch_plan plan;
+    struct range bytes;
+    bool is_entry; /* the plan's unit is an entry that holds nothing else */
+};
+struct node *value_node(struct slot slot, const struct stored_value *value, struct error *err);
+
+/* blob_list.c: the directory of a row's array or map, in that of its file. */
+struct node *blob_list_node(struct slot slot, int64_t row, struct blob_type type,
+                            struct error *err);

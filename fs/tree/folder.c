@@ -1,8 +1,9 @@
-/* A directory of sources. Packs and videos become directories; other files pass through. */
+/* A directory of sources. Packs, blob files and videos become directories; other files pass
+ * through. */
 #include "fs/tree/node.h"
 
 #include "core/io/folder.h"
-#include "fs/tree/names.h"
+#include "fs/tree/blob.h"
 
 static struct node *passed_node(struct slot slot, struct source *source, struct error *err)
 {
@@ -21,6 +22,8 @@ static struct node *place_node(struct slot slot, struct place *place, struct err
         node = folder_node(slot, place->folder, err);
     else if (type == FILE_PACK)
         node = pack_node(slot, place->source, err);
+    else if (type == FILE_BLOB)
+        node = blob_node(slot, place->source, (struct blob_type){0}, err);
     else if (type == FILE_VIDEO)
         node = video_node(slot, &(struct video_place){{place->source}, {place->source}, -1}, err);
     else
@@ -32,7 +35,7 @@ static struct node *place_node(struct slot slot, struct place *place, struct err
 static struct node *lookup(struct node *directory, const char *name, struct error *err)
 {
     enum file_type type = name_to_file_type(name);
-    enum source_edge edge = type == FILE_PACK ? SOURCE_TAIL : SOURCE_HEAD;
+    enum source_edge edge = type == FILE_PACK || type == FILE_BLOB ? SOURCE_TAIL : SOURCE_HEAD;
     struct place place = {0};
     if (!folder_find(directory->folder, name, type == FILE_OTHER ? NULL : &edge, &place, err))
         return NULL;

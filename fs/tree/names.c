@@ -3,6 +3,8 @@
 #include "core/base/deadline.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
+#include "core/pack/blob.h"
+#include "core/pack/pack.h"
 
 bool name_to_number(const char *name, const char *suffix, int64_t *number)
 {
@@ -123,5 +125,16 @@ enum file_type name_to_file_type(const char *name)
     for (size_t i = 0; i < COUNT_OF(videos); i++)
         if (text_ends_with_nocase(name, videos[i]))
             return FILE_VIDEO;
+    if (text_ends_with_nocase(name, ".blob"))
+        return FILE_BLOB;
     return text_ends_with_nocase(name, ".video") ? FILE_PACK : FILE_OTHER;
+}
+
+bool source_to_file_type(struct source *source, enum file_type *type, struct error *err)
+{
+    bool is_pack, is_blob = false;
+    if (!pack_detect(source, &is_pack, err) || (!is_pack && !blob_detect(source, &is_blob, err)))
+        return false;
+    *type = is_pack ? FILE_PACK : is_blob ? FILE_BLOB : FILE_OTHER;
+    return true;
 }

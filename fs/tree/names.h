@@ -1,6 +1,7 @@
 /* What the names of files mean. A parser returns false for a name that means nothing. */
 #pragma once
 
+#include "core/io/source.h"
 #include "core/media/picture.h"
 
 enum { VIDEO_DIGITS = 6 }; /* of the name of a video in a pack */
@@ -37,6 +38,8 @@ struct clip_name {
 };
 bool name_to_clip(const char *name, struct clip_name *out);
 
-enum file_type { FILE_OTHER, FILE_PACK, FILE_VIDEO };
+enum file_type { FILE_OTHER, FILE_PACK, FILE_VIDEO, FILE_BLOB };
 /* By extension, in any letter case. */
 enum file_type name_to_file_type(const char *name);
+/* By the content of an open source: FILE_PACK, FILE_BLOB or FILE_OTHER. */
+bool source_to_file_type(struct source *source, enum file_type *type, struct error *err);

@@ -4,6 +4,7 @@
 #include "core/io/folder.h"
 #include "core/pack/pack.h"
 #include "core/video/decoders.h"
+#include "fs/tree/blob.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/names.h"
 
@@ -14,6 +15,13 @@ static struct node *pack_root(struct slot slot, struct source *source, struct er
     struct pack *pack = pack_open(source, err);
     cache_release(pack);
     return pack ? pack_node(slot, source, err) : NULL;
+}
+
+static struct node *blob_root(struct slot slot, struct source *source, struct error *err)
+{
+    struct blob *blob = blob_open(source, err);
+    cache_release(blob);
+    return blob ? blob_node(slot, source, (struct blob_type){0}, err) : NULL;
 }
 
 static struct node *video_root(struct slot slot, struct source *source, struct error *err)
@@ -31,14 +39,15 @@ static struct node *file_root(struct slot slot, struct source *source, struct er
         error_format(err, EDAMAGED, "the file is empty");
         return NULL;
     }
-    /* A truncated pack starts as a video does, so the name of a pack is binding. That of a remote
-     * video is too, to save a request. */
+    /* A truncated pack starts as a video does, so the name of a pack or blob file is binding. That
+     * of a remote video is too, to save a request. */
     enum file_type type = name_to_file_type(source->name);
-    bool is_pack = type == FILE_PACK;
-    bool named = is_pack || (type == FILE_VIDEO && source->remote);
-    if (!named && !pack_detect(source, &is_pack, err))
+    bool named = type != FILE_OTHER && (type != FILE_VIDEO || source->remote);
+    if (!named && !source_to_file_type(source, &type, err))
         return NULL;
-    return is_pack ? pack_root(slot, source, err) : video_root(slot, source, err);
+    if (type == FILE_BLOB)
+        return blob_root(slot, source, err);
+    return type == FILE_PACK ? pack_root(slot, source, err) : video_root(slot, source, err);
 }
 
 /* The end of a source that is needed first, by its name without a URL's query. */

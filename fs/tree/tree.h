@@ -3,6 +3,7 @@
  * nodes leave the cache free to evict. Thread-safe. Errors name the source and the path in it. */
 #pragma once
 
+#include "core/pack/blob.h"
 #include "core/video/video.h"
 
 struct node;
@@ -71,10 +72,11 @@ bool node_list(struct node *directory, const struct listing *listing, struct err
 /* All of `range`, which lies inside its size, of a file or of a symlink's target. */
 bool node_read(struct node *node, struct range range, void *out, struct error *err);
 
-/* Shows the directory of every video at or below `top`, in the order of listings, and opens none.
- * A pack or folder that can't be read is shown with its `failure`, which is otherwise NULL, and the
- * walk goes on. `visit` may retain the node for another thread, and ends the walk by failing. Each
- * step of the walk has `timeout=` to itself; `visit` runs under the caller's deadline. */
+/* Shows the directory of every video and blob file at or below `top`, in the order of listings, and
+ * opens none. A pack or folder that can't be read is shown with its `failure`, which is otherwise
+ * NULL, and the walk goes on. `visit` may retain the node for another thread, and ends the walk by
+ * failing. Each step of the walk has `timeout=` to itself; `visit` runs under the caller's
+ * deadline. */
 bool tree_walk(struct node *top,
                bool (*visit)(void *context, struct node *node, const struct error *failure,
                              struct error *err),
@@ -83,3 +85,13 @@ bool tree_walk(struct node *top,
 /* Where the video of such a directory lies, which may take opening its source. The place is valid
  * while the node is held. */
 bool node_video(struct node *node, struct video_place *place, struct error *err);
+
+/* Whether it is the directory of a blob file. */
+bool node_is_blob(const struct node *node);
+/* Opens such a directory's file. Release it with cache_release. */
+struct blob *node_blob(struct node *node, struct blob_type *type, struct error *err);
+/* If that file's first value is a video, shows the directory of every value, as tree_walk would. */
+bool node_blob_videos(struct node *node,
+                      bool (*visit)(void *context, struct node *node, const struct error *failure,
+                                    struct error *err),
+                      void *context, struct error *err);

@@ -72,7 +72,7 @@ static bool walk_entry(void *context, const struct entry *entry);
 
 static void walk_node(struct walk *walk, struct node *node)
 {
-    if (node->kind == &video_directory)
+    if (node->kind == &video_directory || node_is_blob(node))
         show(walk, node, NULL);
     if (!node->kind->holds_videos)
         return;

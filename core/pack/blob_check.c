@@ -1,0 +1,159 @@
+#include "core/pack/blob_check.h"
+
+#include "core/pack/blob_format.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+enum { CHUNK_SIZE = 1 << 20, MOST_EMPTY_ROWS = 256 };
+
+/* Goes through a stretch of entries, a chunk at a time. */
+struct scan {
+    struct source *source;
+    struct fetch_plan plan;
+    const struct blob_tap *tap;
+    struct piece wanted; /* optional */
+    int64_t loaded;      /* where `unread` ends */
+    struct cursor unread;
+    uint8_t *chunk;
+};
+
+static bool load_chunk(struct scan *scan, struct error *err)
+{
+    struct range range = {scan->loaded, min64(scan->loaded + CHUNK_SIZE, scan->plan.unit.end)};
+    size_t size = (size_t)range_length(range);
+    if (!scan->chunk && !(scan->chunk = malloc(size)))
+        return error_memory(err);
+    if (!io_check(scan->source->io, err) ||
+        !fetch_range(scan->source, &scan->plan, range, scan->chunk, err))
+        return false;
+    scan->loaded = range.end;
+    scan->unread = cursor_of(scan->chunk, size);
+    struct range wanted = scan->wanted.range;
+    struct range both = {max64(range.start, wanted.start), min64(range.end, wanted.end)};
+    if (both.start < both.end)
+        memcpy((uint8_t *)scan->wanted.out + (both.start - wanted.start),
+               scan->chunk + (both.start - range.start), (size_t)range_length(both));
+    return !scan->tap || scan->tap->take(scan->tap->context, scan->unread, err);
+}
+
+/* Passes `size` bytes, and optionally copies them and adds them to a checksum. */
+static bool pass(struct scan *scan, int64_t size, uint8_t *copy, uLong *crc, struct error *err)
+{
+    for (int64_t done = 0; done < size;) {
+        if (!scan->unread.left && !load_chunk(scan, err))
+            return false;
+        size_t step = (size_t)min64(size - done, (int64_t)scan->unread.left);
+        struct cursor part = cursor_take(&scan->unread, step);
+        if (copy && part.data)
+            memcpy(copy + done, part.data, step);
+        if (crc)
+            *crc = crc32_z(*crc, part.data, step);
+        done += (int64_t)step;
+    }
+    return true;
+}
+
+/* Even after EDAMAGED, the scan stands at the next entry. */
+static bool check_entry(struct scan *scan, int64_t size, struct error *err)
+{
+    uint8_t bytes[BLOB_FRAME_SIZE] = {0}, *tail = bytes + BLOB_HEAD_SIZE;
+    uLong of_data = 0;
+    if (!pass(scan, BLOB_HEAD_SIZE, bytes, &of_data, err) ||
+        !pass(scan, size - BLOB_FRAME_SIZE, NULL, &of_data, err) ||
+        !pass(scan, BLOB_TAIL_SIZE, tail, NULL, err))
+        return false;
+    struct cursor frame = cursor_of(bytes, sizeof bytes);
+    uint32_t magic = cursor_le32(&frame);
+    int64_t length = cursor_le64(&frame);
+    uint32_t stored = cursor_le32(&frame), crc = (uint32_t)crc32_z(of_data, tail, sizeof length);
+    if (magic != BLOB_ENTRY_MAGIC)
+        return error_set(err, EDAMAGED, "the entry has the magic %08x, expected %08x", magic,
+                         BLOB_ENTRY_MAGIC);
+    if (length != size)
+        return error_set(err, EDAMAGED,
+                         "the entry has the length %" PRId64 ", but the index says %" PRId64,
+                         length, size);
+    /* Older Python writers left the length out. */
+    return stored == crc || stored == of_data ||
+           error_set(err, EDAMAGED, "the entry has checksum %08x, expected %08x", crc, stored);
+}
+
+static struct scan scan_of(const struct blob *blob, struct range rows, const struct blob_tap *tap)
+{
+    struct range bytes = {blob->entries.offsets[rows.start], blob->entries.offsets[rows.end]};
+    return (struct scan){blob->source, {bytes, -1, bytes.end}, tap, .loaded = bytes.start};
+}
+
+static bool check_row(struct scan *scan, const struct blob *blob, int64_t row, struct error *err)
+{
+    return blob_kind_of(blob, row) != BLOB_VALUE ||
+           check_entry(scan, range_length(blob_span(&blob->entries, row)), err) ||
+           (err->code == EDAMAGED && error_wrap(err, "row %" PRId64, row));
+}
+
+bool blob_check_rows(const struct blob *blob, struct range rows, const struct blob_tap *tap,
+                     struct error *err)
+{
+    struct scan scan = scan_of(blob, rows, tap);
+    bool ok = true;
+    for (int64_t row = rows.start; ok && row < rows.end; row++)
+        ok = check_row(&scan, blob, row, err);
+    free(scan.chunk);
+    return ok;
+}
+
+static bool check_list(const struct blob *blob, int64_t row, enum blob_shape shape,
+                       struct error *err)
+{
+    if (shape == BLOB_SCALAR || blob_kind_of(blob, row) != BLOB_VALUE)
+        return true;
+    struct blob_list *list = blob_list_open(blob, row, shape, err);
+    if (!list)
+        return false;
+    cache_forget(list);
+    cache_release(list);
+    return true;
+}
+
+bool blob_verify(const struct blob *blob, enum blob_shape shape, const struct blob_tap *tap,
+                 struct error *err)
+{
+    if (shape == BLOB_UNKNOWN && !blob_find_shape(blob, &shape, err))
+        return false;
+    struct scan scan = scan_of(blob, (struct range){0, blob->row_count}, tap);
+    struct error fault;
+    int64_t faults = 0;
+    bool readable = true;
+    for (int64_t row = 0; readable && row < blob->row_count; row++) {
+        if (check_row(&scan, blob, row, &fault) && check_list(blob, row, shape, &fault))
+            continue;
+        readable = error_is_permanent(&fault);
+        if (!faults++ || !readable)
+            *err = fault;
+    }
+    free(scan.chunk);
+    if (readable && faults > 1)
+        error_prefix(err, "%" PRId64 " rows are damaged, first", faults);
+    return faults == 0;
+}
+
+struct fetch_plan blob_plan(const struct blob *blob, int64_t row)
+{
+    /* Nobody reads an empty file, so the next read starts behind empty values. */
+    int64_t next = row + 1, last = min64(next + MOST_EMPTY_ROWS, blob->row_count);
+    while (next < last && range_length(blob_span(&blob->entries, next)) <= BLOB_FRAME_SIZE)
+        next++;
+    return (struct fetch_plan){blob_span(&blob->entries, row), blob->entries.offsets[next],
+                               blob->entries.offsets[blob->row_count]};
+}
+
+bool blob_read_checked(struct source *source, const struct fetch_plan *plan, struct piece wanted,
+                       struct error *err)
+{
+    struct scan scan = {source, *plan, .wanted = wanted, .loaded = plan->unit.start};
+    bool ok = check_entry(&scan, range_length(plan->unit), err);
+    free(scan.chunk);
+    return ok;
+}

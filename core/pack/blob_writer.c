@@ -1,0 +1,64 @@
+#include "core/pack/blob_writer.h"
+
+#include "core/pack/blob_check.h"
+#include "core/pack/blob_format.h"
+
+static bool count_rows(struct blob_writer *writer, int64_t rows, struct error *err)
+{
+    if (rows > BLOB_MOST_ROWS - writer->row_count)
+        return error_set(err, EREFUSED, "a blob file holds at most %d rows", BLOB_MOST_ROWS);
+    writer->row_count += rows;
+    return true;
+}
+
+struct copying {
+    struct output *output;
+    bool output_failed;
+};
+
+static bool write_bytes(void *context, struct cursor bytes, struct error *err)
+{
+    struct copying *copying = context;
+    copying->output_failed = !output_write(copying->output, bytes.data, bytes.left, err);
+    return !copying->output_failed;
+}
+
+bool blob_writer_append(struct blob_writer *writer, const struct blob *from, int64_t first_row,
+                        int64_t rows, struct error *err)
+{
+    struct copying copying = {writer->output};
+    struct range span = {first_row, first_row + rows};
+    if (!count_rows(writer, rows, err) ||
+        !blob_check_rows(from, span, &(struct blob_tap){write_bytes, &copying}, err))
+        return !copying.output_failed && error_wrap(err, "%s", from->source->name);
+    for (int64_t row = span.start; row < span.end; row++) {
+        int64_t length = range_length(blob_span(&from->entries, row));
+        varint_put(&writer->lengths, length ? length : -(int64_t)blob_kind_of(from, row));
+    }
+    return buffer_check(&writer->lengths.out, err);
+}
+
+bool blob_writer_add_absent(struct blob_writer *writer, enum blob_kind kind, int64_t rows,
+                            struct error *err)
+{
+    if (!count_rows(writer, rows, err))
+        return false;
+    for (int64_t i = 0; i < rows; i++)
+        varint_put(&writer->lengths, -(int64_t)kind);
+    return buffer_check(&writer->lengths.out, err);
+}
+
+bool blob_writer_finish(struct blob_writer *writer, struct error *err)
+{
+    struct buffer *index = &writer->lengths.out;
+    if (index->size > INT32_MAX)
+        return error_set(err, EREFUSED, "a blob file's index takes at most 2 GiB");
+    buffer_put_le(index, index->size, 4);
+    buffer_put_le(index, BLOB_VERSION, 1);
+    return buffer_check(index, err) && output_write(writer->output, index->data, index->size, err);
+}
+
+void blob_writer_free(struct blob_writer *writer)
+{
+    buffer_free(&writer->lengths.out);
+}
