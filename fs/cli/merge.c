@@ -59,10 +59,10 @@ static bool open_input(void *context, int64_t item, struct error *err)
     if (!input->source)
         return false;
     enum file_type type = name_to_file_type(input->source->name);
-    bool named = type == FILE_PACK || type == FILE_BLOB;
+    bool named = type == TYPE_PACK || type == TYPE_BLOB;
     return (io_check(job->call->io, err) && source_open(input->source, SOURCE_TAIL, err) &&
             (named || source_to_file_type(input->source, &type, err)) &&
-            (type == FILE_BLOB ? open_blob(input, err) : open_pack(input, err))) ||
+            (type == TYPE_BLOB ? open_blob(input, err) : open_pack(input, err))) ||
            error_wrap(err, "%s", input->source->name);
 }
 
@@ -93,7 +93,7 @@ static bool check_output_name(const struct job *job, struct error *err)
 {
     const char *name = cli_flag(job->call, "output");
     bool of_blobs = job->inputs->is_blob;
-    return name_to_file_type(name) != (of_blobs ? FILE_PACK : FILE_BLOB) ||
+    return name_to_file_type(name) != (of_blobs ? TYPE_PACK : TYPE_BLOB) ||
            error_set(err, EINVAL, "the output will be a %s, so end its name in %s",
                      noun_of(job->inputs), of_blobs ? ".blob" : ".video");
 }

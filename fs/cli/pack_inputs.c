@@ -119,7 +119,7 @@ static bool add_child(struct listing *listing, const struct folder_entry *entry,
 
 static bool is_wanted(const struct job *job, const char *name)
 {
-    return name_to_file_type(name) == FILE_VIDEO ||
+    return name_to_file_type(name) == TYPE_VIDEO ||
            (job->options.encoding.codec != AV_CODEC_ID_NONE && stills_is_image_name(name));
 }
 
@@ -147,7 +147,7 @@ static bool note_entry(void *context, const struct folder_entry *entry)
     if (entry->name[0] == '.')
         return true;
     bool is_image = !entry->is_folder && stills_is_image_name(entry->name);
-    listing->has_videos |= !entry->is_folder && name_to_file_type(entry->name) == FILE_VIDEO;
+    listing->has_videos |= !entry->is_folder && name_to_file_type(entry->name) == TYPE_VIDEO;
     if (entry->is_folder || is_wanted(listing->walk->job, entry->name))
         listing->failed = !add_child(listing, entry, is_image);
     else

@@ -36,7 +36,7 @@ static struct video_place place_of(const struct job *job, int64_t video)
 static bool open_input(struct job *job, struct error *err)
 {
     struct source *source = job->source;
-    bool is_pack = name_to_file_type(source->name) == FILE_PACK;
+    bool is_pack = name_to_file_type(source->name) == TYPE_PACK;
     if (!source_open(source, SOURCE_TAIL, err) || (!is_pack && !pack_detect(source, &is_pack, err)))
         return false;
     if (output_replaces(job->writer.output, source))

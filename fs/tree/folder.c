@@ -20,11 +20,11 @@ static struct node *place_node(struct slot slot, struct place *place, struct err
     struct node *node;
     if (place->folder)
         node = folder_node(slot, place->folder, err);
-    else if (type == FILE_PACK)
+    else if (type == TYPE_PACK)
         node = pack_node(slot, place->source, err);
-    else if (type == FILE_BLOB)
+    else if (type == TYPE_BLOB)
         node = blob_node(slot, place->source, (struct blob_type){0}, err);
-    else if (type == FILE_VIDEO)
+    else if (type == TYPE_VIDEO)
         node = video_node(slot, &(struct video_place){{place->source}, {place->source}, -1}, err);
     else
         node = passed_node(slot, place->source, err);
@@ -35,9 +35,9 @@ static struct node *place_node(struct slot slot, struct place *place, struct err
 static struct node *lookup(struct node *directory, const char *name, struct error *err)
 {
     enum file_type type = name_to_file_type(name);
-    enum source_edge edge = type == FILE_PACK || type == FILE_BLOB ? SOURCE_TAIL : SOURCE_HEAD;
+    enum source_edge edge = type == TYPE_PACK || type == TYPE_BLOB ? SOURCE_TAIL : SOURCE_HEAD;
     struct place place = {0};
-    if (!folder_find(directory->folder, name, type == FILE_OTHER ? NULL : &edge, &place, err))
+    if (!folder_find(directory->folder, name, type == TYPE_OTHER ? NULL : &edge, &place, err))
         return NULL;
     return place_node(slot_in(directory, name), &place, err);
 }
@@ -50,7 +50,7 @@ struct folder_listing {
 static bool show(void *context, const struct folder_entry *found)
 {
     const struct folder_listing *state = context;
-    bool passes = !found->is_folder && name_to_file_type(found->name) == FILE_OTHER;
+    bool passes = !found->is_folder && name_to_file_type(found->name) == TYPE_OTHER;
     struct entry entry = {found->name, passes ? NODE_FILE : NODE_DIRECTORY, found->next};
     struct place place = {0};
     struct error left_to_lookup;

@@ -121,13 +121,13 @@ enum file_type name_to_file_type(const char *name)
                                          ".mpg",  ".mpeg", ".wmv", ".ogv",  ".mxf", ".ivf"};
     /* macOS leaves a "._NAME" beside each file that it copies, which holds no video. */
     if (strncmp(name, "._", 2) == 0)
-        return FILE_OTHER;
+        return TYPE_OTHER;
     for (size_t i = 0; i < COUNT_OF(videos); i++)
         if (text_ends_with_nocase(name, videos[i]))
-            return FILE_VIDEO;
+            return TYPE_VIDEO;
     if (text_ends_with_nocase(name, ".blob"))
-        return FILE_BLOB;
-    return text_ends_with_nocase(name, ".video") ? FILE_PACK : FILE_OTHER;
+        return TYPE_BLOB;
+    return text_ends_with_nocase(name, ".video") ? TYPE_PACK : TYPE_OTHER;
 }
 
 bool source_to_file_type(struct source *source, enum file_type *type, struct error *err)
@@ -135,6 +135,6 @@ bool source_to_file_type(struct source *source, enum file_type *type, struct err
     bool is_pack, is_blob = false;
     if (!pack_detect(source, &is_pack, err) || (!is_pack && !blob_detect(source, &is_blob, err)))
         return false;
-    *type = is_pack ? FILE_PACK : is_blob ? FILE_BLOB : FILE_OTHER;
+    *type = is_pack ? TYPE_PACK : is_blob ? TYPE_BLOB : TYPE_OTHER;
     return true;
 }

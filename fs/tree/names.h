@@ -38,8 +38,8 @@ struct clip_name {
 };
 bool name_to_clip(const char *name, struct clip_name *out);
 
-enum file_type { FILE_OTHER, FILE_PACK, FILE_VIDEO, FILE_BLOB };
+enum file_type { TYPE_OTHER, TYPE_PACK, TYPE_VIDEO, TYPE_BLOB };
 /* By extension, in any letter case. */
 enum file_type name_to_file_type(const char *name);
-/* By the content of an open source: FILE_PACK, FILE_BLOB or FILE_OTHER. */
+/* By the content of an open source: TYPE_PACK, TYPE_BLOB or TYPE_OTHER. */
 bool source_to_file_type(struct source *source, enum file_type *type, struct error *err);

@@ -42,12 +42,12 @@ static struct node *file_root(struct slot slot, struct source *source, struct er
     /* A truncated pack starts as a video does, so the name of a pack or blob file is binding. That
      * of a remote video is too, to save a request. */
     enum file_type type = name_to_file_type(source->name);
-    bool named = type != FILE_OTHER && (type != FILE_VIDEO || source->remote);
+    bool named = type != TYPE_OTHER && (type != TYPE_VIDEO || source->remote);
     if (!named && !source_to_file_type(source, &type, err))
         return NULL;
-    if (type == FILE_BLOB)
+    if (type == TYPE_BLOB)
         return blob_root(slot, source, err);
-    return type == FILE_PACK ? pack_root(slot, source, err) : video_root(slot, source, err);
+    return type == TYPE_PACK ? pack_root(slot, source, err) : video_root(slot, source, err);
 }
 
 /* The end of a source that is needed first, by its name without a URL's query. */
@@ -57,7 +57,7 @@ static enum source_edge edge_for(const char *uri)
     size_t length = strstr(uri, "://") ? strcspn(uri, "?#") : strlen(uri);
     size_t kept = (size_t)min64((int64_t)length, sizeof ending - 1);
     memcpy(ending, uri + length - kept, kept);
-    return name_to_file_type(ending) == FILE_VIDEO ? SOURCE_HEAD : SOURCE_TAIL;
+    return name_to_file_type(ending) == TYPE_VIDEO ? SOURCE_HEAD : SOURCE_TAIL;
 }
 
 static struct node *open_root(struct tree *tree, const char *source, const char *list,

@@ -143,11 +143,11 @@ static void clips_are_frames_or_times(void **state)
 static void extensions_count_in_any_case(void **state)
 {
     (void)state;
-    assert_int_equal(name_to_file_type("IMG_0001.MOV"), FILE_VIDEO);
-    assert_int_equal(name_to_file_type("a.mp4.Video"), FILE_PACK);
-    assert_int_equal(name_to_file_type("a.mp4.json"), FILE_OTHER);
-    assert_int_equal(name_to_file_type("mp4"), FILE_OTHER);
-    assert_int_equal(name_to_file_type("._IMG_0001.MOV"), FILE_OTHER);
+    assert_int_equal(name_to_file_type("IMG_0001.MOV"), TYPE_VIDEO);
+    assert_int_equal(name_to_file_type("a.mp4.Video"), TYPE_PACK);
+    assert_int_equal(name_to_file_type("a.mp4.json"), TYPE_OTHER);
+    assert_int_equal(name_to_file_type("mp4"), TYPE_OTHER);
+    assert_int_equal(name_to_file_type("._IMG_0001.MOV"), TYPE_OTHER);
 }
 
 int main(void)
