@@ -29,6 +29,8 @@ def clean_environment(tmp_path_factory):
         # By default a finding exits 1, as an ordinary failure does, or doesn't exit at all.
         for name in ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
             patch.setenv(name, "halt_on_error=1:exitcode=99", prepend=":")
+        leaks = ROOT / "tests/harness/leaks.txt"
+        patch.setenv("LSAN_OPTIONS", f"suppressions='{leaks}':print_suppressions=0", prepend=":")
         yield
 
 

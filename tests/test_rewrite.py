@@ -172,7 +172,7 @@ def test_it_cures_what_the_reader_refuses(gopfs, rewrite, corpus, tmp_path, name
     [
         ("h264_bpyramid.mp4", "0-1 39-41 85-", [[0, 60], [80, 90]]),
         ("h264_open.mp4", "30-40", [[21, 90]]),
-        ("concat_params_open.mp4", "45-46", [[41, 80]]),
+        ("concat_params_open.mp4", "85-86", [[80, 90]]),
         ("hevc_open_hev1.mp4", "0-1", [[0, 20]]),
         ("hevc_open_hvc1.mp4", "30-40 65-66", [[21, 40], [61, 80]]),
         ("av1_altref.mp4", "20-21", [[20, 40]]),

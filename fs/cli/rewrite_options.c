@@ -116,6 +116,8 @@ bool rewrite_read_heat(struct rewrite_options *options, const struct source *sou
     struct lines lines = {piped ? stdin : fopen(options->hot, "re")};
     struct heat_reader reader = {options, source, videos};
     bool ok = lines.file ? take_lines(&reader, &lines, err) : error_errno(err, errno);
+    if (ok && !reader.lines)
+        log_warning(&source->io->log, "--hot names no frames, so nothing is re-encoded");
     if (lines.file && !piped)
         fclose(lines.file);
     buffer_free(&lines.text);
