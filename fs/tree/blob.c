@@ -179,7 +179,7 @@ static struct node *value_directory(struct slot slot, const struct blob *blob, i
 static struct node *video_value_node(struct slot slot, const struct blob *blob, int64_t row,
                                      struct error *err)
 {
-    struct value_format format;
+    struct value_format format = {0};
     if (!find_format(blob, row, &format, err))
         return NULL;
     if (format.is_video)

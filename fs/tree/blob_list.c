@@ -27,8 +27,10 @@ static bool elements_open(struct elements *all, struct node *directory, struct e
     *all = (struct elements){data->row, blob_open(directory->parent->source, err)};
     if (all->blob)
         all->list = blob_list_open(all->blob, data->row, data->type.shape, err);
-    if (!all->list)
-        return source_failed(err);
+    if (!all->list) {
+        source_failed(err);
+        return false;
+    }
     return data->type.shape != BLOB_MAP ||
            (all->names = key_names_open(all->blob, data->row, all->list, data->type.key, err));
 }
