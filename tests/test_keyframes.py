@@ -188,3 +188,11 @@ def test_a_thousand_videos_take_three_requests_and_no_payload(gopfs, server, tmp
     assert lines == [line for v in range(1000) for line in keyframe_lines(entries[v][:shown], v)]
     assert server.stats()["requests"] <= 3
     assert min(r.start for r in server.ranges()) >= 100 * 1000
+
+
+def test_in_a_directory_each_line_has_its_path(gopfs, corpus, tmp_path):
+    video = tmp_path / 'a "b".mp4'
+    video.write_bytes((corpus / "vp9.mp4").read_bytes())
+    (tmp_path / "broken.video").write_bytes(b"no pack")
+    expected = [line | {"path": video.name} for line in gopfs.json_lines("keyframes", video)]
+    assert expected and gopfs.json_lines("keyframes", tmp_path, status=1) == expected

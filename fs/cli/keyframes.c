@@ -1,7 +1,9 @@
 #include "core/base/text.h"
+#include "core/io/folder.h"
 #include "core/pack/index_batch.h"
 #include "core/video/video.h"
 #include "fs/cli/cli.h"
+#include "fs/tree/tree.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,8 +14,9 @@ struct query {
     int64_t *frames;
     size_t frame_count; /* 0: all keyframes */
     int64_t video;      /* being listed */
+    struct buffer path; /* in a folder: the video's path as a JSON member, and a comma */
     struct buffer lines;
-    bool output_failed;
+    bool output_failed, any_failed;
 };
 
 static bool print_span(void *context, const struct keyframe_span *span, struct error *err)
@@ -23,9 +26,10 @@ static bool print_span(void *context, const struct keyframe_span *span, struct e
     for (int64_t i = 0; i < span->count; i++) {
         const struct keyframe *entry = &span->entries[i];
         buffer_printf(&query->lines,
-                      "{\"video\":%" PRId64 ",\"gop\":%" PRId64 ",\"frame\":%" PRId64
+                      "{%s\"video\":%" PRId64 ",\"gop\":%" PRId64 ",\"frame\":%" PRId64
                       ",\"pts\":%" PRId64 ",\"offset\":%" PRId64 "}\n",
-                      query->video, span->gop + i, entry->frame, entry->pts, entry->position);
+                      buffer_text(&query->path), query->video, span->gop + i, entry->frame,
+                      entry->pts, entry->position);
     }
     query->output_failed =
         !buffer_check(&query->lines, err) || !cli_write(query->lines.data, query->lines.size, err);
@@ -108,13 +112,68 @@ static bool open_if_pack(struct source *source, struct pack **pack, struct error
     return *pack || !is_pack;
 }
 
+static bool take_path(struct query *query, const struct node *node, struct error *err)
+{
+    char *path = node_path(node, err);
+    json_t *text = path ? json_text(path) : NULL;
+    char *quoted = json_dumps(text, JSON_ENCODE_ANY);
+    buffer_clear(&query->path);
+    if (quoted)
+        buffer_printf(&query->path, "\"path\":%s,", quoted);
+    bool ok = quoted ? buffer_check(&query->path, err) : error_memory(err);
+    free(quoted);
+    json_decref(text);
+    free(path);
+    return ok;
+}
+
+static bool print_directory(struct query *query, struct node *node, struct error *err)
+{
+    struct video_place place;
+    cli_renew_deadline(query->call);
+    if (!node_video(node, &place, err))
+        return false;
+    query->video = max64(place.number, 0);
+    if (query->only_video >= 0 && query->only_video != query->video)
+        return true;
+    return (take_path(query, node, err) && print_gop_list(query, &place, err)) ||
+           (!query->output_failed && error_wrap(err, "%s", video_name(&place).text));
+}
+
+static bool print_found(void *context, struct node *node, const struct error *failure,
+                        struct error *err)
+{
+    struct query *query = context;
+    if (!failure && (node_is_blob(node) || print_directory(query, node, err)))
+        return true;
+    if (query->output_failed)
+        return false;
+    query->any_failed = true;
+    cli_fail(failure ? failure : err);
+    return true;
+}
+
+static int print_folder(struct query *query)
+{
+    struct error err;
+    struct tree *tree = tree_open(query->call->io, query->call->source, NULL, NULL, &err);
+    bool ok = tree && tree_walk(tree_root(tree), print_found, query, &err);
+    tree_free(tree);
+    return !ok ? cli_fail(&err) : query->any_failed ? EXIT_FAILED : EXIT_DONE;
+}
+
 static int print_source(struct query *query)
 {
     struct error err;
-    struct source *source = source_new(query->call->io, query->call->source, NULL, &err);
-    if (!source)
-        return cli_fail(&err);
+    struct place place;
     cli_renew_deadline(query->call);
+    if (!place_open(query->call->io, query->call->source, SOURCE_TAIL, &place, &err))
+        return cli_fail(&err);
+    if (place.folder) {
+        place_release(&place);
+        return print_folder(query);
+    }
+    struct source *source = place.source;
     struct pack *pack = NULL;
     bool opened = open_if_pack(source, &pack, &err) || error_wrap(&err, "%s", source->name);
     int status = opened ? print_videos(query, source, pack) : cli_fail(&err);
@@ -127,7 +186,7 @@ static int parse_query(struct query *query)
 {
     const struct call *call = query->call;
     if (call->list)
-        return cli_usage(call, "keyframes takes one pack or video, not --list");
+        return cli_usage(call, "keyframes takes one SOURCE, not --list");
     const char *text = cli_flag(call, "video");
     if (text && !text_to_number(text, &query->only_video))
         return cli_usage(call, "--video takes a number from 0, not '%s'", text);
@@ -145,6 +204,7 @@ static int run(struct call *call)
     if (status == EXIT_DONE)
         status = print_source(&query);
     free(query.frames);
+    buffer_free(&query.path);
     buffer_free(&query.lines);
     return status;
 }
@@ -158,10 +218,11 @@ static const struct flag flags[] = {
 const struct command keyframes_command = {
     .name = "keyframes",
     .usage = "SOURCE [--video N] [--frame F]...",
-    .summary = "List the keyframes of a pack or a video as JSON lines",
+    .summary = "List the keyframes of every video as JSON lines",
     .details =
         "Each line has video, gop, frame, pts and offset. Where a video has an index, nothing\n"
-        "else of it is read, so a frame past its end gives its last keyframe.\n",
+        "else of it is read, so a frame past its end gives its last keyframe. In a directory\n"
+        "or a table, each line also has the path of its video in the tree.\n",
     .flags = flags,
     .reads = true,
     .run = run,
