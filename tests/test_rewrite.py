@@ -213,6 +213,18 @@ def test_open_h264_says_that_more_was_encoded(gopfs, corpus, out):
     assert "-90); size" in done.stdout
 
 
+@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "vp9"])
+def test_every_frame_can_be_a_keyframe(gopfs, rewrite, out, tmp_path, codec):
+    rewrite(encode(tmp_path / "in.mp4", frames=3), "--codec", codec, "--gop", 1)
+    assert keyframes(gopfs, out) == [0, 1, 2]
+
+
+def test_rgb_is_never_patched_with_yuv(gopfs, out, tmp_path):
+    source = encode(tmp_path / "in.mp4", "-c:v libx264rgb -g 3", frames=6)
+    done = gopfs("rewrite", "-o", out, source, "--frames", "0-1", status=1)
+    assert "pixel format" in done.stderr
+
+
 def test_rows_and_other_videos_stay(gopfs, corpus, out, tmp_path):
     video = corpus / "h264_nob.mp4"
     made = read_pack(gopfs.pack(tmp_path / "made.video", video, video, index="v1"))

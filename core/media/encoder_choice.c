@@ -85,13 +85,13 @@ static int open_codec(const struct choice *choice, const struct encoder_setup *s
     return status;
 }
 
-/* To SVT-AV1's wrapper, a rate factor of 0 means none. */
+/* To SVT-AV1's wrapper, a rate factor of 0 means none, and a GOP of 1 gives no keyframes. */
 static bool suits(const struct choice *choice, const struct encoding *encoding,
                   const AVFrame *frame)
 {
     return !choice->needs_plain_size ||
-           (encoding->crf != 0 && frame->width % 2 == 0 && frame->height % 2 == 0 &&
-            min64(frame->width, frame->height) >= 64);
+           (encoding->crf != 0 && encoding->gop > 1 && frame->width % 2 == 0 &&
+            frame->height % 2 == 0 && min64(frame->width, frame->height) >= 64);
 }
 
 AVCodecContext *encoder_choose(const struct encoder_setup *setup, const AVFrame *frame,

@@ -15,6 +15,9 @@ static bool compare_next(struct playback *old, struct playback *spliced, bool pa
     if (!found != ended || (!ended && !patched && !frames_have_same_pixels(expected, found)))
         return error_set(err, EREFUSED,
                          "it would not keep its picture; rewrite the whole video instead");
+    if (found && found->format != expected->format)
+        return error_set(err, EREFUSED,
+                         "it would not keep its pixel format; rewrite the whole video instead");
     return true;
 }
 
