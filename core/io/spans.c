@@ -10,6 +10,9 @@
 /* A claim, its node in the tree, and what malloc adds to both. */
 enum { CLAIM_COST = sizeof(struct claim) + 64 };
 
+/* Besides its bytes: libcurl's buffer, and the stacks and replies of the threads that wait. */
+#define TRANSFER_COST KIB(448)
+
 struct spans {
     struct claims claims;
 };
@@ -88,7 +91,9 @@ static void *load_span(void *context, struct error *err)
     int64_t size = range_length(loading->claim->range);
     if (!cache_reserve(io->cache, size, err))
         return NULL;
+    cache_charge(io->cache, TRANSFER_COST);
     struct span *span = io_check(io, err) ? make_span(loading, err) : NULL;
+    cache_charge(io->cache, -TRANSFER_COST);
     cache_unreserve(io->cache, size);
     return span;
 }
