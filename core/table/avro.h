@@ -6,6 +6,9 @@
 #include "core/base/buffer.h"
 #include "core/table/arena.h"
 
+/* Limits of one record. */
+enum { AVRO_DEEPEST = 32, AVRO_MOST_VALUES = 1 << 22 };
+
 enum avro_kind {
     AVRO_NULL,
     AVRO_BOOLEAN,
@@ -77,6 +80,7 @@ struct avro_value *avro_get(const struct avro_value *record, const char *name);
 int64_t avro_get_number(const struct avro_value *record, const char *name, int64_t otherwise);
 /* A string without zero bytes, or NULL. */
 const char *avro_get_text(const struct avro_value *record, const char *name);
+const char *avro_text(const struct avro_value *value);
 /* Bytes, or a failed cursor. */
 struct cursor avro_get_bytes(const struct avro_value *record, const char *name);
 /* An array, or NULL. */

@@ -35,6 +35,7 @@ struct manifest {
     struct arena arena;
     size_t count;
     struct table_file *files;
+    int64_t entry_count; /* `files` leaves out those without rows */
 };
 
 struct manifest *manifest_open(struct table *table, const char *name, struct error *err);
@@ -45,6 +46,7 @@ struct records {
     struct arena arena;
     size_t count;
     struct avro_value *items;
+    int64_t size; /* of the file */
 };
 
 /* Free them after a failure too. */

@@ -84,3 +84,7 @@ struct schema *schema_latest(struct table *table, struct error *err);
 const struct column *schema_column(const struct schema *schema, int64_t field_id);
 const struct column *schema_column_named(const struct schema *schema, const char *name);
 const char *schema_option(const struct schema *schema, const char *key);
+/* An option that is "true" or "false", in any letter case. */
+bool schema_switch(const struct schema *schema, const char *key, bool otherwise);
+/* Whether a type is `name`, whatever follows that: "VARCHAR(10) NOT NULL" is "VARCHAR". */
+bool type_is(const char *type, const char *name);
