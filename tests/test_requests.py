@@ -20,6 +20,7 @@ ENCODERS = {
 GOPS = 600
 # Reading a header or a footer whose size isn't known yet takes in some of what lies beside it.
 SPILL = 128 * 1024
+PROBE = 4096
 
 
 def make_videos(folder):
@@ -84,8 +85,13 @@ def test_listing_is_cheap_and_a_random_gop_costs_one_request(mount, remote):
     for gop in chosen:
         (gops / f"{gop:06}.mp4").read_bytes()
     stats = server.stats()
-    assert stats["requests"] <= 66
-    assert stats["body_bytes"] <= 1.15 * sum(remote.gop_bytes[gop] for gop in chosen)
+    # Each of the loops that the video is joined from could have brought parameter sets, and an
+    # open GOP doesn't say. One small probe finds out for the whole loop.
+    joins = len({gop // 10 for gop in chosen}) if "open" in remote.source.name else 0
+    assert stats["requests"] <= 66 + joins
+    assert (
+        stats["body_bytes"] <= 1.15 * sum(remote.gop_bytes[gop] for gop in chosen) + joins * PROBE
+    )
     assert stats["connections"] <= 1
 
     loop = pyav_hashes(remote.source.with_stem(remote.source.stem + "-loop"))
@@ -116,11 +122,12 @@ def test_a_clip_or_a_frame_fetches_only_its_gops(mount, remote):
         remote.server.reset()
         (video / name).read_bytes()
         stats = remote.server.stats()
-        assert 1 <= stats["requests"] <= len(remote.gop_bytes[gops]), name
-        assert stats["body_bytes"] <= 1.15 * sum(remote.gop_bytes[gops]), name
+        joins = "open" in remote.source.name
+        assert 1 <= stats["requests"] <= len(remote.gop_bytes[gops]) + joins, name
+        assert stats["body_bytes"] <= 1.15 * sum(remote.gop_bytes[gops]) + joins * PROBE, name
 
 
-@over("h264+v2", "hevc_open")
+@over("h264+v2", "h264")
 def test_an_array_of_many_gops_is_one_request_and_starts_no_readahead(mount, remote):
     video = mount(remote.url) / remote.folder
     (video / "meta.json").read_bytes()
@@ -129,6 +136,17 @@ def test_an_array_of_many_gops_is_one_request_and_starts_no_readahead(mount, rem
     stats = remote.server.stats()
     assert stats["requests"] == 1, remote.server.ranges()
     assert stats["body_bytes"] <= sum(remote.gop_bytes[300:308])
+
+
+@pytest.mark.parametrize("encoder", [f"{X264}:bframes=3", f"{X264}:bframes=0", f"{X265}:bframes=3"])
+def test_a_gop_of_one_open_gop_encode_costs_one_request(mount, server, tmp_path, encoder):
+    source = encode(tmp_path / "a.mp4", f"{encoder}:keyint=21:open-gop=1", frames=630)
+    gops = mount(server.url(source)) / "gops"
+    (gops / "0.mp4").stat()
+    for gop in range(26, 10, -3):
+        server.reset()
+        (gops / f"{gop}.mp4").read_bytes()
+        assert server.stats()["requests"] == 1, server.ranges()
 
 
 @over("h264+v2")

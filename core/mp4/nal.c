@@ -114,7 +114,22 @@ static bool read_h264_slice(const struct sps *sps, const struct unit *unit, stru
     head->field = sps->fields && bits_flag(&in);
     head->idr = unit->type == H264_IDR;
     head->entry = head->idr || head->recovery >= 0 || type == 2 || type == 4;
+    bits_take(&in, head->field);
+    head->age = sps->order_bits ? bits_take(&in, sps->order_bits) / 2 : head->frame_num;
+    head->age_period = 1U << (sps->order_bits ? sps->order_bits - 1 : sps->frame_num_bits);
     return first;
+}
+
+static void read_hevc_slice(const struct sps *sps, const struct unit *unit, struct nal_head *head)
+{
+    head->idr = unit->type == HEVC_IDR || unit->type == HEVC_IDR_NO_LEADING;
+    head->entry = unit->type >= HEVC_BLA && unit->type <= HEVC_LAST_IRAP;
+    head->reference = unit->type >= HEVC_BLA || unit->type % 2;
+    struct bits in = {.bytes = cursor_at(unit->body, 2)};
+    bits_take(&in, 2);
+    bits_skip_numbers(&in, 2);
+    head->age = bits_take(&in, sps->order_bits);
+    head->age_period = 1U << sps->order_bits;
 }
 
 struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sample)
@@ -135,9 +150,7 @@ struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sa
         } else if (config->codec == NAL_H264 && unit.slice) {
             read_h264_slice(&config->sps, &unit, &head);
         } else if (unit.slice) {
-            head.idr = unit.type == HEVC_IDR || unit.type == HEVC_IDR_NO_LEADING;
-            head.entry = unit.type >= HEVC_BLA && unit.type <= HEVC_LAST_IRAP;
-            head.reference = unit.type >= HEVC_BLA || unit.type % 2;
+            read_hevc_slice(&config->sps, &unit, &head);
         }
     }
     return head;

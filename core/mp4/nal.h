@@ -20,6 +20,7 @@ struct nal_config {
         bool fields;    /* H.264 pictures may be single fields */
         bool separate_planes;
         unsigned frame_num_bits;
+        unsigned order_bits; /* of the picture order count in a slice header; 0 if it has none */
     } sps;
 };
 
@@ -35,6 +36,9 @@ struct nal_head {
     bool field;         /* H.264: the slice belongs to a single field */
     int recovery;       /* H.264: frames until a recovery point's picture is whole; -1 for none */
     unsigned frame_num; /* H.264 */
+    /* For a keyframe that is no IDR: the frames shown since the last IDR, modulo `age_period`, if
+     * the encoder counts as x264 and x265 do. A hint only. */
+    unsigned age, age_period;
     bool has_sets, has_sps;
     bool foreign_sets;       /* a parameter set that is not in the config */
     struct cursor x264_note; /* the SEI with x264's version, with its length in front */

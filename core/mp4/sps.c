@@ -85,7 +85,7 @@ static bool parse_h264(struct bits *in, struct sps *sps)
     sps->frame_num_bits = (bits_number(in) & 15) + 4;
     uint32_t order_type = bits_number(in);
     if (order_type == 0) {
-        bits_number(in);
+        sps->order_bits = (bits_number(in) & 15) + 4;
     } else if (order_type == 1) {
         bits_flag(in);
         bits_skip_numbers(in, 2);
@@ -121,7 +121,8 @@ static bool parse_hevc(struct bits *in, struct sps *sps)
     int64_t width = bits_number(in), height = bits_number(in);
     if (!set_size(in, width, height, chroma, 1, sps))
         return false;
-    bits_skip_numbers(in, 3);
+    bits_skip_numbers(in, 2);
+    sps->order_bits = (bits_number(in) & 15) + 4;
     bits_skip_numbers(in, (bits_flag(in) ? 3 * sub_layers : 0) + 1);
     sps->reorder = bits_number(in) ? REORDER_DECLARED : REORDER_NEVER;
     sps->one_layer = sub_layers == 0;

@@ -112,15 +112,45 @@ static bool carry_sets(struct video *video, int64_t sync, struct buffer *out, st
     return true;
 }
 
-/* Each keyframe that is looked at costs a remote video a request, and an open-GOP encode has but
- * one IDR. So there the search needs a sign that the video was joined or cut: joining tools put
- * parameter sets into its first keyframe too. */
-static bool may_inherit_sets(const struct video *video, const struct nal_head *head)
+static bool is_of_age(const struct video *video, int64_t sync, int64_t since,
+                      const struct nal_head *head)
 {
-    if (head->has_sps || !video->sync_notes)
-        return false;
-    return video->starts_with_sps ||
-           (!head->idr && (!video->starts_with_idr || !video->media.source->remote));
+    const struct samples *samples = video_samples(video);
+    int64_t frames = order_rank(&video->order, samples_sync(samples, sync)) -
+                     order_rank(&video->order, samples_sync(samples, since));
+    return head->age_period > 1 && frames % head->age_period == head->age;
+}
+
+/* Each keyframe that is looked at costs a remote video a request, and an open-GOP encode has but
+ * one IDR. So there the picture order count says which keyframes can be the last IDR, and only
+ * those are read. If the first can, the video is taken to be one encode. */
+static bool carry_sets_by_age(struct video *video, int64_t sync, const struct nal_head *head,
+                              struct buffer *out, struct error *err)
+{
+    if (is_of_age(video, sync, 0, head))
+        return true;
+    int64_t description = description_of(video, sync);
+    for (int64_t since = sync - 1; since > 0 && description_of(video, since) == description;
+         since--) {
+        if (!is_of_age(video, sync, since, head))
+            continue;
+        if (!take_note(&(struct lookback){video, since}, 0, err))
+            return false;
+        enum sync_note note = video->sync_notes[since];
+        if (note != NOTE_BARE)
+            return note != NOTE_FOREIGN_SETS || put_sets_of(video, since, out, err);
+    }
+    return carry_sets(video, sync, out, err);
+}
+
+static bool inherit_sets(struct video *video, int64_t sync, const struct nal_head *head,
+                         struct buffer *out, struct error *err)
+{
+    if (head->has_sps || !video->sync_notes || (head->idr && !video->starts_with_sps))
+        return true;
+    bool thrifty = video->media.source->remote && video->starts_with_idr && !video->starts_with_sps;
+    return thrifty ? carry_sets_by_age(video, sync, head, out, err)
+                   : carry_sets(video, sync, out, err);
 }
 
 static bool is_primed(struct video *video, const struct fetch_plan *plan,
@@ -170,8 +200,7 @@ bool start_read(struct video *video, const struct fetch_plan *plan,
         /* A primer comes before the sets that its sync sample carries. */
         if (selection->first < sync_sample && head.foreign_sets)
             nal_put_sets(nal, buffer_cursor(&bytes), &out->prefix);
-        ok = !may_inherit_sets(video, &head) ||
-             carry_sets(video, selection->sync, &out->prefix, err);
+        ok = inherit_sets(video, selection->sync, &head, &out->prefix, err);
         if (nal->needs_x264_note && (!head.x264_note.left || selection->first < sync_sample) &&
             video->x264_note.size &&
             nal->length_size == video_nal(video, description_of(video, 0))->length_size)

@@ -5,6 +5,8 @@ Each table maps a file name to a function that writes that file. At 30 fps a fra
 
 from pathlib import Path
 
+import av
+
 from harness import boxes
 from harness.boxes import TABLES, Box
 from harness.corpus import made_once
@@ -58,6 +60,38 @@ def two_descriptions(first, second):
     def write(out):
         other = Box.load(part(out, "second", second))
         edited(first, lambda movie: boxes.append_with_own_description(movie, other))(out)
+
+    return write
+
+
+def parameter_sets(record, hevc):
+    """The units of an avcC or hvcC record, as they stand in a sample."""
+    units, at = b"", 23 if hevc else 5
+    for _ in range(record[22] if hevc else 2):
+        count, at = (record[at + 2], at + 3) if hevc else (record[at] & 31, at + 1)
+        for _ in range(count):
+            size = int.from_bytes(record[at : at + 2])
+            units += size.to_bytes(4) + record[at + 2 : at + 2 + size]
+            at += 2 + size
+    return units
+
+
+def sets_sent_once(first, second):
+    """The only parameter sets in band are the second part's, at its first keyframe."""
+
+    def write(out):
+        paths = part(out, "first", first), part(out, "second", second)
+        with av.open(paths[0]) as one, av.open(paths[1]) as two, av.open(out, "w") as both:
+            stream = both.add_stream_from_template(one.streams.video[0])
+            codec = two.streams.video[0].codec_context
+            sets = parameter_sets(codec.extradata, codec.name == "hevc")
+            for container, delay, prefix in (one, 0, b""), (two, 72 * FRAME, sets):
+                for n, old in enumerate(packet for packet in container.demux() if packet.size):
+                    new = av.Packet((b"" if n else prefix) + bytes(old))
+                    new.pts, new.dts, new.duration = old.pts + delay, old.dts + delay, FRAME
+                    new.time_base, new.is_keyframe = old.time_base, old.is_keyframe
+                    new.stream = stream
+                    both.mux(new)
 
     return write
 
@@ -141,8 +175,9 @@ JOINS = {
     "open_and_back.mp4": joined(open_gop, open_cavlc, encoded(f"{OPEN} -vf hflip")),
     "two_sizes.mp4": joined(closed, encoded(OPEN, size="96x64")),
     "hevc_open_then_other_open.mp4": joined(hevc_open, encoded(f"{HEVC_OTHER}:repeat-headers=1")),
-    # The second part's parameter sets are in band, and only at its first keyframe.
-    "hevc_parameters_sent_once.mp4": joined(
+    "h264_parameters_sent_once.mp4": sets_sent_once(open_gop, open_cavlc),
+    "hevc_parameters_sent_once.mp4": sets_sent_once(hevc_open, encoded(HEVC_OTHER)),
+    "hevc_joined_to_annex_b.mp4": joined(
         hevc_open, copied(encoded(HEVC_OTHER), after="-bsf:v hevc_mp4toannexb")
     ),
 }
