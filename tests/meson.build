@@ -8,6 +8,8 @@ unit_tests = [
   'store',
   'pack',
   'addresses',
+  'avro',
+  'table',
 ]
 
 cmocka = dependency('cmocka', required: false, disabler: true)
