@@ -94,6 +94,8 @@ bool survey_run(const struct call *call, const struct survey *survey, struct err
     struct batch batch = {survey, allocate(BATCH_SIZE, sizeof *batch.findings, err)};
     bool ok = batch.findings && tree_walk(tree_root(tree), collect, &batch, err) &&
               run_batch(&batch, err);
+    if (ok && survey->finish)
+        survey->finish(survey->context, tree);
     clear(&batch);
     free(batch.findings);
     tree_free(tree);

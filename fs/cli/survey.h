@@ -31,6 +31,8 @@ struct survey {
     /* Optional. As `examine`, for a blob file whose index is sound. */
     bool (*examine_blob)(void *context, const struct blob *blob, struct blob_type type,
                          struct error *err);
+    /* Optional. Runs last, unless the survey has ended early. */
+    void (*finish)(void *context, struct tree *tree);
     bool with_blob_videos; /* also examine the values of blob files that hold videos */
 };
 

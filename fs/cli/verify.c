@@ -139,6 +139,21 @@ static bool report(void *context, struct finding *finding, struct error *err)
     return true;
 }
 
+static void report_table(void *context, const struct error *failure)
+{
+    struct audit *audit = context;
+    audit->checked++;
+    audit->failed++;
+    progress_report(&audit->progress, failure);
+}
+
+static void check_tables(void *context, struct tree *tree)
+{
+    struct audit *audit = context;
+    /* A file that has failed would fail again. */
+    tree_check_tables(tree, audit->failed ? NULL : report_table, audit);
+}
+
 static int run(struct call *call)
 {
     struct audit audit = {.decode = cli_flag(call, "decode") != NULL,
@@ -151,6 +166,7 @@ static int run(struct call *call)
                             check_video,
                             report,
                             .examine_blob = check_blob,
+                            .finish = check_tables,
                             .with_blob_videos = audit.decode};
     struct error err;
     bool ok = survey_run(call, &survey, &err);

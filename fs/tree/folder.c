@@ -1,9 +1,10 @@
 /* A directory of sources. Packs, blob files and videos become directories; other files pass
- * through. */
+ * through. One that turns out to be a table lists as a table does, and keeps its own names too. */
 #include "fs/tree/node.h"
 
 #include "core/io/folder.h"
 #include "fs/tree/blob.h"
+#include "fs/tree/table.h"
 
 static struct node *passed_node(struct slot slot, struct source *source, struct error *err)
 {
@@ -32,7 +33,7 @@ static struct node *place_node(struct slot slot, struct place *place, struct err
     return node;
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup_own(struct node *directory, const char *name, struct error *err)
 {
     enum file_type type = name_to_file_type(name);
     enum source_edge edge = type == TYPE_PACK || type == TYPE_BLOB ? SOURCE_TAIL : SOURCE_HEAD;
@@ -40,6 +41,20 @@ static struct node *lookup(struct node *directory, const char *name, struct erro
     if (!folder_find(directory->folder, name, type == TYPE_OTHER ? NULL : &edge, &place, err))
         return NULL;
     return place_node(slot_in(directory, name), &place, err);
+}
+
+static struct node *lookup(struct node *directory, const char *name, struct error *err)
+{
+    if (!table_has_member(name))
+        return lookup_own(directory, name, err);
+    const struct table_view *view;
+    if (!tables_find(directory->tree, directory->folder, TABLE_KNOWN, &view, err))
+        return NULL;
+    struct node *own = view ? NULL : lookup_own(directory, name, err);
+    if (!view && (own || err->code != ENOENT ||
+                  !tables_find(directory->tree, directory->folder, TABLE_ASKED, &view, err)))
+        return own;
+    return view ? table_lookup(directory, name, err) : node_absent(err);
 }
 
 struct folder_listing {
@@ -62,6 +77,14 @@ static bool show(void *context, const struct folder_entry *found)
 
 static bool list(struct node *directory, const struct listing *listing, struct error *err)
 {
+    const struct table_view *view;
+    enum table_search search = listing->position ? TABLE_KNOWN : TABLE_LISTED;
+    if (!tables_find(directory->tree, directory->folder, search, &view, err))
+        return false;
+    if (view) {
+        table_list(view, listing);
+        return true;
+    }
     struct folder_listing state = {directory, listing};
     return folder_list(directory->folder, listing->position, show, &state, err);
 }

@@ -69,6 +69,8 @@ void node_release(struct node *node)
     while (node && --node->references == 0) {
         struct node *parent = node->parent;
         charge(node->tree, -1, -(int64_t)node->bytes);
+        if (node->kind->clear)
+            node->kind->clear(node);
         source_release(node->source);
         if (node->folder)
             folder_release(node->folder);

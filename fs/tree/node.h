@@ -7,6 +7,7 @@ struct tree {
     struct io *io;
     struct decoders *decoders;
     struct heat *heat;
+    struct tables *tables; /* NULL in the tree of a list */
     struct node *root;
     _Atomic int64_t nodes, node_bytes;
 };
@@ -20,6 +21,8 @@ struct node_kind {
     bool (*list)(struct node *directory, const struct listing *listing, struct error *err);
     /* A file or a symlink has this. */
     bool (*read)(struct node *node, struct range range, void *out, struct error *err);
+    /* Optional. Releases what the node's data holds. */
+    void (*clear)(struct node *node);
 };
 
 /* Immutable once its maker has returned it. */

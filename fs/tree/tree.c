@@ -7,6 +7,7 @@
 #include "fs/tree/blob.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/names.h"
+#include "fs/tree/table.h"
 
 #include <stdlib.h>
 
@@ -50,6 +51,14 @@ static struct node *file_root(struct slot slot, struct source *source, struct er
     return type == TYPE_PACK ? pack_root(slot, source, err) : video_root(slot, source, err);
 }
 
+static struct node *folder_root(struct slot slot, struct folder *folder, struct error *err)
+{
+    const struct table_view *view;
+    if (!tables_find(slot.tree, folder, TABLE_LISTED, &view, err))
+        return NULL;
+    return view ? table_node(slot, folder, err) : folder_node(slot, folder, err);
+}
+
 /* The end of a source that is needed first, by its name without a URL's query. */
 static enum source_edge edge_for(const char *uri)
 {
@@ -72,7 +81,7 @@ static struct node *open_root(struct tree *tree, const char *source, const char 
     if (place.source && !(root = file_root(slot, place.source, err)))
         error_prefix(err, "%s", place.source->name);
     if (place.folder && (!mount_point || folder_hide(place.folder, mount_point, err)))
-        root = folder_node(slot, place.folder, err);
+        root = folder_root(slot, place.folder, err);
     place_release(&place);
     return root;
 }
@@ -85,7 +94,8 @@ struct tree *tree_open(struct io *io, const char *source, const char *list, cons
         return NULL;
     tree->io = io;
     tree->decoders = decoders_new(io, err);
-    if (tree->decoders && (tree->heat = heat_new(err)))
+    if (tree->decoders && (tree->heat = heat_new(err)) &&
+        (!source || (tree->tables = tables_new(err))))
         tree->root = open_root(tree, source, list, mount_point, err);
     if (tree->root)
         return tree;
@@ -98,6 +108,7 @@ void tree_free(struct tree *tree)
     if (!tree)
         return;
     node_release(tree->root);
+    tables_free(tree->tables);
     heat_free(tree->heat);
     decoders_free(tree->decoders);
     free(tree);

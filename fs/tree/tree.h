@@ -1,6 +1,7 @@
 /* The namespace that a mount shows, without FUSE. A node is small and counted by reference. It
- * holds its parent and perhaps a source or a folder, but nothing of the cache, so any number of
- * nodes leave the cache free to evict. Thread-safe. Errors name the source and the path in it. */
+ * holds its parent and perhaps a source or a folder, but nothing of the cache except a table's
+ * snapshot file, so any number of nodes leave the cache free to evict. Thread-safe. Errors name the
+ * source and the path in it. */
 #pragma once
 
 #include "core/pack/blob.h"
@@ -65,6 +66,7 @@ struct listing {
     bool with_nodes;
     bool (*visit)(void *context, const struct entry *entry); /* false ends the listing */
     void *context;
+    bool for_walk; /* of a table's snapshots, only the latest */
 };
 
 bool node_list(struct node *directory, const struct listing *listing, struct error *err);
@@ -81,6 +83,12 @@ bool tree_walk(struct node *top,
                bool (*visit)(void *context, struct node *node, const struct error *failure,
                              struct error *err),
                void *context, struct error *err);
+
+/* Checks the latest snapshot of each table that the tree has met: its manifests, deletion vectors
+ * and versions of rows. It warns in the log, and calls `fail`, unless NULL, once for a table with
+ * an error. */
+void tree_check_tables(struct tree *tree, void (*fail)(void *context, const struct error *failure),
+                       void *context);
 
 /* Where the video of such a directory lies, which may take opening its source. The place is valid
  * while the node is held. */

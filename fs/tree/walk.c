@@ -80,7 +80,9 @@ static void walk_node(struct walk *walk, struct node *node)
     struct error failure;
     walk->directory = node;
     renew_deadline(walk);
-    if (!node_list(node, &(struct listing){0, true, walk_entry, walk}, &failure) && !walk->failed)
+    if (!node_list(node, &(struct listing){0, true, walk_entry, walk, .for_walk = true},
+                   &failure) &&
+        !walk->failed)
         show(walk, node, &failure);
     walk->directory = outer;
 }

@@ -169,7 +169,7 @@ def read_column(table, column, snapshot=None):
 
 
 def _stored_bytes(uri, offset, length):
-    with open(uri.removeprefix("file://"), "rb") as file:
+    with open(uri.removeprefix("file:"), "rb") as file:
         file.seek(offset)
         return file.read(length)
 

@@ -1,0 +1,89 @@
+/* What can be wrong with a table whose files are each sound. */
+#include "fs/tree/table.h"
+
+#include "core/table/rows.h"
+
+static void warn_of_sequences(const struct table_state *state)
+{
+    const struct table_file *example = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < state->dedicated.count; i++) {
+        if (state->dedicated.files[i]->max_sequence > state->snapshot->id && count++ == 0)
+            example = state->dedicated.files[i];
+    }
+    if (example)
+        log_warning(&state->table->io->log,
+                    "%s: files with a sequence number above the id of snapshot %lld: %zu, such as "
+                    "%s with %lld. pypaimon 2.1.0 writes these when an append rolls over, and they "
+                    "hide later updates of their rows. Run gopfs compact before updating them",
+                    state->table->root, (long long)state->snapshot->id, count, example->name,
+                    (long long)example->max_sequence);
+}
+
+static bool accept_span(void *context, const struct row_span *span, struct error *err)
+{
+    (void)span;
+    return io_check(context, err);
+}
+
+/* Resolves each stretch of rows whose files overlap. */
+static bool check_versions(struct table *table, const struct file_set *set, struct error *err)
+{
+    for (size_t first = 0, end; first < set->count; first = end) {
+        struct range rows = set->files[first]->rows;
+        for (end = first + 1; end < set->count && set->files[end]->rows.start < rows.end; end++)
+            rows.end = max64(rows.end, set->files[end]->rows.end);
+        if (end - first > 1 &&
+            !rows_walk(table, set->files + first, end - first, rows, accept_span, table->io, err))
+            return false;
+    }
+    return true;
+}
+
+/* Finding a row reads the deletion vector of its range. */
+static bool check_deletions(const struct table_state *state, int64_t field_id, struct error *err)
+{
+    struct row_span span;
+    for (size_t i = 0; state->snapshot->index_manifest && i < state->normal.count; i++)
+        if (!rows_find(state, field_id, state->normal.files[i]->rows.start, &span, err))
+            return false;
+    return true;
+}
+
+static bool check_rows(const struct table_state *state, struct error *err)
+{
+    int64_t any_field = -1;
+    for (size_t i = 0; i < state->schema->column_count; i++) {
+        const struct column *column = &state->schema->columns[i];
+        if (column->kind == COLUMN_NORMAL)
+            continue;
+        any_field = column->id;
+        if (!check_versions(state->table, state_files(state, column->id), err))
+            return false;
+    }
+    return any_field < 0 || check_deletions(state, any_field, err);
+}
+
+static bool check_table(const struct table_view *view, struct error *err)
+{
+    if (view->snapshots.start >= view->snapshots.end)
+        return true;
+    struct snapshot *snapshot = snapshot_open(view->table, view->snapshots.end - 1, err);
+    struct table_state *state = snapshot ? state_open(view->table, snapshot, err) : NULL;
+    if (state)
+        warn_of_sequences(state);
+    bool ok = state && check_rows(state, err);
+    cache_release(state);
+    cache_release(snapshot);
+    return ok;
+}
+
+void tree_check_tables(struct tree *tree, void (*fail)(void *context, const struct error *failure),
+                       void *context)
+{
+    for (const struct table_view *view = tables_newest(tree->tables); view; view = view->older) {
+        struct error failure;
+        if (!check_table(view, &failure) && fail)
+            fail(context, &failure);
+    }
+}

@@ -1,0 +1,126 @@
+/* Which folders are tables. */
+#include "fs/tree/table.h"
+
+#include "core/base/text.h"
+#include "core/io/s3.h"
+
+#include <stdlib.h>
+
+/* Well inside the first page of an S3 listing. */
+enum { GLANCE_ENTRIES = 500 };
+
+struct tables {
+    pthread_mutex_t lock;
+    const struct table_view *newest;
+};
+
+struct tables *tables_new(struct error *err)
+{
+    struct tables *tables = allocate(1, sizeof *tables, err);
+    if (tables)
+        *tables = (struct tables){PTHREAD_MUTEX_INITIALIZER};
+    return tables;
+}
+
+static void view_free(const struct table_view *view)
+{
+    table_release(view->table);
+    free((void *)view);
+}
+
+void tables_free(struct tables *tables)
+{
+    while (tables && tables->newest) {
+        const struct table_view *view = tables->newest;
+        tables->newest = view->older;
+        view_free(view);
+    }
+    free(tables);
+}
+
+const struct table_view *tables_newest(struct tables *tables)
+{
+    if (!tables)
+        return NULL;
+    pthread_mutex_lock(&tables->lock);
+    const struct table_view *view = tables->newest;
+    pthread_mutex_unlock(&tables->lock);
+    return view;
+}
+
+static const struct table_view *view_among(const struct table_view *view,
+                                           const struct folder *folder)
+{
+    while (view && !text_is(folder_name(view->table->folder), folder_name(folder)))
+        view = view->older;
+    return view;
+}
+
+/* Of two threads that meet a table at once, the first decides its snapshots. */
+static const struct table_view *add_view(struct tree *tree, struct folder *folder,
+                                         struct error *err)
+{
+    struct table_view *view = allocate(1, sizeof *view, err);
+    if (!view)
+        return NULL;
+    view->table = table_open(tree->io, folder, err);
+    if (!view->table || !table_snapshot_ids(view->table, &view->snapshots, err)) {
+        view_free(view);
+        return NULL;
+    }
+    pthread_mutex_lock(&tree->tables->lock);
+    view->older = tree->tables->newest;
+    const struct table_view *first = view_among(view->older, folder);
+    if (!first)
+        tree->tables->newest = view;
+    pthread_mutex_unlock(&tree->tables->lock);
+    if (!first)
+        return view;
+    view_free(view);
+    return first;
+}
+
+struct glance {
+    int entries, marks;
+    bool has_data; /* directories named as partitions or buckets */
+};
+
+static bool glance_at(void *context, const struct folder_entry *entry)
+{
+    struct glance *glance = context;
+    const char *name = entry->name;
+    if (entry->is_folder) {
+        glance->marks += text_is(name, "schema") || text_is(name, "snapshot");
+        glance->has_data |= strchr(name, '=') || text_take(&name, "bucket-");
+    }
+    return ++glance->entries < GLANCE_ENTRIES && strcmp(entry->name, "snapshots") < 0;
+}
+
+static bool may_be_table(struct folder *folder, bool *may_be, struct error *err)
+{
+    struct glance glance = {0};
+    if (!folder_list(folder, 0, glance_at, &glance, err))
+        return false;
+    *may_be = glance.marks == 2 || (glance.entries == GLANCE_ENTRIES && glance.has_data);
+    return true;
+}
+
+bool tables_find(struct tree *tree, struct folder *folder, enum table_search search,
+                 const struct table_view **view, struct error *err)
+{
+    *view = view_among(tables_newest(tree->tables), folder);
+    if (*view || !tree->tables || search == TABLE_KNOWN)
+        return true;
+    bool is_table = true;
+    if (search == TABLE_LISTED && uri_is_s3(folder_name(folder)) &&
+        !may_be_table(folder, &is_table, err))
+        return false;
+    if (is_table && !table_detect(folder, &is_table, err))
+        return false;
+    if (!is_table || (*view = add_view(tree, folder, err)))
+        return true;
+    if (!tree->root || !(error_is_permanent(err) || err->code == ENOENT))
+        return false;
+    log_warning(&tree->io->log, "%s; showing its files as they are", err->text);
+    return true;
+}
