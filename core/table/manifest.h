@@ -16,9 +16,7 @@ struct table_file {
     enum file_kind kind;
     bool removed; /* the entry deletes the file; never so in a state */
     const char *name;
-    /* Where Paimon puts it, from the table's root: "site=a%2Fb/bucket-0". pypaimon spells some
-     * partitions differently: `other_directory` is that, or NULL. No component is "..". */
-    const char *directory, *other_directory;
+    const char *directory; /* from the table's root, which it never leaves: "site=a%2Fb/bucket-0" */
     const char *external_path; /* or NULL */
     struct cursor partition;   /* a BinaryRow, as stored */
     int64_t bucket, level, size, schema_id;

@@ -86,13 +86,8 @@ static bool add_column(struct schema *schema, const json_t *field, struct error 
         return error_set(err, EDAMAGED, "field '%s' repeats an id or a name", column.name);
     const json_t *type = json_object_get(field, "type");
     column.kind = kind_of(schema, &column, type);
-    if (column.kind == COLUMN_MAP) {
-        static const char *const integers[] = {"TINYINT", "SMALLINT", "INT", "BIGINT"};
+    if (column.kind == COLUMN_MAP)
         column.key_type = type_of(type, "key");
-        for (size_t i = 0; i < COUNT_OF(integers); i++)
-            if (type_is(column.key_type, integers[i]))
-                column.key_width = 1 << i;
-    }
     schema->columns[schema->column_count++] = column;
     return true;
 }

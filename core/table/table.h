@@ -63,7 +63,6 @@ struct column {
     enum column_kind kind; /* all but COLUMN_NORMAL are kept in dedicated files */
     const char *type;      /* as the schema spells it: "VARCHAR(10) NOT NULL", "ARRAY" */
     const char *key_type;  /* of a map, likewise */
-    int key_width;         /* the bytes of a map's integer key; 0 for any other */
 };
 
 /* Immutable. Release it with cache_release. */
