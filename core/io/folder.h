@@ -41,6 +41,12 @@ bool folder_list(struct folder *folder, int64_t position,
                  bool (*visit)(void *context, const struct folder_entry *entry), void *context,
                  struct error *err);
 
+/* For the folder of an S3 prefix: shows the first page of its listing, and fetches no other. Sets
+ * `*is_cut` if more follow and `visit` has not ended it. A name may come as file and as folder. */
+bool folder_first_page(struct folder *folder,
+                       bool (*visit)(void *context, const struct folder_entry *entry),
+                       void *context, bool *is_cut, struct error *err);
+
 /* ENOENT if there is no such entry. With `edge`, the caller expects a file that it will soon open,
  * so a folder that has to ask its server asks by opening it. */
 bool folder_find(struct folder *folder, const char *name, const enum source_edge *edge,

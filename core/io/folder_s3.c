@@ -140,6 +140,29 @@ static bool list_prefix(struct folder *folder, int64_t position, folder_visit *v
     return false;
 }
 
+static struct page *first_page(struct pages *pages, struct error *err)
+{
+    int64_t edition;
+    return pages_edition(pages, &edition, err) ? pages_get(pages, edition, 0, err) : NULL;
+}
+
+bool folder_first_page(struct folder *folder, folder_visit *visit, void *context, bool *is_cut,
+                       struct error *err)
+{
+    struct page *page = first_page(&((struct prefix *)folder)->pages, err);
+    if (!page)
+        return false;
+    bool more = true;
+    for (size_t i = 0; more && i < page->keys.count; i++) {
+        struct key name;
+        struct folder_entry entry;
+        more = !entry_of(page, i, &name, &entry) || visit(context, &entry);
+    }
+    *is_cut = more && page->keys.next_token;
+    cache_release(page);
+    return true;
+}
+
 /* These leave `out` empty if they don't find the name. */
 
 static bool take_from(struct folder *folder, const struct s3_page *keys, const char *name,
@@ -237,10 +260,7 @@ struct folder *folder_of_prefix(struct io *io, const char *uri, bool *empty, str
     struct prefix *prefix = prefix_new(&model, err);
     if (!prefix)
         return NULL;
-    int64_t edition;
-    struct page *first = pages_edition(&prefix->pages, &edition, err)
-                             ? pages_get(&prefix->pages, edition, 0, err)
-                             : NULL;
+    struct page *first = first_page(&prefix->pages, err);
     if (!first) {
         folder_release(&prefix->folder);
         return NULL;

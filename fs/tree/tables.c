@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-/* Well inside the first page of an S3 listing. */
-enum { GLANCE_ENTRIES = 500 };
-
 struct tables {
     pthread_mutex_t lock;
     const struct table_view *newest;
@@ -81,8 +78,8 @@ static const struct table_view *add_view(struct tree *tree, struct folder *folde
 }
 
 struct glance {
-    int entries, marks;
-    bool has_data; /* directories named as partitions or buckets */
+    int marks;
+    bool has_data; /* directories named as partitions, buckets or manifests are */
 };
 
 static bool glance_at(void *context, const struct folder_entry *entry)
@@ -91,17 +88,19 @@ static bool glance_at(void *context, const struct folder_entry *entry)
     const char *name = entry->name;
     if (entry->is_folder) {
         glance->marks += text_is(name, "schema") || text_is(name, "snapshot");
-        glance->has_data |= strchr(name, '=') || text_take(&name, "bucket-");
+        glance->has_data |=
+            strchr(name, '=') || text_is(name, "manifest") || text_take(&name, "bucket-");
     }
-    return ++glance->entries < GLANCE_ENTRIES && strcmp(entry->name, "snapshots") < 0;
+    return strcmp(entry->name, "snapshots") < 0;
 }
 
 static bool may_be_table(struct folder *folder, bool *may_be, struct error *err)
 {
     struct glance glance = {0};
-    if (!folder_list(folder, 0, glance_at, &glance, err))
+    bool is_cut;
+    if (!folder_first_page(folder, glance_at, &glance, &is_cut, err))
         return false;
-    *may_be = glance.marks == 2 || (glance.entries == GLANCE_ENTRIES && glance.has_data);
+    *may_be = glance.marks == 2 || (is_cut && glance.has_data);
     return true;
 }
 
