@@ -4,6 +4,7 @@ import errno
 import os
 import random
 import struct
+from datetime import date
 from urllib.parse import quote, unquote
 
 import pytest
@@ -284,3 +285,28 @@ def test_a_wrong_index_is_refused(gopfs, tmp_path, ending, cause):
     message = gopfs("ls", path, status=1).stderr
     assert message.startswith(f"gopfs: {path}: ")
     assert cause in message
+
+
+def test_a_schema_gives_keys_their_type(mount, tmp_path):
+    import pyarrow as pa
+    import pypaimon.multimodal as paimon
+
+    columns = {
+        "tiny": (pa.int8(), {-128: "-128", 7: "7"}),
+        "plain": (pa.int32(), {-1: "-1", 2**31 - 1: "2147483647"}),
+        "big": (pa.int64(), {-(2**63): "-9223372036854775808", 0: "0"}),
+        "flag": (pa.bool_(), {True: "true", False: "false"}),
+        "day": (pa.date32(), {date(1969, 12, 31): "1969-12-31", date(2026, 1, 31): "2026-01-31"}),
+    }
+    fields = [(name, pa.map_(key, pa.large_binary())) for name, (key, _) in columns.items()]
+    schema = pa.schema([("id", pa.int64()), *fields])
+    row = {
+        name: [(key, text.encode()) for key, text in keys.items()]
+        for name, (_, keys) in columns.items()
+    }
+    connection = paimon.connect(options={"warehouse": str(tmp_path / "lake")})
+    connection.create_table("maps", schema=schema).add([{"id": 0, **row}])
+    tree = mount(tmp_path / "lake/default.db/maps")
+    for name, (_, keys) in columns.items():
+        found = contents(tree / f"latest/{name}/rows/0")
+        assert found == {text: text.encode() for text in keys.values()}
