@@ -28,6 +28,8 @@ program_sources = files(
   'cli/browse.c',
   'cli/cat.c',
   'cli/cli.c',
+  'cli/compact.c',
+  'cli/compact_documents.c',
   'cli/keyframes.c',
   'cli/daemon.c',
   'cli/ls.c',

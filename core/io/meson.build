@@ -8,6 +8,7 @@ core_sources += files(
   'local.c',
   'metadata.c',
   'output.c',
+  'output_remove.c',
   'scratch.c',
   'shelf.c',
   'sink_file.c',

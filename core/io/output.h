@@ -26,3 +26,7 @@ bool output_replaces(const struct output *output, const struct source *source);
 /* After any failure but EUNSURE, our bytes are not under the name and never will be. EEXIST means
  * that another writer's are. */
 bool output_commit(struct output *output, struct error *err);
+
+/* Removes a local file or an s3:// object, even while the program is stopping. One that is not
+ * there counts as removed. */
+bool output_remove(struct io *io, const char *uri, struct error *err);

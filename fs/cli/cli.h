@@ -69,4 +69,5 @@ int cli_parse(struct call *call, int count, char **words);
 void cli_help(const struct command *command);
 
 extern const struct command mount_command, ls_command, cat_command, inspect_command,
-    keyframes_command, verify_command, pack_command, merge_command, rewrite_command;
+    keyframes_command, verify_command, pack_command, merge_command, rewrite_command,
+    compact_command;
