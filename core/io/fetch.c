@@ -1,7 +1,7 @@
 #include "core/io/fetch.h"
 
 #include "core/io/backing.h"
-#include "core/io/entry.h"
+#include "core/io/disk/entry.h"
 #include "core/io/spans.h"
 #include "core/io/streams.h"
 

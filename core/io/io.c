@@ -1,7 +1,7 @@
 #include "core/io/io.h"
 
 #include "core/base/deadline.h"
-#include "core/io/remote.h"
+#include "core/io/net/remote.h"
 #include "core/io/spans.h"
 #include "core/io/store.h"
 #include "core/io/streams.h"

@@ -2,7 +2,7 @@
  * are read whole and stay in the range cache, since parsers come back to them in small steps. */
 #include "core/io/backing.h"
 
-#include "core/io/remote.h"
+#include "core/io/net/remote.h"
 #include "core/io/spans.h"
 #include "core/io/store.h"
 

@@ -1,10 +1,10 @@
 #include "core/io/output.h"
 
 #include "core/io/backing.h"
-#include "core/io/s3.h"
+#include "core/io/net/s3.h"
+#include "core/io/net/url.h"
 #include "core/io/sink.h"
 #include "core/io/spans.h"
-#include "core/io/url.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "core/base/deadline.h"
 #include "core/base/text.h"
-#include "core/io/s3.h"
-#include "core/io/s3_request.h"
+#include "core/io/net/s3.h"
+#include "core/io/net/s3_request.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/io/files.h"
-#include "core/io/remote.h"
+#include "core/io/net/remote.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "core/io/backing.h"
 
 #include "core/base/text.h"
-#include "core/io/entry.h"
+#include "core/io/disk/entry.h"
 #include "core/io/files.h"
-#include "core/io/remote.h"
+#include "core/io/net/remote.h"
 
 #include <stdlib.h>
 

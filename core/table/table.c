@@ -1,7 +1,7 @@
 #include "core/table/table_files.h"
 
 #include "core/base/text.h"
-#include "core/io/s3.h"
+#include "core/io/net/s3.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

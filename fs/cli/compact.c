@@ -1,6 +1,6 @@
 #include "core/base/text.h"
+#include "core/io/net/s3.h"
 #include "core/io/output.h"
-#include "core/io/s3.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/compact_documents.h"
 #include "fs/cli/progress.h"

@@ -2,7 +2,7 @@
 #include "fs/tree/table.h"
 
 #include "core/base/text.h"
-#include "core/io/s3.h"
+#include "core/io/net/s3.h"
 
 #include <stdlib.h>
 

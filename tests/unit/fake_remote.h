@@ -1,8 +1,9 @@
-/* Stands in for core/io/remote.h at link time: every URL is one object, whose requests are counted.
+/* Stands in for core/io/net/remote.h at link time: every URL is one object, whose requests are
+ * counted.
  */
 #pragma once
 
-#include "core/io/remote.h"
+#include "core/io/net/remote.h"
 #include "tests/unit/io_fixture.h"
 
 static struct {

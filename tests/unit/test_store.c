@@ -1,5 +1,5 @@
+#include "core/io/disk/shelf.h"
 #include "core/io/files.h"
-#include "core/io/shelf.h"
 #include "core/io/store.h"
 #include "tests/unit/io_fixture.h"
 
