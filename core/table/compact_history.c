@@ -77,10 +77,21 @@ bool compact_history_has(struct compact_history *history, int64_t planned, const
     return ok;
 }
 
+/* A branch can keep the files of a snapshot that was rolled back. */
+static bool check_no_branches(struct table *table, struct error *err)
+{
+    struct place place = {0};
+    bool found = folder_find(table->folder, "branch", NULL, &place, err);
+    place_release(&place);
+    return found ? error_set(err, EBUSY, "a branch may refer to it") : err->code == ENOENT;
+}
+
 /* The inputs, beside which the file lies, may be in no snapshot but the planned one. */
 static bool remove_output(struct table *table, const json_t *result, const char *name,
                           struct error *err)
 {
+    if (!check_no_branches(table, err))
+        return false;
     struct snapshot *snapshot = snapshot_open(table, json_get_number(result, "snapshot", 0), err);
     struct compact_view then = {table, snapshot ? state_open(table, snapshot, err) : NULL};
     then.schema = then.state ? schema_open(table, snapshot->schema_id, err) : NULL;
