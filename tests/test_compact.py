@@ -4,6 +4,9 @@ import json
 import shutil
 
 import pytest
+from pypaimon.schema.data_types import AtomicType
+from pypaimon.schema.schema_change import SchemaChange
+
 from harness.compaction import Steps, files_of, last_manifests, rewrite_avro
 from harness.tables import (
     History,
@@ -14,8 +17,6 @@ from harness.tables import (
     small_videos,
     snapshot_ids,
 )
-from pypaimon.schema.data_types import AtomicType
-from pypaimon.schema.schema_change import SchemaChange
 
 pytest_plugins = ["harness.minio"]
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+
 from harness.compaction import Steps, build_pause, files_of, held_before_its_snapshot, pausing
 from harness.program import environment
 from harness.tables import (
@@ -83,7 +84,9 @@ def test_any_subset_of_tasks_commits_and_the_rest_later(original, path, steps, c
 
 
 def test_results_come_in_several_files(gopfs, original, path, steps, tmp_path):
-    first, *rest = steps.run_all()
+    _, *rest = steps.run_all()
+    piped = gopfs("compact", path, "--run", "-", "--task", 0, input=json.dumps(steps.plan()))
+    first = json.loads(piped.stdout)
     (tmp_path / "1").write_text("\ufeff" + json.dumps(first, indent=2).replace("\n", "\r\n"))
     (tmp_path / "2").write_text("\n".join(map(json.dumps, rest)))
     (tmp_path / "3").write_text("")

@@ -26,7 +26,7 @@ static bool step(const char *path)
     const char *part = getenv("PAUSE_PATH");
     if ((part && !strstr(path, part)) || ++steps != setting("PAUSE_STEP"))
         return false;
-    raise((int)setting("PAUSE_SIGNAL"));
+    kill(getpid(), (int)setting("PAUSE_SIGNAL"));
     return setting("PAUSE_SIGNAL") == 0;
 }
 
