@@ -34,7 +34,8 @@ bool compact_check_version(const json_t *document, struct error *err)
 {
     int64_t version = json_get_number(document, "version", -1);
     if (version < 0)
-        return error_set(err, EINVAL, "it has no version, so gopfs compact did not write it");
+        return error_set(err, EINVAL,
+                         "not a plan or a result: it has no whole number as `version`");
     return version == COMPACT_VERSION ||
            error_set(err, EREFUSED, "it is of version %" PRId64 ", and this gopfs knows only %d",
                      version, COMPACT_VERSION);

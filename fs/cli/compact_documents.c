@@ -29,7 +29,8 @@ static bool parse_all(const struct buffer *text, json_t *documents, struct error
         json_error_t problem;
         json_t *document = json_loadb(at, (size_t)(end - at),
                                       JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &problem);
-        bool ok = (json_is_object(document) || error_set(err, EDAMAGED, "not a JSON object")) &&
+        bool ok = (document || error_set(err, EDAMAGED, "not valid JSON, at its line %d, column %d",
+                                         problem.line, problem.column)) &&
                   compact_check_version(document, err) &&
                   (json_array_append(documents, document) == 0 || error_memory(err));
         json_decref(document);
