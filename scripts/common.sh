@@ -45,6 +45,12 @@ need_packages() {
         apt-get install -qq --yes --no-install-recommends "${missing[@]}"
 }
 
+need_build_packages() {
+    need_packages gcc libc6-dev meson ninja-build pkgconf fuse3 libfuse3-dev zlib1g-dev \
+        libcurl4-openssl-dev libavformat-dev libavcodec-dev libavutil-dev libswscale-dev \
+        libjansson-dev libexpat1-dev libzstd-dev libroaring-dev libsnappy-dev libcmocka-dev
+}
+
 # Puts a virtual environment with scripts/requirements.txt first on PATH.
 need_python() {
     local venv=$PWD/.deps/venv wanted

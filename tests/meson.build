@@ -19,3 +19,4 @@ endforeach
 executable('repack', 'tools/repack.c', dependencies: core)
 executable('index_speed', 'tools/index_speed.c', dependencies: core, build_by_default: false)
 test('names', executable('test_names', 'unit/test_names.c', '../fs/tree/names.c', dependencies: [core, cmocka]))
+subdir('fuzz')

@@ -1,0 +1,17 @@
+# Each name is a libFuzzer program, fuzz_NAME.c, with the further sources that it needs.
+fuzzers = {
+  'avro': [],
+  'blob': ['../../fs/tree/blob_names.c'],
+  'index': [],
+  'mp4': ['boxes.c'],
+  'nal': [],
+  'names': ['../../fs/tree/names.c'],
+  'pack': [],
+  'partition': [],
+  'vector': [],
+  'video': ['boxes.c'],
+}
+
+foreach name, more : get_option('fuzz') ? fuzzers : {}
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', more, dependencies: core, link_args: '-fsanitize=fuzzer')
+endforeach
