@@ -89,7 +89,7 @@ static bool read_values(struct loading *job, struct cursor array, struct error *
 
 static bool read_list(struct loading *job, struct error *err)
 {
-    uint8_t bytes[8];
+    uint8_t bytes[8] = {0};
     struct cursor sizes = cursor_of(bytes, job->is_map ? 8 : 4);
     if (!read_head(job, err) || !take_bytes(job, true, (int64_t)sizes.left, bytes, err))
         return false;

@@ -73,7 +73,7 @@ bool table_slurp(struct source *source, struct buffer *out, struct error *err)
 {
     int64_t size = source->version.size;
     if (size > LARGEST_FILE)
-        return error_set(err, EREFUSED, "it is larger than %s", text_of_size(LARGEST_FILE).text);
+        return error_set(err, EREFUSED, "it is larger than %d MiB", (int)(LARGEST_FILE >> 20));
     uint8_t *bytes = buffer_extend(out, (size_t)size);
     return buffer_check(out, err) &&
            source_read_metadata(source, (struct range){0, size}, bytes, err);

@@ -4,6 +4,7 @@
 #include "core/video/images.h"
 
 #include "core/base/deadline.h"
+#include "core/media/decoder.h"
 #include "core/video/open_video.h"
 #include "core/video/sheet.h"
 
@@ -263,6 +264,11 @@ static bool settle(struct job *job, struct error *err)
         return error_set(err, ENOENT, "the video has %lld frames", (long long)frames);
     job->array_end =
         frame_count(job) > 1 && frame_count(job) <= SHORT_ARRAY ? image->frames.end : 0;
+    int width, height;
+    video_size(job->video, &width, &height);
+    if ((int64_t)width * height > LARGEST_PICTURE)
+        return error_set(err, EREFUSED, "its pictures are %dx%d, above the limit of %d pixels",
+                         width, height, LARGEST_PICTURE);
     if (spec->width == 0 && spec->height == 0)
         (image->kind == IMAGE_SHEET ? sheet_natural_size : video_size)(job->video, &spec->width,
                                                                        &spec->height);

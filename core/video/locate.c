@@ -108,7 +108,9 @@ static bool walk(const struct region *video, struct located *located, int64_t of
                  struct error *err)
 {
     int64_t wish = WINDOW;
-    for (int boxes = 0; boxes < MOST_BOXES && video->length - offset >= 8; boxes++) {
+    for (int boxes = 0; video->length - offset >= 8; boxes++) {
+        if (boxes == MOST_BOXES)
+            return error_set(err, EREFUSED, "it has no moov among its first %d boxes", MOST_BOXES);
         if (!have(video, located, offset, LONGEST_HEADER, wish, err))
             return false;
         struct cursor bytes = located_bytes(located, offset);

@@ -51,7 +51,10 @@ bool payload_read_sample(struct video *video, const struct fetch_plan *plan,
                          struct error *err)
 {
     int64_t size = min64(sample->size, most);
-    if (sample->size > LARGEST_SAMPLE || sample->offset + size > video->media.length)
+    if (sample->size > LARGEST_SAMPLE)
+        return error_set(err, EREFUSED, "a sample has %lld bytes, above the limit of %d",
+                         (long long)sample->size, LARGEST_SAMPLE);
+    if (sample->offset + size > video->media.length)
         return error_set(err, EDAMAGED, "a sample of %lld bytes at byte %lld is out of bounds",
                          (long long)sample->size, (long long)sample->offset);
     struct piece piece = {{sample->offset, sample->offset + size},

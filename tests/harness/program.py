@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import ROOT
 
 PROGRAM = Path(os.environ.get("GOPFS") or ROOT / "build" / "gopfs").absolute()
+PLAIN = Path(os.environ.get("GOPFS_PLAIN") or PROGRAM).absolute()  # Has no sanitizers.
 PATIENCE = 30  # Seconds for a daemon to start or to stop.
 
 
