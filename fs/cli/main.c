@@ -26,8 +26,9 @@ static int show_commands(FILE *out)
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nA SOURCE is a .video pack, a video or a directory: a path, an http(s):// URL or an\n"
-          "s3:// URI. See also gopfs COMMAND --help and gopfs --version.\n",
+    fputs("\nA SOURCE is a video, a .video pack, a .blob file, a directory or a Paimon table,\n"
+          "given as a path, an http(s):// URL or an s3:// URI.\n"
+          "See also gopfs COMMAND --help and gopfs --version.\n",
           out);
     return out == stdout ? EXIT_DONE : EXIT_USAGE;
 }

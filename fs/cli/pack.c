@@ -201,7 +201,7 @@ static int run(struct call *call)
 }
 
 static const struct flag flags[] = {
-    {"output", 'o', "OUT", "the pack to write"},
+    {"output", 'o', "OUT", "the pack to write: a path or an s3:// URI"},
     {"index", 0, "v2|v1|none", "the version of the keyframe indexes (default v2)"},
     {"compression", 0, "delta-zlib|none", "of v2 indexes (default delta-zlib)"},
     {"remux", 0, NULL, "stream-copy what is no plain MP4 into one"},
