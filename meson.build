@@ -45,5 +45,6 @@ core = declare_dependency(
 )
 
 subdir('fs')
-executable('gopfs', program_sources, tree_sources, dependencies: [core, fuse], install: true)
+program = executable('gopfs', program_sources, tree_sources, dependencies: [core, fuse], install: true)
+subdir('scripts/install')
 subdir('tests')

@@ -51,6 +51,19 @@ need_build_packages() {
         libjansson-dev libexpat1-dev libzstd-dev libroaring-dev libsnappy-dev libcmocka-dev
 }
 
+# conda_create PREFIX PACKAGE installs from conda-forge, with the first tool that can.
+conda_create() {
+    local tool
+    for tool in micromamba mamba conda; do
+        have "$tool" || continue
+        say "installing $2 into $1"
+        rm -rf "$1"
+        "$tool" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2" &&
+            return
+    done
+    return 1
+}
+
 # Puts a virtual environment with scripts/requirements.txt first on PATH.
 need_python() {
     local venv=$PWD/.deps/venv wanted
