@@ -1,0 +1,52 @@
+/* A byte for the codec, two for the size of an avcC or hvcC record, that record, and a sample. */
+#include "core/mp4/nal_edit.h"
+#include "core/mp4/sps.h"
+#include "tests/fuzz/fuzz.h"
+
+static void check_head(const struct nal_config *config, struct cursor sample)
+{
+    struct nal_head head = nal_head_parse(config, sample);
+    REQUIRE(head.recovery >= -1 && (head.age_period == 0 || head.age < head.age_period));
+    free(fuzz_copy(head.x264_note));
+    REQUIRE(head.found || !nal_head_parse(config, cursor_of(sample.data, sample.left / 2)).found);
+    nal_is_lone_field(config, sample);
+
+    struct buffer sets = {0};
+    nal_put_sets(config, sample, &sets);
+    REQUIRE(sets.size <= sample.left && (head.has_sets || sets.size == 0));
+    buffer_free(&sets);
+}
+
+static void check_edits(const struct nal_config *config, struct cursor sample)
+{
+    struct buffer out = {0};
+    nal_put_stored_sets(config, &out);
+    REQUIRE(out.size == config->sets_size);
+    buffer_clear(&out);
+    nal_put_delimited(config, sample, &out);
+    buffer_clear(&out);
+    buffer_put(&out, sample.data, sample.left);
+    nal_break_link(config, &out);
+    REQUIRE(out.size == sample.left);
+    buffer_free(&out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct cursor in = cursor_of(data, size);
+    enum nal_codec codec = cursor_u8(&in) & 1 ? NAL_HEVC : NAL_H264;
+    struct cursor stated = cursor_take(&in, cursor_be(&in, 2));
+    uint8_t *record = fuzz_copy(stated);
+    struct nal_config config;
+    struct error err;
+    if (fuzz_accepted(nal_config_parse(codec, cursor_of(record, stated.left), &config, &err),
+                      &err)) {
+        REQUIRE(config.sps.width >= 0 && config.sps.height >= 0);
+        check_head(&config, in);
+        check_edits(&config, in);
+    }
+    struct sps sps = sps_parse(codec, in);
+    REQUIRE(sps.width >= 0 && sps.height >= 0 && sps.frame_num_bits <= 16 && sps.order_bits <= 16);
+    free(record);
+    return 0;
+}
