@@ -163,12 +163,14 @@ def test_ls_and_cat_show_what_a_mount_does(gopfs, mount, pack):
         for name in names:
             content = (mnt / path / name).read_bytes()
             expected.append(["-", str(len(content)), name])
-            assert name in ("heat.jsonl", "stats.json") or gopfs.cat(pack, f"{path}/{name}") == content
+            assert (
+                name in ("heat.jsonl", "stats.json") or gopfs.cat(pack, f"{path}/{name}") == content
+            )
             files += 1
         assert gopfs("ls", pack, path).stdout.splitlines() == os.listdir(folder)
         listed = [line.split() for line in gopfs("ls", "-l", pack, path).stdout.splitlines()]
         assert sorted(listed) == sorted(expected)
-    assert files == 15
+    assert files == 16
 
 
 def test_paths_resolve_as_in_a_shell(gopfs, pack, video):

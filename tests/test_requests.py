@@ -165,3 +165,15 @@ def test_listing_a_pack_opens_none_of_its_videos(gopfs, mount, server, corpus, t
     subprocess.run(["ls", "-l", mounted], stdout=subprocess.DEVNULL, check=True)
     assert sum(name.isdigit() for name in os.listdir(mounted)) == len(sources)
     assert server.stats()["requests"] == 0
+
+
+def test_small_indexes_of_a_pack_share_their_requests(gopfs, mount, server, corpus, tmp_path):
+    pack = gopfs.pack(tmp_path / "a.video", *[corpus / "av1_g2.mp4"] * 200)
+    mounted = mount(server.url(pack))
+    server.reset()
+    for video in random.Random(2).sample(range(200), 200):
+        assert len(os.listdir(mounted / f"{video:06}/gops")) == 45
+    assert 1 <= server.stats()["requests"] <= 4, server.ranges()
+    assert (
+        min(span.start for span in server.ranges()) >= 200 * (corpus / "av1_g2.mp4").stat().st_size
+    )

@@ -49,8 +49,21 @@ bool metadata_open(struct source *source, enum source_edge edge, struct error *e
     return true;
 }
 
-static bool read_through_shelf(struct source *source, struct range range, uint8_t *out,
-                               struct error *err)
+static bool fetch(struct source *source, struct range range, struct range near, uint8_t *out,
+                  struct error *err)
+{
+    if (near.start > range.start || near.end < range.end) {
+        struct range rest = spans_get_ends(source, range, out);
+        return source_read(source, rest, out + (rest.start - range.start), err);
+    }
+    struct span_reader reader = {source};
+    bool ok = spans_read(&reader, range, near, out, err);
+    spans_end_reading(&reader);
+    return ok;
+}
+
+static bool read_through_shelf(struct source *source, struct range range, struct range near,
+                               uint8_t *out, struct error *err)
 {
     struct store *shelf = backing_of(source)->persistent ? source->io->metadata : NULL;
     size_t size = (size_t)range_length(range);
@@ -61,8 +74,7 @@ static bool read_through_shelf(struct source *source, struct range range, uint8_
         source->io->disk_hits++;
         return true;
     }
-    struct range rest = spans_get_ends(source, range, out);
-    if (!source_read(source, rest, out + (rest.start - range.start), err))
+    if (!fetch(source, range, near, out, err))
         return false;
     if (shelf)
         store_put(shelf, key, out, size);
@@ -75,14 +87,15 @@ static bool read_in_edge(struct source *source, struct range edge, struct range 
     if (range_length(spans_get_ends(source, range, out)) == 0)
         return true;
     uint8_t bytes[SOURCE_EDGE_SIZE];
-    if (!read_through_shelf(source, edge, bytes, err))
+    if (!read_through_shelf(source, edge, (struct range){0}, bytes, err))
         return false;
     spans_add(source, edge, bytes);
     memcpy(out, bytes + (range.start - edge.start), (size_t)range_length(range));
     return true;
 }
 
-bool source_read_metadata(struct source *source, struct range range, void *out, struct error *err)
+bool source_read_metadata_near(struct source *source, struct range range, struct range near,
+                               void *out, struct error *err)
 {
     if (!source->remote || range.start == range.end)
         return source_read(source, range, out, err);
@@ -93,5 +106,10 @@ bool source_read_metadata(struct source *source, struct range range, void *out, 
         return read_in_edge(source, head, range, out, err);
     if (range.start >= tail.start)
         return read_in_edge(source, tail, range, out, err);
-    return read_through_shelf(source, range, out, err);
+    return read_through_shelf(source, range, near, out, err);
+}
+
+bool source_read_metadata(struct source *source, struct range range, void *out, struct error *err)
+{
+    return source_read_metadata_near(source, range, (struct range){0}, out, err);
 }

@@ -47,10 +47,15 @@ bool source_read(struct source *source, struct range range, void *out, struct er
  * that are already in memory or in the cache directory, and keeps a remote source's there. */
 bool source_read_metadata(struct source *source, struct range range, void *out, struct error *err);
 
+/* The same, but a request brings all that is missing of `near`, unless that is empty. */
+bool source_read_metadata_near(struct source *source, struct range range, struct range near,
+                               void *out, struct error *err);
+
 /* A stretch of a source that is a file in its own right: a video in a pack, or an index. */
 struct region {
     struct source *source;
     int64_t offset, length;
+    struct range near; /* optional: the source's bytes around it, to fetch along with it */
 };
 
 /* For a range that may come from untrusted bytes: outside of `size` bytes is EDAMAGED. */
@@ -69,5 +74,5 @@ static inline bool region_read_metadata(const struct region *region, struct rang
     if (!range_check(range, region->length, err))
         return false;
     struct range whole = {region->offset + range.start, region->offset + range.end};
-    return source_read_metadata(region->source, whole, out, err);
+    return source_read_metadata_near(region->source, whole, region->near, out, err);
 }

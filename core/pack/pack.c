@@ -268,7 +268,14 @@ struct region pack_video(const struct pack *pack, int64_t video)
 
 struct region pack_index(const struct pack *pack, int64_t video)
 {
-    return region_between(pack, pack->index_offsets + video);
+    /* A short video's index has a few hundred bytes, so one request can serve a hundred videos. */
+    const int64_t window = KIB(32);
+    struct region index = region_between(pack, pack->index_offsets + video);
+    int64_t start = index.offset - (index.offset - pack->index_offsets[0]) % window;
+    int64_t end = min64(start + window, pack->index_offsets[pack->video_count]);
+    if (index.length <= window / 8)
+        index.near = (struct range){start, max64(end, index.offset + index.length)};
+    return index;
 }
 
 const struct pack_run *pack_run_of(const struct pack *pack, int64_t row)
