@@ -87,6 +87,22 @@ static bool define(struct parser *parser, const json_t *json, struct cursor *spa
 static const struct avro_type *parse(struct parser *parser, const json_t *json,
                                      struct cursor space);
 
+/* Fields are found by name, so a second one would be read, and written again, as the first. */
+static bool has_distinct_names(const struct avro_type *record, struct error *err)
+{
+    json_t *seen = json_object();
+    bool ok = true;
+    for (size_t i = 0; ok && i < record->count; i++) {
+        const char *name = record->fields[i].name;
+        if (json_object_get(seen, name))
+            ok = error_set(err, EDAMAGED, "a record has two fields named '%s'", name);
+        else if (json_object_set_new(seen, name, json_null()) != 0)
+            ok = error_memory(err);
+    }
+    json_decref(seen);
+    return ok;
+}
+
 /* `json` lists a record's fields or a union's branches, or is the type of the items. */
 static bool parse_members(struct parser *parser, const json_t *json, struct cursor space,
                           struct avro_type *type)
@@ -115,7 +131,7 @@ static bool parse_members(struct parser *parser, const json_t *json, struct curs
         if (type->kind == AVRO_UNION && fields[i].type->kind == AVRO_UNION)
             return error_set(parser->err, EDAMAGED, "a union holds a union");
     }
-    return fields != NULL;
+    return fields && (type->kind != AVRO_RECORD || has_distinct_names(type, parser->err));
 }
 
 static bool parse_complex(struct parser *parser, const json_t *json, const char *member,

@@ -29,19 +29,24 @@ static bool can_hold(const struct avro_type *type, const struct avro_type *given
     return type->kind == given->kind && (!is_sized || type->count == given->count);
 }
 
-/* Writes the choice, if `type` is a union. */
+/* Writes the choice, if `type` is a union. Types keep no names, so it makes none between two
+ * branches that both fit, such as two records. */
 static const struct avro_type *choose(struct buffer *out, const struct avro_type *type,
                                       const struct avro_type *given)
 {
     if (type->kind != AVRO_UNION)
         return can_hold(type, given) ? type : NULL;
-    size_t chosen = type->count;
-    for (size_t i = 0; i < type->count; i++)
-        if (type->fields[i].type == given ||
-            (chosen == type->count && can_hold(type->fields[i].type, given)))
-            chosen = i;
+    size_t chosen = 0, fitting = 0;
+    for (size_t i = 0; i < type->count; i++) {
+        if (!can_hold(type->fields[i].type, given))
+            continue;
+        chosen = i;
+        fitting = type->fields[i].type == given ? 1 : fitting + 1;
+        if (type->fields[i].type == given)
+            break;
+    }
     buffer_put_zigzag(out, (int64_t)chosen);
-    return chosen < type->count ? type->fields[chosen].type : NULL;
+    return fitting == 1 ? type->fields[chosen].type : NULL;
 }
 
 static bool put_value(struct buffer *out, const struct avro_type *declared,

@@ -4,6 +4,9 @@
 
 enum { MOST_RECORDS = 20, SYNC_SIZE = 16 };
 
+static const char other_schema[] = "{\"type\":\"record\",\"name\":\"r\",\"fields\":"
+                                   "[{\"name\":\"a\",\"type\":[\"null\",\"long\"]}]}";
+
 static void put_bytes(struct buffer *out, const void *data, size_t size)
 {
     buffer_put_zigzag(out, (int64_t)size);
@@ -63,7 +66,7 @@ static void read_records(struct avro_file *file)
     struct arena arena = {0};
     struct avro_value *record, blank;
     avro_blank(file->type, &arena, &blank, &err);
-    free(avro_join_schemas(file->schema, file->schema, &err));
+    free(avro_join_schemas(file->schema, other_schema, &err));
     for (int i = 0; i < MOST_RECORDS; i++) {
         if (!fuzz_accepted(avro_next(file, &arena, &record, &err), &err) || !record)
             break;

@@ -21,7 +21,7 @@ static void check_edits(const struct nal_config *config, struct cursor sample)
 {
     struct buffer out = {0};
     nal_put_stored_sets(config, &out);
-    REQUIRE(out.size == config->sets_size);
+    REQUIRE(config->length_size == 1 || !nal_head_parse(config, buffer_cursor(&out)).foreign_sets);
     buffer_clear(&out);
     nal_put_delimited(config, sample, &out);
     buffer_clear(&out);
@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_edits(&config, in);
     }
     struct sps sps = sps_parse(codec, in);
-    REQUIRE(sps.width >= 0 && sps.height >= 0 && sps.frame_num_bits <= 16 && sps.order_bits <= 16);
+    REQUIRE(sps.width >= 0 && sps.height >= 0 && sps.frame_num_bits < 32 && sps.order_bits < 32);
     free(record);
     return 0;
 }

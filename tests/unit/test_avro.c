@@ -1,6 +1,6 @@
 /* The encoded bytes are written by hand, after Avro's specification. */
 #include "core/base/numbers.h"
-#include "core/table/avro.h"
+#include "core/table/avro_writer.h"
 
 #include <setjmp.h>
 #include <snappy-c.h>
@@ -182,6 +182,9 @@ static void damage_is_named(void **state)
     (void)state;
     const char *nulls = "{'type':'array','items':'null'}";
     const char *endless = "{'type':'record','name':'R','fields':[{'name':'r','type':'R'}]}";
+    const char *twice = "{'type':'record','name':'R','fields':"
+                        "[{'name':'a','type':'int'},{'name':'a','type':'int'}]}";
+    expect_error(header_of(twice, "null"), "two fields named 'a'");
     expect_error(header_of(schema, "bzip2"), "codec 'bzip2'");
     expect_error(header_of("{", "null"), "not JSON");
     expect_error(header_of("'Missing'", "null"), "unknown type 'Missing'");
@@ -193,6 +196,26 @@ static void damage_is_named(void **state)
     expect_error(file_of("['null','int']", "null", 1, BYTES("\4")), "out of range");
     expect_error(file_of("'string'", "null", 1, BYTES("\1")), "cut short");
     expect_error(file_of("'int'", "null", 1, BYTES("\2\2")), "after its records");
+}
+
+static void the_writer_does_not_guess_between_branches(void **state)
+{
+    (void)state;
+    struct buffer bytes = file_of("[{'type':'fixed','name':'A','size':1},"
+                                  "{'type':'fixed','name':'B','size':1}]",
+                                  "null", 1, BYTES("\2x"));
+    struct avro_file file;
+    struct avro_writer writer;
+    struct avro_value *value;
+    struct error err;
+    assert_true(avro_open(&file, buffer_cursor(&bytes), &err));
+    assert_true(avro_next(&file, &file.arena, &value, &err));
+    assert_true(avro_writer_open(&writer, file.schema, "null", &err));
+    assert_false(avro_writer_add(&writer, value, &err));
+    assert_int_equal(err.code, EREFUSED);
+    avro_writer_free(&writer);
+    avro_close(&file);
+    buffer_free(&bytes);
 }
 
 static void a_block_cannot_inflate_without_bound(void **state)
@@ -237,6 +260,7 @@ int main(void)
         cmocka_unit_test(every_type_is_read_with_every_codec),
         cmocka_unit_test(a_field_takes_only_what_its_type_holds),
         cmocka_unit_test(damage_is_named),
+        cmocka_unit_test(the_writer_does_not_guess_between_branches),
         cmocka_unit_test(a_block_cannot_inflate_without_bound),
         cmocka_unit_test(no_cut_or_changed_byte_yields_more_records),
     };
