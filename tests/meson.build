@@ -20,3 +20,16 @@ executable('repack', 'tools/repack.c', dependencies: core)
 executable('index_speed', 'tools/index_speed.c', dependencies: core, build_by_default: false)
 test('names', executable('test_names', 'unit/test_names.c', '../fs/tree/names.c', dependencies: [core, cmocka]))
 subdir('fuzz')
+
+# The program itself, with these calls sent to tools/starve.c.
+wrapped = '''main malloc calloc realloc reallocarray strdup vasprintf tsearch json_loadb av_malloc
+  av_buffer_allocz av_frame_alloc av_packet_alloc av_packet_clone av_sha_alloc avcodec_alloc_context3
+  avcodec_parameters_alloc avformat_alloc_context sws_alloc_context curl_easy_init curl_multi_init
+  curl_url curl_slist_append'''.split()
+executable(
+  'starve',
+  'tools/starve.c',
+  objects: program.extract_all_objects(recursive: false),
+  dependencies: [core, fuse],
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+)

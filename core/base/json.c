@@ -49,10 +49,14 @@ bool json_write(json_t *value, bool indented, struct buffer *out, struct error *
 json_t *json_read(struct cursor text, struct error *err)
 {
     json_error_t problem;
+    errno = 0;
     json_t *value = json_loadb(text.left ? (const char *)text.data : "", text.left, 0, &problem);
     if (json_is_object(value))
         return value;
-    error_set(err, EDAMAGED, "not a JSON object (line %d)", value ? 1 : problem.line);
+    if (!value && errno == ENOMEM)
+        (void)error_memory(err);
+    else
+        error_format(err, EDAMAGED, "not a JSON object (line %d)", value ? 1 : problem.line);
     json_decref(value);
     return NULL;
 }

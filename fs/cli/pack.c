@@ -68,16 +68,26 @@ static void drop_pack(struct job *job)
     job->pack_name = NULL;
 }
 
-static bool end_pack(struct job *job, struct error *err)
+/* The report is made first, so that want of memory can't fail a pack that exists already. */
+static bool commit_pack(struct job *job, struct buffer *report, struct error *err)
 {
-    if (!pack_writer_finish(&job->writer, err) || !output_commit(job->writer.output, err))
+    if (!pack_writer_finish(&job->writer, err) || !pack_report(job, report, err) ||
+        !output_commit(job->writer.output, err))
         return false;
     progress_end(&job->progress);
     if (job->options.format == INDEX_V1 && (int64_t)job->writer.indexes.size > MIB(64))
         log_warning(&job->call->io->log,
                     "%s: Paimon 2.1.0 cannot read it, as its indexes take more than 64 MiB",
                     job->pack_name);
-    if (!pack_report(job, err))
+    return pack_print_report(report, err);
+}
+
+static bool end_pack(struct job *job, struct error *err)
+{
+    struct buffer report = {0};
+    bool ok = commit_pack(job, &report, err);
+    buffer_free(&report);
+    if (!ok)
         return false;
     job->first_input += (size_t)job->writer.video_count;
     job->pack_number++;

@@ -71,5 +71,6 @@ void pack_free_inputs(struct job *job);
 /* May run for several inputs at once. */
 bool pack_prepare(struct job *job, struct input *input, struct error *err);
 
-/* Prints a line for each video of the pack that has just been committed. */
-bool pack_report(const struct job *job, struct error *err);
+/* Makes a line for each video of the current pack, to be printed once that is committed. */
+bool pack_report(const struct job *job, struct buffer *lines, struct error *err);
+bool pack_print_report(const struct buffer *lines, struct error *err);

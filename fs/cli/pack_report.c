@@ -61,24 +61,26 @@ static json_t *describe(const struct job *job, const struct input *input, int64_
     return object;
 }
 
-bool pack_report(const struct job *job, struct error *err)
+bool pack_report(const struct job *job, struct buffer *lines, struct error *err)
 {
-    struct buffer line = {0};
-    bool ok = true;
-    for (int64_t video = 0; ok && video < job->writer.video_count; video++) {
+    for (int64_t video = 0; video < job->writer.video_count; video++) {
         const struct input *input = &job->inputs[job->first_input + (size_t)video];
-        buffer_clear(&line);
-        if (job->options.json)
-            ok = json_write(describe(job, input, video), false, &line, err);
-        else
-            put_text(job, input, video, &line);
-        ok = ok && buffer_check(&line, err) && cli_write(line.data, line.size, err);
+        if (!job->options.json)
+            put_text(job, input, video, lines);
+        else if (!json_write(describe(job, input, video), false, lines, err))
+            return false;
     }
-    buffer_free(&line);
+    return buffer_check(lines, err);
+}
+
+bool pack_print_report(const struct buffer *lines, struct error *err)
+{
+    if (!cli_write(buffer_text(lines), lines->size, err))
+        return false;
     /* Whoever kills the job later can still tell what the finished packs hold. */
-    if (ok && fflush(stdout) != 0) {
+    if (fflush(stdout) != 0) {
         error_from_errno(err, errno);
         return error_wrap(err, "standard output");
     }
-    return ok;
+    return true;
 }

@@ -1,0 +1,63 @@
+"""Fails each allocation in turn. tools/starve.c judges every run, and LeakSanitizer the end."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness.samples import samples
+
+READS = [
+    "ls v2.video 000000/gops",
+    "cat v2.video pack.json",
+    "cat v2.video 000000/gops/3.mp4",
+    "cat v1.video 000001/gops/1.mp4",
+    "cat v2.video rows/122.png",
+    "cat a.mp4 clips/13-27.mp4",
+    "cat a.mp4 frames/1@32x32.jpg",
+    "cat 0.mp4 clips/0-3.npy",
+    "cat a.mp4 meta.json",
+    "cat a.mp4 gops.jsonl",
+    "cat a.mp4 frames.json",
+    "cat b.mkv gops/1.mp4",
+    "cat maps.blob 0/b.bin",
+    "cat table latest/camera/rows/0.json",
+    "cat table latest/mask/rows/2",
+    "keyframes v2.video",
+]
+
+
+@pytest.fixture
+def starve(gopfs, tmp_path):
+    def run(*args):
+        folder = tmp_path / "empty"
+        folder.mkdir()
+        command = [gopfs.path.parent / "tests" / "starve", *args]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-6000:]
+        failed, recovered = map(int, done.stdout.split())
+        assert failed > max(recovered, 10)
+        runs = re.split(r"^starve: \d+\n", done.stderr, flags=re.MULTILINE)[1:]
+        explained = [text for text in runs if re.search("^gopfs: .*memory", text, re.MULTILINE)]
+        assert len(explained) >= failed, {text for text in runs if text not in explained}
+
+    return run
+
+
+@pytest.mark.parametrize("command", READS)
+def test_a_read_from_disk(starve, command):
+    verb, source, *rest = command.split()
+    starve(verb, samples() / source, *rest, "--cache-dir=cache")
+
+
+@pytest.mark.parametrize("options", ["cache_dir=", "cache_dir=cache,disk_cache=10M"])
+def test_a_read_over_http(starve, serve, options):
+    starve("cat", serve(samples()).url("v2.video"), "000000/gops/3.mp4", "-o", options)
+
+
+@pytest.mark.parametrize(
+    "command", ["pack 0.mp4 1.mp4", "merge v1.video v2.video", "merge values.blob values.blob"]
+)
+def test_a_write(starve, command):
+    verb, *inputs = command.split()
+    starve(verb, "-o", "out", *(samples() / name for name in inputs))
