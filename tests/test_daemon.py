@@ -114,6 +114,7 @@ def test_relative_paths_outlast_the_working_directory(gopfs, server, video, poin
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+@pytest.mark.concurrent
 def test_a_signal_unmounts_with_reads_in_flight(remote, server, number):
     mnt = remote(timeout=600)
     (mnt / "large.bin").stat()
@@ -128,6 +129,7 @@ def test_a_signal_unmounts_with_reads_in_flight(remote, server, number):
     assert not is_mounted(mnt.path)
 
 
+@pytest.mark.concurrent
 def test_a_slow_lookup_leaves_its_directory_open(remote, server):
     mnt = remote(timeout=600)
     requests = mnt.stats()["requests"]

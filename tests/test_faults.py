@@ -10,6 +10,7 @@ import pytest
 from harness.network import failure_of, noisy_video, random_file, s3_error
 
 pytest_plugins = ["harness.network"]
+pytestmark = pytest.mark.concurrent
 
 CUTS = ["short", "short unframed", "stall in body"]
 FAULTS = [500, 502, 503, 429, "reset", "stall", "short head", *CUTS]

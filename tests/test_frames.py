@@ -137,6 +137,7 @@ def test_a_jpeg_is_close_to_its_frame_and_always_the_same(gopfs, mount, corpus, 
     assert gopfs.cat(corpus / name, "frames/47.jpg") == (video / "frames/47.jpg").read_bytes()
 
 
+@pytest.mark.concurrent
 def test_an_array_reads_the_same_in_any_order_on_a_small_budget(mount, corpus):
     source = corpus / "hevc_open_hvc1.mp4"
     expected = rgb(source, 320, 240, scale=True)[3:88]

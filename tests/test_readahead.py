@@ -89,6 +89,7 @@ def test_a_glance_at_a_large_video_fetches_little(pair):
     assert video.server.stats()["body_bytes"] <= 512 * 1024
 
 
+@pytest.mark.concurrent
 def test_32_readers_get_their_bytes_from_a_budget_smaller_than_the_video(pair):
     video = pair(LARGE, memory="16M")
     with ThreadPoolExecutor(32) as pool:
