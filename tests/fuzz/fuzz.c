@@ -11,12 +11,6 @@ void fuzz_fail(const char *file, int line, const char *what)
     abort();
 }
 
-bool fuzz_accepted(bool ok, const struct error *err)
-{
-    REQUIRE_OK(ok || error_is_permanent(err) || err->code == EFBIG, err);
-    return ok;
-}
-
 struct source *fuzz_source(struct cursor bytes)
 {
     static int file = -1;

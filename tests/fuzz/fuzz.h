@@ -15,7 +15,11 @@ _Noreturn void fuzz_fail(const char *file, int line, const char *what);
 #define REQUIRE_OK(call, err) ((call) ? (void)0 : fuzz_fail(__FILE__, __LINE__, (err)->text))
 
 /* Passes `ok` on. A failure must blame the input, not the machine. */
-bool fuzz_accepted(bool ok, const struct error *err);
+static inline bool fuzz_accepted(bool ok, const struct error *err)
+{
+    REQUIRE_OK(ok || error_is_permanent(err) || err->code == EFBIG, err);
+    return ok;
+}
 
 /* An open source with these bytes and a cache of its own. One at a time. */
 struct source *fuzz_source(struct cursor bytes);
