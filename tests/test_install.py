@@ -69,7 +69,7 @@ def test_the_mount_helper_mounts(prefix, tmp_path):
     point.mkdir()
     # It names the program where the build would put it without --destdir.
     text = (prefix / "sbin/mount.gopfs").read_text()
-    helper.write_text(re.sub(r'"fuse\./.*?"', f'"fuse.{prefix}/bin/gopfs"', text))
+    helper.write_text(re.sub(r'PATH="/[^:]*', f'PATH="{prefix}/bin', text))
 
     def run(*flags):
         return subprocess.run(["sh", helper, video, point, *flags]).returncode

@@ -5,7 +5,7 @@ manuals = get_option('mandir')
 configure_file(
   input: 'mount.gopfs.in',
   output: 'mount.gopfs',
-  configuration: {'PROGRAM': get_option('prefix') / get_option('bindir') / 'gopfs'},
+  configuration: {'BINDIR': get_option('prefix') / get_option('bindir')},
   install_dir: get_option('sbindir'),
   install_mode: 'rwxr-xr-x',
 )

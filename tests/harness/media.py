@@ -63,7 +63,7 @@ def framemd5_each(paths):
             for path in batch:
                 args += ["-threads 1 -i", Path(path)]
             for n, output in enumerate(outputs):
-                args += [f"-map {n}:V:0 -fps_mode passthrough -autoscale 0 -threads 1"]
+                args += [f"-map {n}:V:0 -fps_mode passthrough -noautoscale -threads 1"]
                 args += ["-f framemd5", output]
             ffmpeg(*args)
             for output in outputs:
