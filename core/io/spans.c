@@ -88,12 +88,10 @@ static void *load_span(void *context, struct error *err)
     if (loading->ready)
         return make_span(loading, err);
     struct io *io = loading->source->io;
-    int64_t size = range_length(loading->claim->range);
+    int64_t size = range_length(loading->claim->range) + TRANSFER_COST;
     if (!cache_reserve(io->cache, size, err))
         return NULL;
-    cache_charge(io->cache, TRANSFER_COST);
     struct span *span = io_check(io, err) ? make_span(loading, err) : NULL;
-    cache_charge(io->cache, -TRANSFER_COST);
     cache_unreserve(io->cache, size);
     return span;
 }
