@@ -35,6 +35,18 @@ static inline int64_t clamp64(int64_t value, int64_t low, int64_t high)
     return max64(low, min64(value, high));
 }
 
+/* The shortest range that holds both. */
+static inline struct range range_cover(struct range a, struct range b)
+{
+    return (struct range){min64(a.start, b.start), max64(a.end, b.end)};
+}
+
+/* Its length is 0 or less if they share nothing. */
+static inline struct range range_overlap(struct range a, struct range b)
+{
+    return (struct range){max64(a.start, b.start), min64(a.end, b.end)};
+}
+
 static inline int compare64(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);

@@ -14,11 +14,6 @@ static int64_t largest_unit(const struct source *source)
     return clamp64(source->io->options.memory / 8, STREAM_BLOCK, LARGEST_UNIT);
 }
 
-static struct range cover(struct range a, struct range b)
-{
-    return (struct range){min64(a.start, b.start), max64(a.end, b.end)};
-}
-
 /* Reads what `pieces` have of `step->asked`. */
 static bool take_step(struct source *source, struct stream_step *step, const struct piece *pieces,
                       size_t count, struct error *err)
@@ -84,11 +79,11 @@ static bool read_remote(struct source *source, struct fetch_plan plan, int64_t l
     struct range asked = {INT64_MAX, 0};
     for (size_t i = 0; i < count; i++)
         if (range_length(pieces[i].range))
-            asked = cover(asked, pieces[i].range);
+            asked = range_cover(asked, pieces[i].range);
     if (asked.start >= asked.end)
         return true;
     /* A plan comes from a file's own tables, which may point past its end. */
-    plan.unit = cover(plan.unit, asked);
+    plan.unit = range_cover(plan.unit, asked);
     plan.unit =
         (struct range){max64(plan.unit.start, 0), min64(plan.unit.end, source->version.size)};
     plan.limit = min64(plan.limit, source->version.size);

@@ -122,7 +122,7 @@ static struct span *get_span(struct loading *loading, struct error *err)
 static struct range copy_overlap(const struct span *span, struct range range, uint8_t *out)
 {
     struct range held = span->claim->range;
-    struct range part = {max64(held.start, range.start), min64(held.end, range.end)};
+    struct range part = range_overlap(held, range);
     memcpy(out + (part.start - range.start), span->bytes + (part.start - held.start),
            (size_t)range_length(part));
     return part;

@@ -324,8 +324,8 @@ struct range samples_cover(const struct samples *samples, int64_t first, int64_t
         int64_t count = min64(BATCH, last + 1 - first);
         samples_get(samples, first, count, batch);
         for (int64_t i = 0; i < count; i++)
-            cover = (struct range){min64(cover.start, batch[i].offset),
-                                   max64(cover.end, batch[i].offset + batch[i].size)};
+            cover = range_cover(cover,
+                                (struct range){batch[i].offset, batch[i].offset + batch[i].size});
     }
     return cover;
 }

@@ -69,11 +69,6 @@ static struct new_manifest *manifest_for(struct builder *builder, const struct t
     return avro_writer_open(&manifest->writer, from->schema, from->codec, err) ? manifest : NULL;
 }
 
-static void widen(struct range *range, struct range by)
-{
-    *range = (struct range){min64(range->start, by.start), max64(range->end, by.end)};
-}
-
 static bool add_entries(struct builder *builder, const struct removal *removal,
                         struct records *records, struct error *err)
 {
@@ -90,13 +85,13 @@ static bool add_entries(struct builder *builder, const struct removal *removal,
     struct compact_summary *summary = &manifest->summary;
     summary->deleted++;
     summary->schema_id = max64(summary->schema_id, file->schema_id);
-    widen(&summary->rows, file->rows);
-    widen(&summary->levels, (struct range){file->level, file->level + 1});
+    summary->rows = range_cover(summary->rows, file->rows);
+    summary->levels = range_cover(summary->levels, (struct range){file->level, file->level + 1});
     if (!removal->model_for)
         return true;
     summary->added++;
     summary->schema_id = max64(summary->schema_id, view->schema->id);
-    widen(&summary->rows, removal->model_for->task.rows);
+    summary->rows = range_cover(summary->rows, removal->model_for->task.rows);
     return compact_entry_add(view, removal->model_for, entry, &records->arena, err) &&
            avro_writer_add(&manifest->writer, entry, err);
 }

@@ -122,8 +122,7 @@ static bool note_number(void *context, const struct folder_entry *entry)
     if (!entry->is_folder && text_take(&rest, numbering->prefix) && text_take(&rest, "-") &&
         text_to_number(rest, &number) && number < INT64_MAX / 2 &&
         strlen(rest) == (size_t)decimal_width(number))
-        numbering->found = (struct range){min64(numbering->found.start, number),
-                                          max64(numbering->found.end, number + 1)};
+        numbering->found = range_cover(numbering->found, (struct range){number, number + 1});
     return true;
 }
 

@@ -109,7 +109,7 @@ static bool plan_fetches(struct cut_file *file, const struct slice *slice, struc
         struct range *last = file->plan_count ? &file->plans[file->plan_count - 1].unit : NULL;
         if (last && range.start <= last->end + WIDEST_GAP &&
             range.end >= last->start - WIDEST_GAP) {
-            *last = (struct range){min64(last->start, range.start), max64(last->end, range.end)};
+            *last = range_cover(*last, range);
             continue;
         }
         if (!array_reserve(&file->plans, &file->plan_capacity, file->plan_count,

@@ -24,8 +24,7 @@ bool payload_read_pieces(struct video *video, const struct fetch_plan *plan, str
     const struct region *media = &video->media;
     struct range all = {INT64_MAX, 0};
     for (size_t i = 0; i < count; i++) {
-        all = (struct range){min64(all.start, pieces[i].range.start),
-                             max64(all.end, pieces[i].range.end)};
+        all = range_cover(all, pieces[i].range);
         pieces[i].range = moved(pieces[i].range, media->offset);
     }
     if (all.start >= all.end)

@@ -146,11 +146,6 @@ static void list_zone(struct store *store, struct digest id, struct zone *zone)
     closedir(directory);
 }
 
-static struct range overlap(struct range a, struct range b)
-{
-    return (struct range){max64(a.start, b.start), min64(a.end, b.end)};
-}
-
 /* Reads the longest stored part of `rest` that holds `position`. Returns its length, or 0. */
 static int64_t get_part(struct store *store, struct digest id, struct zone *zone, int64_t position,
                         struct range rest, uint8_t *out)
@@ -161,7 +156,7 @@ static int64_t get_part(struct store *store, struct digest id, struct zone *zone
     }
     struct range best = {0}, part = {0};
     for (size_t i = 0; i < zone->count; i++) {
-        struct range common = overlap(zone->stretches[i], rest);
+        struct range common = range_overlap(zone->stretches[i], rest);
         if (common.start <= position && position < common.end &&
             range_length(common) > range_length(part)) {
             best = zone->stretches[i];
