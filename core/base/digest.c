@@ -6,16 +6,24 @@
 #include <libavutil/sha.h>
 #include <sys/random.h>
 
+bool sha256_of(struct cursor content, uint8_t out[SHA256_SIZE])
+{
+    struct AVSHA *sha = av_sha_alloc();
+    if (!sha)
+        return false;
+    av_sha_init(sha, 256);
+    if (content.left)
+        av_sha_update(sha, content.data, content.left);
+    av_sha_final(sha, out);
+    av_free(sha);
+    return true;
+}
+
 bool digest_of(const struct buffer *content, struct digest *out, struct error *err)
 {
-    struct AVSHA *sha = content->failed ? NULL : av_sha_alloc();
-    if (!sha)
+    uint8_t hash[SHA256_SIZE];
+    if (content->failed || !sha256_of(buffer_cursor(content), hash))
         return error_memory(err);
-    uint8_t hash[32];
-    av_sha_init(sha, 256);
-    av_sha_update(sha, (const uint8_t *)buffer_text(content), content->size);
-    av_sha_final(sha, hash);
-    av_free(sha);
     memcpy(out->words, hash, sizeof out->words);
     return true;
 }

@@ -8,6 +8,11 @@ struct digest {
     uint64_t words[2];
 };
 
+enum { SHA256_SIZE = 32 };
+
+/* False for want of memory. */
+bool sha256_of(struct cursor content, uint8_t out[SHA256_SIZE]);
+
 /* Fails if `content` did. */
 bool digest_of(const struct buffer *content, struct digest *out, struct error *err);
 

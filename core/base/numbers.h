@@ -66,6 +66,16 @@ static inline int64_t rescale(int64_t value, int64_t to, int64_t from)
     return result > limit ? limit : result < -limit ? -limit : (int64_t)result;
 }
 
+static inline int64_t greatest_divisor(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* The characters that `value` takes in decimal. */
 static inline int decimal_width(int64_t value)
 {

@@ -240,13 +240,7 @@ static bool lay_out(struct cut_movie *cut, int64_t prefix_size, struct slice *ou
 /* A coarser timescale than the video's rounds the edit, and so shows or hides a wrong frame. */
 static int64_t common_timescale(int64_t video, int64_t audio)
 {
-    int64_t divisor = video;
-    for (int64_t rest = audio; rest;) {
-        int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    int64_t multiple = video / divisor * audio;
+    int64_t multiple = video / greatest_divisor(video, audio) * audio;
     return multiple <= INT32_MAX ? multiple : video;
 }
 

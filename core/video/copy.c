@@ -1,6 +1,7 @@
 #include "core/video/copy.h"
 
 #include "core/base/text.h"
+#include "core/io/files.h"
 #include "core/io/store.h"
 
 #include <libavformat/avformat.h>
@@ -12,15 +13,8 @@
 
 static bool append(int descriptor, const void *data, size_t size, struct error *err)
 {
-    if (lseek(descriptor, 0, SEEK_END) < 0)
-        return error_errno(err, errno);
-    for (struct cursor rest = cursor_of(data, size); rest.left;) {
-        ssize_t written = write(descriptor, rest.data, rest.left);
-        if (written < 0)
-            return error_errno(err, errno);
-        cursor_skip(&rest, (uint64_t)written);
-    }
-    return true;
+    return (lseek(descriptor, 0, SEEK_END) >= 0 || error_errno(err, errno)) &&
+           file_write(descriptor, data, size, err);
 }
 
 static bool write_copy(void *context, int descriptor, struct error *err)

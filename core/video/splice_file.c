@@ -22,15 +22,10 @@ static bool write_bytes(const struct splice_file *file, struct cursor bytes, str
 
 static int64_t common_timescale(const struct movie *movie)
 {
-    int64_t video = movie->video.timescale, divisor = video;
+    int64_t video = movie->video.timescale;
     if (movie->audio.samples.count == 0)
         return video;
-    for (int64_t rest = movie->audio.timescale; rest;) {
-        int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    int64_t factor = movie->audio.timescale / divisor;
+    int64_t factor = movie->audio.timescale / greatest_divisor(video, movie->audio.timescale);
     return video * (factor <= INT32_MAX / video ? factor : max64(INT32_MAX / video, 1));
 }
 

@@ -1,10 +1,9 @@
 /* A request in libcurl's terms. */
+#include "core/base/digest.h"
 #include "core/base/text.h"
 #include "core/io/net/http_state.h"
 #include "core/io/net/settings.h"
 
-#include <libavutil/mem.h>
-#include <libavutil/sha.h>
 #include <stdio.h>
 
 static const struct {
@@ -69,17 +68,11 @@ static bool set_body(const struct http_request *request, CURL *easy)
 /* S3 requires this header, which libcurl 7.88 does not send. */
 static void put_body_hash(struct cursor body, struct buffer *lines)
 {
-    struct AVSHA *sha = av_sha_alloc();
-    if (!sha) {
+    uint8_t hash[SHA256_SIZE];
+    if (!sha256_of(body, hash)) {
         lines->failed = true;
         return;
     }
-    uint8_t hash[32];
-    av_sha_init(sha, 256);
-    if (body.left)
-        av_sha_update(sha, body.data, body.left);
-    av_sha_final(sha, hash);
-    av_free(sha);
     buffer_put_text(lines, "x-amz-content-sha256: ");
     for (struct cursor in = cursor_of(hash, sizeof hash); in.left;)
         buffer_printf(lines, "%016llx", (unsigned long long)cursor_be(&in, 8));
