@@ -1,6 +1,7 @@
 #include "core/io/io.h"
 
 #include "core/base/deadline.h"
+#include "core/base/text.h"
 #include "core/io/net/remote.h"
 #include "core/io/spans.h"
 #include "core/io/store.h"
@@ -80,4 +81,11 @@ bool io_check(struct io *io, struct error *err)
     if (io->stopping)
         return error_set(err, ECANCELED, "gopfs is stopping");
     return deadline_check(err);
+}
+
+bool io_check_memory(const struct io *io, const char *what, int64_t bytes, struct error *err)
+{
+    return bytes <= max64(cache_limit(io->cache), MIB(64)) ||
+           error_set(err, EFBIG, "%s needs %s; raise the option memory=", what,
+                     text_of_size(bytes).text);
 }

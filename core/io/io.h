@@ -43,3 +43,5 @@ void io_free(struct io *io);
 
 /* Fails once the program is stopping or the thread's deadline has passed. For long loops. */
 bool io_check(struct io *io, struct error *err);
+/* Fails with EFBIG if one thing, such as "the index", would take more memory than all may. */
+bool io_check_memory(const struct io *io, const char *what, int64_t bytes, struct error *err);

@@ -1,6 +1,5 @@
 #include "core/pack/blob_format.h"
 
-#include "core/base/text.h"
 #include "core/pack/varints.h"
 
 #include <inttypes.h>
@@ -24,13 +23,6 @@ enum blob_key blob_key_of(const char *type)
     return BLOB_KEY_BYTES;
 }
 
-bool blob_check_memory(const struct source *source, int64_t bytes, struct error *err)
-{
-    return bytes <= max64(cache_limit(source->io->cache), MIB(64)) ||
-           error_set(err, EFBIG,
-                     "the index needs %s; raise the option memory=", text_of_size(bytes).text);
-}
-
 bool blob_spans_read(const struct source *source, const struct blob_lengths *lengths,
                      struct range space, struct blob_spans *out, size_t *cost, struct error *err)
 {
@@ -39,7 +31,7 @@ bool blob_spans_read(const struct source *source, const struct blob_lengths *len
         return error_set(err, EDAMAGED, "the index has %" PRId64 " %s lengths, not %" PRId64, found,
                          lengths->noun, count);
     *cost += ((size_t)count + 1) * (sizeof *out->offsets + sizeof *out->kinds);
-    if (!blob_check_memory(source, (int64_t)*cost, err) ||
+    if (!io_check_memory(source->io, "the index", (int64_t)*cost, err) ||
         !(out->offsets = allocate((size_t)count + 1, sizeof *out->offsets, err)) ||
         !(out->kinds = allocate((size_t)count, sizeof *out->kinds, err)))
         return false;
@@ -112,7 +104,7 @@ static bool read_index(struct blob *blob, struct error *err)
 {
     struct range index;
     if (!find_index(blob->source, &index, err) ||
-        !blob_check_memory(blob->source, range_length(index), err))
+        !io_check_memory(blob->source->io, "the index", range_length(index), err))
         return false;
     size_t size = (size_t)range_length(index);
     uint8_t *bytes = allocate(size, 1, err);

@@ -31,6 +31,3 @@ struct blob_lengths {
 bool blob_spans_read(const struct source *source, const struct blob_lengths *lengths,
                      struct range space, struct blob_spans *out, size_t *cost, struct error *err);
 void blob_spans_free(struct blob_spans *spans);
-
-/* Whether an index may take that much memory. */
-bool blob_check_memory(const struct source *source, int64_t bytes, struct error *err);

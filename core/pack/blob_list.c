@@ -74,7 +74,7 @@ static bool read_keys(struct loading *job, struct cursor array, struct error *er
         return false;
     int64_t size = list->keys.offsets[list->count] - job->left.start;
     list->cached.cost += (size_t)size;
-    return blob_check_memory(job->blob->source, (int64_t)list->cached.cost, err) &&
+    return io_check_memory(job->blob->source->io, "the index", (int64_t)list->cached.cost, err) &&
            (list->key_bytes = allocate((size_t)size, 1, err)) &&
            take_bytes(job, false, size, list->key_bytes, err);
 }
@@ -97,8 +97,9 @@ static bool read_list(struct loading *job, struct error *err)
     if (size > range_length(job->left))
         return error_set(err, EDAMAGED, "its index claims %" PRId64 " bytes of %" PRId64, size,
                          range_length(job->left));
-    uint8_t *index =
-        blob_check_memory(job->blob->source, size, err) ? allocate((size_t)size, 1, err) : NULL;
+    uint8_t *index = io_check_memory(job->blob->source->io, "the index", size, err)
+                         ? allocate((size_t)size, 1, err)
+                         : NULL;
     struct cursor arrays = cursor_of(index, (size_t)size);
     bool ok = index && take_bytes(job, true, size, index, err) &&
               (!job->is_map || read_keys(job, cursor_take(&arrays, (uint64_t)of_keys), err)) &&

@@ -1,6 +1,5 @@
 #include "core/pack/pack.h"
 
-#include "core/base/text.h"
 #include "core/pack/pack_format.h"
 #include "core/pack/varints.h"
 
@@ -14,19 +13,13 @@ struct tail {
     int64_t size;
 };
 
-static bool check_fits_memory(const struct source *source, int64_t bytes, struct error *err)
-{
-    return bytes <= max64(cache_limit(source->io->cache), MIB(64)) ||
-           error_set(err, EFBIG, "the pack's footer needs %s; raise the option memory=",
-                     text_of_size(bytes).text);
-}
-
 static bool tail_grow(struct tail *tail, int64_t size, struct error *err)
 {
     if (size <= tail->size)
         return true;
-    uint8_t *bytes =
-        check_fits_memory(tail->source, size, err) ? allocate((size_t)size, 1, err) : NULL;
+    uint8_t *bytes = io_check_memory(tail->source->io, "the pack's footer", size, err)
+                         ? allocate((size_t)size, 1, err)
+                         : NULL;
     if (!bytes)
         return false;
     int64_t end = tail->source->version.size;
@@ -161,7 +154,7 @@ static bool allocate_arrays(struct pack *pack, const struct varint_reader *array
 
     size_t offsets = (size_t)pack->video_count + 1, runs = (size_t)pack->run_count;
     pack->cached.cost = sizeof *pack + 2 * offsets * sizeof(int64_t) + runs * sizeof *pack->runs;
-    if (!check_fits_memory(pack->source, (int64_t)pack->cached.cost, err))
+    if (!io_check_memory(pack->source->io, "the pack's footer", (int64_t)pack->cached.cost, err))
         return false;
     pack->video_offsets = allocate(offsets, sizeof(int64_t), err);
     pack->index_offsets = allocate(offsets, sizeof(int64_t), err);
