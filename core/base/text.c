@@ -147,6 +147,14 @@ void text_escape(const char *text, char *out, size_t size)
     out[length] = '\0';
 }
 
+void text_put_escaped(struct buffer *out, const char *text)
+{
+    for (char escaped[5]; *text; text++) {
+        text_escape(text, escaped, sizeof escaped);
+        buffer_put_text(out, escaped);
+    }
+}
+
 void text_put_encoded(struct buffer *out, const char *text, size_t size, const char *keep)
 {
     for (size_t i = 0; i < size; i++) {

@@ -31,6 +31,8 @@ uint64_t text_hash(const char *text, uint64_t seed);
 
 /* Copies what fits, with control characters as \xNN. */
 void text_escape(const char *text, char *out, size_t size);
+/* Appends all of it, likewise. */
+void text_put_escaped(struct buffer *out, const char *text);
 
 /* Percent-encodes, in upper case, all but letters, digits, "-._~" and the characters of `keep`. */
 void text_put_encoded(struct buffer *out, const char *text, size_t size, const char *keep);

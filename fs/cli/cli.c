@@ -50,6 +50,12 @@ bool cli_write(const void *data, size_t size, struct error *err)
     return error_errno(err, errno) || error_wrap(err, "standard output");
 }
 
+bool cli_write_now(const struct buffer *text, struct error *err)
+{
+    return cli_write(text->data, text->size, err) &&
+           (fflush(stdout) == 0 || error_errno(err, errno) || error_wrap(err, "standard output"));
+}
+
 void cli_renew_deadline(const struct call *call)
 {
     deadline_set(clock_now() + call->options.timeout);

@@ -60,6 +60,8 @@ int cli_fail(const struct error *err);
 
 /* Writes to stdout, through stdio's buffer. */
 bool cli_write(const void *data, size_t size, struct error *err);
+/* The same, and flushes it. */
+bool cli_write_now(const struct buffer *text, struct error *err);
 
 /* Gives this thread `timeout=` from now on. A command starts without a deadline. */
 void cli_renew_deadline(const struct call *call);

@@ -57,13 +57,9 @@ bool compact_read_documents(const char *path, json_t *documents, struct error *e
 bool compact_print_document(json_t *document, bool indented, struct error *err)
 {
     struct buffer text = {0};
-    bool ok = json_write(json_incref(document), indented, &text, err) &&
-              cli_write(text.data, text.size, err);
+    bool ok = json_write(json_incref(document), indented, &text, err) && cli_write_now(&text, err);
     buffer_free(&text);
-    if (!ok || fflush(stdout) == 0)
-        return ok;
-    error_from_errno(err, errno);
-    return error_wrap(err, "standard output");
+    return ok;
 }
 
 int64_t compact_plan_total(const json_t *plan, const char *key)

@@ -64,13 +64,6 @@ static struct cell codec_cell(const json_t *stream)
     return cell;
 }
 
-static void put_escaped(struct buffer *line, const char *text)
-{
-    char escaped[PATH_MAX];
-    text_escape(text, escaped, sizeof escaped);
-    buffer_put_text(line, escaped);
-}
-
 static void put_row(struct inspection *inspection, const json_t *meta, const char *path)
 {
     struct buffer *line = &inspection->line;
@@ -84,11 +77,11 @@ static void put_row(struct inspection *inspection, const json_t *meta, const cha
                   bytes < 0 ? "-" : text_of_size(bytes).text,
                   codec_cell(json_object_get(meta, "audio")).text,
                   number_cell(json_object_get(meta, "index"), "version", "v%.0f").text, "");
-    put_escaped(line, path);
+    text_put_escaped(line, path);
     const char *problem = json_get_text(meta, "error");
     if (problem) {
         buffer_put_text(line, "  error: ");
-        put_escaped(line, problem);
+        text_put_escaped(line, problem);
     }
     buffer_put_text(line, "\n");
     inspection->frames += json_get_number(meta, "frames", 0);

@@ -79,7 +79,8 @@ static bool commit_pack(struct job *job, struct buffer *report, struct error *er
         log_warning(&job->call->io->log,
                     "%s: Paimon 2.1.0 cannot read it, as its indexes take more than 64 MiB",
                     job->pack_name);
-    return pack_print_report(report, err);
+    /* Whoever kills the job later can still tell what the finished packs hold. */
+    return cli_write_now(report, err);
 }
 
 static bool end_pack(struct job *job, struct error *err)

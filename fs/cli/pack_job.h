@@ -73,4 +73,3 @@ bool pack_prepare(struct job *job, struct input *input, struct error *err);
 
 /* Makes a line for each video of the current pack, to be printed once that is committed. */
 bool pack_report(const struct job *job, struct buffer *lines, struct error *err);
-bool pack_print_report(const struct buffer *lines, struct error *err);

@@ -4,25 +4,17 @@
 #include "core/base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static const char *const treatments[] = {
     [COPIED] = "copied", [REMUXED] = "remuxed", [ENCODED] = "encoded"};
 
-static void put_name(struct buffer *line, const char *name)
-{
-    char escaped[4096];
-    text_escape(name, escaped, sizeof escaped);
-    buffer_put_text(line, escaped);
-}
-
 static void put_text(const struct job *job, const struct input *input, int64_t video,
                      struct buffer *line)
 {
-    put_name(line, input->name);
+    text_put_escaped(line, input->name);
     buffer_put_text(line, ": ");
     if (job->options.target_size) {
-        put_name(line, job->pack_name);
+        text_put_escaped(line, job->pack_name);
         buffer_put_text(line, ", ");
     }
     buffer_printf(line, "video %" PRId64, video);
@@ -71,16 +63,4 @@ bool pack_report(const struct job *job, struct buffer *lines, struct error *err)
             return false;
     }
     return buffer_check(lines, err);
-}
-
-bool pack_print_report(const struct buffer *lines, struct error *err)
-{
-    if (!cli_write(buffer_text(lines), lines->size, err))
-        return false;
-    /* Whoever kills the job later can still tell what the finished packs hold. */
-    if (fflush(stdout) != 0) {
-        error_from_errno(err, errno);
-        return error_wrap(err, "standard output");
-    }
-    return true;
 }
