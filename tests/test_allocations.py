@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from harness.media import X264, encode
 from harness.samples import samples
 
 READS = [
@@ -61,3 +62,9 @@ def test_a_read_over_http(starve, serve, options):
 def test_a_write(starve, command):
     verb, *inputs = command.split()
     starve(verb, "-o", "out", *(samples() / name for name in inputs))
+
+
+@pytest.mark.parametrize("options", ["--gop=2 --json", "--frames=0-1"])
+def test_a_rewrite(starve, tmp_path, options):
+    source = encode(tmp_path / "a.mp4", f"{X264} -g 2", frames=4, size="32x32")
+    starve("rewrite", "-o", "out", source, *options.split())

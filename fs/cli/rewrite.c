@@ -118,11 +118,6 @@ static bool make_index(const struct job *job, const struct video_place *place,
     return ok;
 }
 
-static void advance(void *context, int64_t bytes)
-{
-    progress_add(context, (double)bytes, (double)bytes);
-}
-
 static bool re_encode(struct job *job, int64_t video, const struct patch_request *part,
                       struct scratch **scratch, struct region *bytes, struct error *err)
 {
@@ -133,7 +128,7 @@ static bool re_encode(struct job *job, int64_t video, const struct patch_request
     *change = (struct change){video};
     struct video_place place = place_of(job, video);
     const struct rewritten *result = &change->result;
-    struct transcode how = {job->options.encoding, advance, &job->progress};
+    struct transcode how = {job->options.encoding, progress_add_bytes, &job->progress};
     if (!(*scratch = scratch_new(job->options.output, err)) ||
         !video_rewrite(&place, &how, part, *scratch, &change->result, err))
         return false;
@@ -184,7 +179,7 @@ static bool write_video(struct job *job, int64_t video, struct error *err)
          pack_writer_add_video(&job->writer, &bytes, buffer_cursor(&index), err) &&
          (job->pack || pack_writer_add_rows(&job->writer, 0, 0, frames, err));
     if (!chosen)
-        advance(&job->progress, bytes.length);
+        progress_add_bytes(&job->progress, bytes.length);
     buffer_free(&index);
     scratch_free(scratch);
     return ok;
@@ -200,11 +195,15 @@ static bool write_pack(struct job *job, struct error *err)
         const struct pack_run *run = &job->pack->runs[i];
         ok = pack_writer_add_rows(&job->writer, run->video, run->first_frame, run->rows, err);
     }
-    ok = ok && pack_writer_finish(&job->writer, err);
-    int64_t size = output_size(job->writer.output);
-    ok = ok && output_commit(job->writer.output, err);
+    struct buffer report = {0};
+    ok = ok && pack_writer_finish(&job->writer, err) &&
+         rewrite_report(job->call, job->source, output_size(job->writer.output), job->changes,
+                        job->change_count, &report, err) &&
+         output_commit(job->writer.output, err);
     progress_end(&job->progress);
-    return ok && rewrite_report(job->call, job->source, size, job->changes, job->change_count, err);
+    ok = ok && cli_write_now(&report, err);
+    buffer_free(&report);
+    return ok;
 }
 
 static bool rewrite(struct job *job, struct error *err)

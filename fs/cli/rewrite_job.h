@@ -32,6 +32,7 @@ struct change {
     struct rewritten result; /* its bytes are gone */
 };
 
-/* `size` is that of the output. */
+/* Makes the text to print once the output, of `size` bytes, is committed. */
 bool rewrite_report(const struct call *call, const struct source *input, int64_t size,
-                    const struct change *changes, size_t count, struct error *err);
+                    const struct change *changes, size_t count, struct buffer *text,
+                    struct error *err);

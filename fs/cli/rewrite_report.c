@@ -51,19 +51,17 @@ static void put_change(const struct change *change, struct buffer *out)
 }
 
 bool rewrite_report(const struct call *call, const struct source *input, int64_t size,
-                    const struct change *changes, size_t count, struct error *err)
+                    const struct change *changes, size_t count, struct buffer *text,
+                    struct error *err)
 {
-    struct buffer text = {0};
     bool json = cli_flag(call, "json") != NULL, ok = true;
     for (size_t i = 0; ok && i < count; i++)
         if (json)
-            ok = json_write(describe(&changes[i]), false, &text, err);
+            ok = json_write(describe(&changes[i]), false, text, err);
         else
-            put_change(&changes[i], &text);
+            put_change(&changes[i], text);
     if (!json)
-        buffer_printf(&text, "pack: size %s -> %s\n", text_of_size(input->version.size).text,
+        buffer_printf(text, "pack: size %s -> %s\n", text_of_size(input->version.size).text,
                       text_of_size(size).text);
-    ok = ok && buffer_check(&text, err) && cli_write(buffer_text(&text), text.size, err);
-    buffer_free(&text);
-    return ok;
+    return ok && buffer_check(text, err);
 }
