@@ -9,28 +9,32 @@ static bool put_unit(const struct nal_config *config, struct cursor unit, struct
     return (uint64_t)unit.left >> (8 * config->length_size) == 0;
 }
 
-static void put_units(const struct nal_config *config, struct cursor *record, uint64_t count,
+/* Skips them without `out`. */
+static bool put_units(const struct nal_config *config, struct cursor *record, uint64_t count,
                       struct buffer *out)
 {
-    for (; count && !record->failed; count--)
-        put_unit(config, cursor_take(record, cursor_be(record, 2)), out);
+    for (; count && !record->failed; count--) {
+        struct cursor unit = cursor_take(record, cursor_be(record, 2));
+        if (out && !put_unit(config, unit, out))
+            return false;
+    }
+    return true;
 }
 
-void nal_put_stored_sets(const struct nal_config *config, struct buffer *out)
+bool nal_put_stored_sets(const struct nal_config *config, struct buffer *out)
 {
     struct cursor record = cursor_at(config->record, config->codec == NAL_H264 ? 5 : 22);
-    if (config->codec == NAL_H264) {
-        put_units(config, &record, cursor_u8(&record) & 31, out);
-        put_units(config, &record, cursor_u8(&record), out);
-        return;
-    }
+    if (config->codec == NAL_H264)
+        return put_units(config, &record, cursor_u8(&record) & 31, out) &&
+               put_units(config, &record, cursor_u8(&record), out);
     enum { HEVC_VPS = 32, HEVC_PPS = 34 };
     for (unsigned arrays = cursor_u8(&record); arrays; arrays--) {
         unsigned type = cursor_u8(&record) & 63;
-        struct buffer left_out = {.failed = true};
-        put_units(config, &record, cursor_be(&record, 2),
-                  type >= HEVC_VPS && type <= HEVC_PPS ? out : &left_out);
+        if (!put_units(config, &record, cursor_be(&record, 2),
+                       type >= HEVC_VPS && type <= HEVC_PPS ? out : NULL))
+            return false;
     }
+    return true;
 }
 
 bool nal_put_delimited(const struct nal_config *config, struct cursor units, struct buffer *out)

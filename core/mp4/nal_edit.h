@@ -3,8 +3,9 @@
 
 #include "core/mp4/nal.h"
 
-/* Appends the config's parameter sets as they would stand in a sample. */
-void nal_put_stored_sets(const struct nal_config *config, struct buffer *out);
+/* Appends the config's parameter sets as they would stand in a sample. False if a length
+ * doesn't fit. */
+bool nal_put_stored_sets(const struct nal_config *config, struct buffer *out);
 
 /* Appends units that have start codes, with lengths instead. False if a length doesn't fit. */
 bool nal_put_delimited(const struct nal_config *config, struct cursor units, struct buffer *out);

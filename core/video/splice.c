@@ -107,7 +107,7 @@ static bool encode_patch(struct splice *splice, struct frames patch, struct erro
 }
 
 /* Starts `sample` with what a decoder must know at the sync sample in `source`. */
-static void put_sets(struct splice *splice, int64_t description)
+static bool put_sets(struct splice *splice, int64_t description, struct error *err)
 {
     const struct nal_config *nal = video_nal(splice->video, description);
     struct nal_head head = nal_head_parse(nal, buffer_cursor(&splice->source));
@@ -117,11 +117,14 @@ static void put_sets(struct splice *splice, int64_t description)
     if (head.has_sps) {
         nal_put_sets(nal, buffer_cursor(&splice->source), &splice->carried);
     } else {
-        nal_put_stored_sets(nal, &splice->sample);
+        if (!nal_put_stored_sets(nal, &splice->sample))
+            return error_set(err, EREFUSED,
+                             "a parameter set is too large for the video's NAL lengths");
         buffer_put(&splice->sample, splice->carried.data, splice->carried.size);
     }
     if (splice->resuming && nal->needs_x264_note && !head.x264_note.left)
         buffer_put(&splice->sample, splice->video->x264_note.data, splice->video->x264_note.size);
+    return true;
 }
 
 /* A sync sample that is replaced is still read, as later ones may rely on its sets. */
@@ -139,8 +142,8 @@ static bool pass_sample(struct splice *splice, int64_t number, bool kept, struct
     if (!io_check(video->media.source->io, err) ||
         !payload_read_sample(video, &plan, &sample, INT64_MAX, &splice->source, err))
         return false;
-    if (sync && nal->codec != NAL_NONE)
-        put_sets(splice, sample.description);
+    if (sync && nal->codec != NAL_NONE && !put_sets(splice, sample.description, err))
+        return false;
     if (!kept)
         return buffer_check(&splice->carried, err);
     if (splice->resuming)

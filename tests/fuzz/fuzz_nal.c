@@ -20,8 +20,8 @@ static void check_head(const struct nal_config *config, struct cursor sample)
 static void check_edits(const struct nal_config *config, struct cursor sample)
 {
     struct buffer out = {0};
-    nal_put_stored_sets(config, &out);
-    REQUIRE(config->length_size == 1 || !nal_head_parse(config, buffer_cursor(&out)).foreign_sets);
+    REQUIRE(!nal_put_stored_sets(config, &out) ||
+            !nal_head_parse(config, buffer_cursor(&out)).foreign_sets);
     buffer_clear(&out);
     nal_put_delimited(config, sample, &out);
     buffer_clear(&out);
