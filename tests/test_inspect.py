@@ -58,6 +58,14 @@ def test_a_damaged_video_is_listed_with_its_error(gopfs, dataset, tmp_path):
     assert f"a.mp4  error: {bad['error']}" in gopfs("inspect", tmp_path).stdout
 
 
+def test_keyframes_of_a_list_have_their_paths(gopfs, dataset, tmp_path):
+    shutil.copy(dataset / "slow.MOV", tmp_path / "a.mp4")
+    (tmp_path / "list").write_text("a.mp4\n")
+    alone = gopfs.json_lines("keyframes", tmp_path / "a.mp4")
+    listed = gopfs.json_lines("keyframes", "--list", tmp_path / "list")
+    assert alone and listed == [{"path": "a.mp4", **line} for line in alone]
+
+
 def test_what_cannot_be_read_is_reported_and_the_rest_go_on(gopfs, dataset, tmp_path):
     (tmp_path / "a.video").write_bytes(b"no pack" * 20)
     shutil.copy(dataset / "slow.MOV", tmp_path / "c.mp4")

@@ -156,7 +156,8 @@ static bool print_found(void *context, struct node *node, const struct error *fa
 static int print_folder(struct query *query)
 {
     struct error err;
-    struct tree *tree = tree_open(query->call->io, query->call->source, NULL, NULL, &err);
+    struct tree *tree =
+        tree_open(query->call->io, query->call->source, query->call->list, NULL, &err);
     bool ok = tree && tree_walk(tree_root(tree), print_found, query, &err);
     tree_free(tree);
     return !ok ? cli_fail(&err) : query->any_failed ? EXIT_FAILED : EXIT_DONE;
@@ -185,8 +186,6 @@ static int print_source(struct query *query)
 static int parse_query(struct query *query)
 {
     const struct call *call = query->call;
-    if (call->list)
-        return cli_usage(call, "keyframes takes one SOURCE, not --list");
     const char *text = cli_flag(call, "video");
     if (text && !text_to_number(text, &query->only_video))
         return cli_usage(call, "--video takes a number from 0, not '%s'", text);
@@ -202,7 +201,7 @@ static int run(struct call *call)
     struct query query = {call, -1, allocate(call->given_count, sizeof(int64_t), &err)};
     int status = query.frames ? parse_query(&query) : cli_fail(&err);
     if (status == EXIT_DONE)
-        status = print_source(&query);
+        status = call->list ? print_folder(&query) : print_source(&query);
     free(query.frames);
     buffer_free(&query.path);
     buffer_free(&query.lines);
@@ -221,8 +220,8 @@ const struct command keyframes_command = {
     .summary = "List the keyframes of every video as JSON lines",
     .details =
         "Each line has video, gop, frame, pts and offset. Where a video has an index, nothing\n"
-        "else of it is read, so a frame past its end gives its last keyframe. In a directory\n"
-        "or a table, each line also has the path of its video in the tree.\n",
+        "else of it is read, so a frame past its end gives its last keyframe. In a directory,\n"
+        "a list or a table, each line also has the path of its video in the tree.\n",
     .flags = flags,
     .reads = true,
     .run = run,
