@@ -11,10 +11,34 @@ struct decoder {
     AVFrame *received, *kept;
 };
 
-static void configure(AVCodecContext *context, int depth)
+AVCodecContext *decoder_context_new(const AVCodecParameters *parameters, struct error *err)
 {
+    const AVCodec *codec = avcodec_find_decoder(parameters->codec_id);
+    if (!codec) {
+        error_format(err, EREFUSED, "this FFmpeg has no decoder for %s",
+                     avcodec_get_name(parameters->codec_id));
+        return NULL;
+    }
+    AVCodecContext *context = avcodec_alloc_context3(codec);
+    if (!context || avcodec_parameters_to_context(context, parameters) < 0) {
+        avcodec_free_context(&context);
+        error_memory(err);
+        return NULL;
+    }
+    /* With more threads, not every decoder tells of damage. */
     context->thread_count = 1;
     context->max_pixels = LARGEST_PICTURE;
+    return context;
+}
+
+bool decoder_context_open(AVCodecContext *context, struct error *err)
+{
+    int status = avcodec_open2(context, NULL, NULL);
+    return status >= 0 || error_from_av(err, status, "opening the decoder");
+}
+
+static void configure(AVCodecContext *context, int depth)
+{
     if (context->codec_id != AV_CODEC_ID_H264) {
         context->err_recognition = AV_EF_EXPLODE;
         return;
@@ -28,20 +52,15 @@ static void configure(AVCodecContext *context, int depth)
 static bool open_codec(struct decoder *decoder, const AVCodecParameters *parameters, int depth,
                        struct error *err)
 {
-    const AVCodec *codec = avcodec_find_decoder(parameters->codec_id);
-    if (!codec)
-        return error_set(err, EREFUSED, "this FFmpeg has no decoder for %s",
-                         avcodec_get_name(parameters->codec_id));
-    decoder->context = avcodec_alloc_context3(codec);
+    if (!(decoder->context = decoder_context_new(parameters, err)))
+        return false;
     decoder->packet = av_packet_alloc();
     decoder->received = av_frame_alloc();
     decoder->kept = av_frame_alloc();
-    if (!decoder->context || !decoder->packet || !decoder->received || !decoder->kept ||
-        avcodec_parameters_to_context(decoder->context, parameters) < 0)
+    if (!decoder->packet || !decoder->received || !decoder->kept)
         return error_memory(err);
     configure(decoder->context, depth);
-    int status = avcodec_open2(decoder->context, codec, NULL);
-    return status >= 0 || error_from_av(err, status, "opening the decoder");
+    return decoder_context_open(decoder->context, err);
 }
 
 struct decoder *decoder_new(const AVCodecParameters *parameters, int depth, struct error *err)

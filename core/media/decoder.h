@@ -4,10 +4,17 @@
 
 #include "core/base/buffer.h"
 
+struct AVCodecContext;
 struct AVCodecParameters;
 struct AVFrame;
 
 enum { LARGEST_PICTURE = 16384 * 8192 }; /* pixels */
+
+/* For those who drive libavcodec themselves: a context with the limits that every decoder has, to
+ * adjust and then open. The caller frees it, also if opening fails. */
+struct AVCodecContext *decoder_context_new(const struct AVCodecParameters *parameters,
+                                           struct error *err);
+bool decoder_context_open(struct AVCodecContext *context, struct error *err);
 
 /* `depth` is how many frames the stream reorders. */
 struct decoder *decoder_new(const struct AVCodecParameters *parameters, int depth,

@@ -1,5 +1,7 @@
 #include "core/media/playback.h"
 
+#include "core/media/decoder.h"
+
 #include <libavcodec/avcodec.h>
 #include <libavutil/imgutils.h>
 #include <libavutil/pixdesc.h>
@@ -18,21 +20,14 @@ struct playback {
 static bool open_decoder(struct playback *playback, struct error *err)
 {
     const AVStream *stream = playback->demux->video;
-    const AVCodec *codec = avcodec_find_decoder(stream->codecpar->codec_id);
-    if (!codec)
-        return error_set(err, EREFUSED, "this FFmpeg has no decoder for %s",
-                         avcodec_get_name(stream->codecpar->codec_id));
-    playback->decoder = avcodec_alloc_context3(codec);
+    if (!(playback->decoder = decoder_context_new(stream->codecpar, err)))
+        return false;
     playback->packet = av_packet_alloc();
     playback->frame = av_frame_alloc();
-    if (!playback->decoder || !playback->packet || !playback->frame ||
-        avcodec_parameters_to_context(playback->decoder, stream->codecpar) < 0)
+    if (!playback->packet || !playback->frame)
         return error_memory(err);
     playback->decoder->pkt_timebase = stream->time_base;
-    /* With more, not every decoder tells of damage. */
-    playback->decoder->thread_count = 1;
-    int status = avcodec_open2(playback->decoder, codec, NULL);
-    return status >= 0 || error_from_av(err, status, "cannot start the decoder");
+    return decoder_context_open(playback->decoder, err);
 }
 
 struct playback *playback_new(struct demux *demux, struct error *err)

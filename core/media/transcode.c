@@ -3,6 +3,7 @@
  * ascending order. */
 #include "core/media/transcode.h"
 
+#include "core/media/decoder.h"
 #include "core/media/packets.h"
 #include "core/media/scan.h"
 
@@ -30,19 +31,13 @@ struct pass {
 static bool open_decoder(struct pass *pass, struct error *err)
 {
     const AVCodecParameters *parameters = pass->packets.video->codecpar;
-    const AVCodec *codec = avcodec_find_decoder(parameters->codec_id);
-    if (!codec)
-        return error_set(err, EREFUSED, "this FFmpeg has no decoder for %s",
-                         avcodec_get_name(parameters->codec_id));
-    if (!(pass->frame = av_frame_alloc()) || !(pass->decoder = avcodec_alloc_context3(codec)) ||
-        avcodec_parameters_to_context(pass->decoder, parameters) < 0)
+    if (!(pass->decoder = decoder_context_new(parameters, err)))
+        return false;
+    if (!(pass->frame = av_frame_alloc()))
         return error_memory(err);
-    /* With more threads, not every decoder tells of damage. H.264 marks damaged frames, but would
-     * explode at an ordinary open GOP. */
-    pass->decoder->thread_count = 1;
-    pass->decoder->err_recognition = codec->id == AV_CODEC_ID_H264 ? 0 : AV_EF_EXPLODE;
-    int status = avcodec_open2(pass->decoder, codec, NULL);
-    return status >= 0 || error_from_av(err, status, "opening the decoder");
+    /* H.264 marks damaged frames, but would explode at an ordinary open GOP. */
+    pass->decoder->err_recognition = parameters->codec_id == AV_CODEC_ID_H264 ? 0 : AV_EF_EXPLODE;
+    return decoder_context_open(pass->decoder, err);
 }
 
 static bool open_encoder(struct pass *pass, int descriptor, struct error *err)
