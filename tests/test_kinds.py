@@ -28,7 +28,8 @@ def test_gops_and_clips_are_exact(mount, name):
 @pytest.mark.parametrize("name", kinds.LAYOUTS | kinds.STREAMS | kinds.JOINS | kinds.EDITS)
 def test_a_stored_index_gives_the_same_gops(gopfs, mount, tmp_path, name):
     plain = mount(kind(name))
-    packed = mount(gopfs.pack(tmp_path / "a.video", kind(name))) / "000000"
+    assert not gopfs("pack", "-o", tmp_path / "a.video", kind(name)).stderr
+    packed = mount(tmp_path / "a.video") / "000000"
     assert json_lines(packed / "gops.jsonl") == plain.json_lines("gops.jsonl")
     for ours, theirs in zip(gop_files(packed), gop_files(plain), strict=True):
         assert ours.read_bytes() == theirs.read_bytes()
@@ -41,6 +42,16 @@ def test_joins_read_backwards_over_http_are_exact(mount, serve, name):
     cuts = gop_cuts(mount(serve(source.parent).url(name)))
     assert_exact(source, dict(reversed(cuts.items())))
     assert sum(map(len, cuts.values())) == len(pyav_hashes(source))
+
+
+@pytest.mark.parametrize("name", kinds.HIDDEN_SETS)
+def test_hidden_parameter_sets_are_told_of_and_cured(gopfs, serve, tmp_path, name):
+    server = serve(tmp_path)
+    warning = gopfs("pack", "-o", tmp_path / "a.video", kind(name)).stderr
+    assert name in warning and "gopfs rewrite" in warning
+    assert "GOP" in gopfs("verify", "--decode", server.url("a.video"), status=1).stderr
+    gopfs("rewrite", "-o", tmp_path / "cured.video", server.url("a.video"))
+    gopfs("verify", "--decode", server.url("cured.video"))
 
 
 @pytest.mark.parametrize("name", [name for name in kinds.EXACT if "refresh" in name])

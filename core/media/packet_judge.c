@@ -10,7 +10,9 @@ struct packet_judge {
     struct nal_config nal;
     bool start_codes;
     struct buffer units;
-    bool half_frame;
+    bool half_frame, starts_with_sps;
+    int64_t packets;
+    int64_t changed_at; /* the packet whose in-band parameter sets are in force, or 0 */
     /* Of the packet before: */
     int64_t pts;
     int picture_order;
@@ -129,12 +131,29 @@ static bool is_lone_field(const struct packet_judge *judge, struct cursor sample
     return judge->start_codes || nal_is_lone_field(&judge->nal, sample);
 }
 
-static void judge_units(const struct nal_config *nal, struct cursor sample,
+static bool has_hidden_sets(struct packet_judge *judge, const AVPacket *packet,
+                            const struct nal_head *head)
+{
+    if (judge->packets == 0)
+        judge->starts_with_sps = head->has_sps;
+    if (av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, NULL))
+        judge->changed_at = 0;
+    else if (head->has_sps)
+        judge->changed_at = head->foreign_sets ? judge->packets : 0;
+    if (judge->starts_with_sps || !judge->changed_at || head->has_sps ||
+        !(packet->flags & AV_PKT_FLAG_KEY))
+        return false;
+    return head->idr || (head->age_period > 1 && judge->changed_at % head->age_period == 0);
+}
+
+static void judge_units(struct packet_judge *judge, const AVPacket *packet, struct cursor sample,
                         struct packet_facts *out)
 {
+    const struct nal_config *nal = &judge->nal;
     struct nal_head head = nal_head_parse(nal, sample);
     if (!head.found)
         return;
+    out->hidden_sets = !judge->start_codes && has_hidden_sets(judge, packet, &head);
     out->entry = out->entry && head.entry;
     out->keyframe = nal_is_keyframe(nal, &head);
     out->idr = head.idr;
@@ -150,9 +169,9 @@ bool packet_judge(struct packet_judge *judge, const AVPacket *packet, bool thoro
     struct cursor sample = cursor_of(packet->data, (size_t)packet->size);
     if (judge->start_codes && (thorough || flagged)) {
         put_lengths_for_start_codes(&judge->units, sample);
-        judge_units(&judge->nal, buffer_cursor(&judge->units), out);
+        judge_units(judge, packet, buffer_cursor(&judge->units), out);
     } else if (judge->nal.codec != NAL_NONE && !judge->start_codes) {
-        judge_units(&judge->nal, sample, out);
+        judge_units(judge, packet, sample, out);
     }
     if (judge->parser)
         judge_order(judge, packet, out);
@@ -162,5 +181,6 @@ bool packet_judge(struct packet_judge *judge, const AVPacket *packet, bool thoro
     bool lone = is_lone_field(judge, sample);
     out->second_field = lone && judge->half_frame;
     judge->half_frame = lone && !judge->half_frame;
+    judge->packets++;
     return buffer_check(&judge->units, err);
 }

@@ -13,6 +13,8 @@ struct packet_facts {
     int recovery;      /* H.264: reference pictures until the first whole one */
     bool second_field; /* it completes the frame of the packet before */
     bool misordered;   /* its pts contradicts the order in which the codec shows pictures */
+    /* A keyframe whose parameter sets came earlier, where core/video/start.c does not look. */
+    bool hidden_sets;
 };
 
 struct packet_judge *packet_judge_new(const AVCodecParameters *codec, struct error *err);

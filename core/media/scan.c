@@ -27,6 +27,7 @@ struct scanner {
     int64_t waiting_count;
     int sample;
     int64_t frame_count;
+    bool hidden_sets;
 
     /* Filled while nothing stands in the way of an index. */
     struct range *ranges;
@@ -161,6 +162,7 @@ static bool take_packet(struct scanner *scanner, struct packet_judge *judge, con
     struct packet_facts facts;
     if (!packet_judge(judge, packet, scanner->stage != SHOWING, &facts, err))
         return false;
+    scanner->hidden_sets |= facts.hidden_sets;
     if (facts.second_field || !is_decodable(scanner, packet, &facts))
         return true;
     if (facts.misordered)
@@ -224,6 +226,7 @@ static bool conclude(struct scanner *scanner, struct scan *out, struct error *er
     if (!scanner->obstacle)
         number_keyframes(scanner);
     out->frame_count = scanner->frame_count;
+    out->hidden_sets = scanner->hidden_sets;
     out->obstacle = scanner->obstacle;
     if (scanner->obstacle)
         return true;

@@ -153,6 +153,11 @@ static bool make_index(struct task *task, struct error *err)
     bool ok = scan_video_with_progress(&input->payload, advance, task, &scan, err) &&
               (!scan.keyframes || index_write(scan.keyframes, input->payload.length,
                                               task->job->options.format, &input->index, err));
+    if (ok && scan.hidden_sets)
+        log_warning(&task->io->log,
+                    "%s: its parameter sets change once in band, so later GOPs may decode wrongly; "
+                    "cure it with gopfs rewrite",
+                    input->name);
     input->frames = scan.frame_count;
     input->keyframes = scan.keyframes ? scan.keyframes->count : 0;
     input->obstacle = scan.obstacle;

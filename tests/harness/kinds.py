@@ -85,7 +85,8 @@ def sets_sent_once(first, second):
             stream = both.add_stream_from_template(one.streams.video[0])
             codec = two.streams.video[0].codec_context
             sets = parameter_sets(codec.extradata, codec.name == "hevc")
-            for container, delay, prefix in (one, 0, b""), (two, 72 * FRAME, sets):
+            length = one.streams.video[0].frames * FRAME
+            for container, delay, prefix in (one, 0, b""), (two, length, sets):
                 for n, old in enumerate(packet for packet in container.demux() if packet.size):
                     new = av.Packet((b"" if n else prefix) + bytes(old))
                     new.pts, new.dts, new.duration = old.pts + delay, old.dts + delay, FRAME
@@ -232,6 +233,17 @@ EXACT_OR_REFUSED = {
     "starts_without_a_keyframe.mp4": copied(encoded(PLAIN), after="-ss 0.3 -copyinkf"),
 }
 
+# Only reading every keyframe would show which parameter sets hold in their later GOPs.
+HIDDEN_SETS = {
+    "sets_once_then_idrs.mp4": sets_sent_once(closed, encoded(f"{CLOSED}:crf=33 {OTHER_LOOK}")),
+    "hevc_sets_once_at_a_period.mp4": sets_sent_once(
+        encoded(HEVC_OPEN, frames=256), encoded(HEVC_OTHER)
+    ),
+    "sets_once_at_a_period.mp4": sets_sent_once(
+        encoded(OPEN, frames=64), encoded(f"{OPEN}:crf=33 {OTHER_LOOK}")
+    ),
+}
+
 REFUSED_EDITS = {
     "two_edits.mp4": with_edits(closed, (500, DELAY), (500, DELAY + 40 * FRAME)),
     "repeating_edits.mp4": with_edits(closed, (2400, DELAY), (2400, DELAY)),
@@ -241,7 +253,7 @@ REFUSED_EDITS = {
 
 def kind(name):
     """The path of that video, which is made on first use."""
-    make = (EXACT | EXACT_OR_REFUSED | REFUSED_EDITS)[name]
+    make = (EXACT | EXACT_OR_REFUSED | HIDDEN_SETS | REFUSED_EDITS)[name]
     here = Path(__file__)
     recipe = "".join(here.with_stem(stem).read_text() for stem in ("kinds", "boxes", "media"))
     return made_once(f"kind-{name}", recipe, lambda folder: make(folder / name)) / name
