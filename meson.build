@@ -29,7 +29,7 @@ libraries = [dependency('threads')]
 foreach name : ['m', 'roaring', 'snappy']
   libraries += cc.find_library(name)
 endforeach
-foreach name : ['zlib', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale']
+foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale']
   libraries += dependency(name, include_type: 'system')
 endforeach
 top = include_directories('.')

@@ -48,7 +48,8 @@ need_packages() {
 need_build_packages() {
     need_packages gcc libc6-dev meson ninja-build pkgconf fuse3 libfuse3-dev zlib1g-dev \
         libcurl4-openssl-dev libavformat-dev libavcodec-dev libavutil-dev libswscale-dev \
-        libjansson-dev libexpat1-dev libzstd-dev libroaring-dev libsnappy-dev libcmocka-dev
+        libjansson-dev libexpat1-dev libzstd-dev libroaring-dev libsnappy-dev libdeflate-dev \
+        libcmocka-dev
 }
 
 # conda_create PREFIX PACKAGE installs from conda-forge, with the first tool that can.

@@ -4,8 +4,8 @@
 #include "core/base/numbers.h"
 #include "core/media/jpeg.h"
 
+#include <libdeflate.h>
 #include <stdio.h>
-#include <zlib.h>
 
 static const struct layout {
     int channels, sample_size;
@@ -81,19 +81,19 @@ static void end_chunk(struct buffer *out, size_t start)
     if (out->failed)
         return;
     buffer_patch_be(out, start - 4, out->size - start - 4, 4);
-    buffer_put_be(out, crc32_z(0, out->data + start, out->size - start), 4);
+    buffer_put_be(out, libdeflate_crc32(0, out->data + start, out->size - start), 4);
 }
 
 /* A zlib stream of stored blocks, whose size is known beforehand. */
 struct stored {
     struct buffer *out;
     int64_t left, left_in_block;
-    uLong checksum;
+    uint32_t checksum;
 };
 
 static void put_stored(struct stored *stream, const uint8_t *data, int64_t size)
 {
-    stream->checksum = adler32_z(stream->checksum, data, size);
+    stream->checksum = libdeflate_adler32(stream->checksum, data, size);
     while (size > 0) {
         if (stream->left_in_block == 0) {
             stream->left_in_block = min64(stream->left, BLOCK_SIZE);

@@ -3,8 +3,8 @@
 #include "core/pack/blob_format.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 enum { CHUNK_SIZE = 1 << 20, MOST_EMPTY_ROWS = 256 };
 
@@ -39,7 +39,7 @@ static bool load_chunk(struct scan *scan, struct error *err)
 }
 
 /* Passes `size` bytes, and optionally copies them and adds them to a checksum. */
-static bool pass(struct scan *scan, int64_t size, uint8_t *copy, uLong *crc, struct error *err)
+static bool pass(struct scan *scan, int64_t size, uint8_t *copy, uint32_t *crc, struct error *err)
 {
     for (int64_t done = 0; done < size;) {
         if (!scan->unread.left && !load_chunk(scan, err))
@@ -49,7 +49,7 @@ static bool pass(struct scan *scan, int64_t size, uint8_t *copy, uLong *crc, str
         if (copy && part.data)
             memcpy(copy + done, part.data, step);
         if (crc)
-            *crc = crc32_z(*crc, part.data, step);
+            *crc = libdeflate_crc32(*crc, part.data, step);
         done += (int64_t)step;
     }
     return true;
@@ -59,7 +59,7 @@ static bool pass(struct scan *scan, int64_t size, uint8_t *copy, uLong *crc, str
 static bool check_entry(struct scan *scan, int64_t size, struct error *err)
 {
     uint8_t bytes[BLOB_FRAME_SIZE] = {0}, *tail = bytes + BLOB_HEAD_SIZE;
-    uLong of_data = 0;
+    uint32_t of_data = 0;
     if (!pass(scan, BLOB_HEAD_SIZE, bytes, &of_data, err) ||
         !pass(scan, size - BLOB_FRAME_SIZE, NULL, &of_data, err) ||
         !pass(scan, BLOB_TAIL_SIZE, tail, NULL, err))
@@ -67,7 +67,7 @@ static bool check_entry(struct scan *scan, int64_t size, struct error *err)
     struct cursor frame = cursor_of(bytes, sizeof bytes);
     uint32_t magic = cursor_le32(&frame);
     int64_t length = cursor_le64(&frame);
-    uint32_t stored = cursor_le32(&frame), crc = (uint32_t)crc32_z(of_data, tail, sizeof length);
+    uint32_t stored = cursor_le32(&frame), crc = libdeflate_crc32(of_data, tail, sizeof length);
     if (magic != BLOB_ENTRY_MAGIC)
         return error_set(err, EDAMAGED, "the entry has the magic %08x, expected %08x", magic,
                          BLOB_ENTRY_MAGIC);

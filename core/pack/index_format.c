@@ -1,10 +1,8 @@
 #include "core/pack/index_format.h"
 
 #include <inttypes.h>
+#include <libdeflate.h>
 #include <stdlib.h>
-
-#define ZLIB_CONST
-#include <zlib.h>
 
 struct keyframe index_take_entry(struct cursor *in)
 {
@@ -27,7 +25,7 @@ void index_put_entries(struct buffer *out, const struct keyframe *entries, int64
 
 uint32_t index_crc(struct cursor bytes)
 {
-    return (uint32_t)crc32_z(0, bytes.data, bytes.left);
+    return libdeflate_crc32(0, bytes.data, bytes.left);
 }
 
 static const char *out_of_order(const struct keyframe *previous, const struct keyframe *entry)
@@ -76,58 +74,53 @@ bool index_check_ranges(const struct range *ranges, size_t count, int64_t video_
 
 static bool inflate_exactly(struct cursor in, uint8_t *out, size_t size, struct error *err)
 {
-    z_stream stream = {.next_in = in.data, .avail_in = (uInt)in.left, .avail_out = (uInt)size};
-    stream.next_out = out;
-    if (inflateInit(&stream) != Z_OK)
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
         return error_memory(err);
-    int result = inflate(&stream, Z_FINISH);
-    bool ok = false;
-    if (result == Z_MEM_ERROR)
-        error_memory(err);
-    else if (result == Z_DATA_ERROR)
-        error_set(err, EDAMAGED, "the zlib stream is damaged or fails its checksum (%s)",
-                  stream.msg ? stream.msg : "no details");
-    else if (result != Z_STREAM_END || stream.avail_out)
-        error_set(err, EDAMAGED, "the zlib stream is damaged: it does not decode to %zu bytes",
-                  size);
-    else if (stream.avail_in)
-        error_set(err, EDAMAGED, "%u bytes follow the zlib stream", stream.avail_in);
-    else
-        ok = true;
-    inflateEnd(&stream);
-    return ok;
+    size_t used;
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress_ex(inflater, in.data, in.left, out, size, &used, NULL);
+    libdeflate_free_decompressor(inflater);
+    if (result == LIBDEFLATE_BAD_DATA)
+        return error_set(err, EDAMAGED, "the zlib stream is damaged or fails its checksum");
+    if (result != LIBDEFLATE_SUCCESS)
+        return error_set(err, EDAMAGED,
+                         "the zlib stream is damaged: it does not decode to %zu bytes", size);
+    return used == in.left ||
+           error_set(err, EDAMAGED, "%zu bytes follow the zlib stream", in.left - used);
 }
 
+/* `rows` may be `out` itself. */
 static void take_rows(struct cursor rows, struct keyframe *out, int64_t count)
 {
-    for (int64_t i = 0; i < count; i++)
-        out[i] = index_take_entry(&rows);
+    _Static_assert(sizeof *out == INDEX_ENTRY_SIZE, "a keyframe is three packed numbers");
+    if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+        for (int64_t i = 0; i < count; i++)
+            out[i] = index_take_entry(&rows);
+    else if (rows.data != (const uint8_t *)out)
+        memcpy(out, rows.data, (size_t)count * sizeof *out);
 }
 
 bool index_decode_rows(struct cursor in, struct keyframe *out, int64_t count, struct error *err)
 {
     size_t size = (size_t)count * INDEX_ENTRY_SIZE;
-    uint8_t *rows = allocate(size, 1, err);
-    bool ok = rows && inflate_exactly(in, rows, size, err);
-    if (ok)
-        take_rows(cursor_of(rows, size), out, count);
-    free(rows);
-    return ok;
+    if (!inflate_exactly(in, (uint8_t *)out, size, err))
+        return false;
+    take_rows(cursor_of(out, size), out, count);
+    return true;
 }
 
 /* Turns three columns of differences into rows. */
 static bool undo_deltas(struct cursor in, uint8_t *rows, size_t size, struct error *err)
 {
-    uint8_t *columns = allocate(size, 1, err);
-    bool ok = columns && inflate_exactly(in, columns, size, err);
-    struct cursor deltas = cursor_of(columns, size);
-    for (size_t column = 0; ok && column < INDEX_ENTRY_SIZE; column += 8) {
-        uint64_t value = 0;
-        for (size_t at = column; at < size; at += INDEX_ENTRY_SIZE) {
-            value += cursor_le(&deltas, 8);
-            store_le(rows + at, value, 8);
+    uint8_t *columns = malloc(size);
+    bool ok = columns ? inflate_exactly(in, columns, size, err) : error_memory(err);
+    uint64_t sums[3] = {0};
+    for (size_t at = 0; ok && at < size / 3; at += 8, rows += INDEX_ENTRY_SIZE)
+        for (size_t i = 0; i < 3; i++) {
+            sums[i] += cursor_le(&(struct cursor){columns + i * (size / 3) + at, 8}, 8);
+            store_le(rows + 8 * i, sums[i], 8);
         }
-    }
     free(columns);
     return ok;
 }
@@ -158,8 +151,6 @@ bool index_decode_page(struct cursor in, enum index_codec codec, const struct in
     if (codec == INDEX_CODEC_NONE)
         return take_page(in, record, out, count, err);
     size_t size = (size_t)count * INDEX_ENTRY_SIZE;
-    /* An entry takes as many bytes as its row, so each is converted where it stands. */
-    _Static_assert(sizeof *out == INDEX_ENTRY_SIZE, "a keyframe is three packed numbers");
     return undo_deltas(in, (uint8_t *)out, size, err) &&
            take_page(cursor_of(out, size), record, out, count, err);
 }

@@ -2,9 +2,9 @@
 
 #include "core/base/numbers.h"
 
+#include <libdeflate.h>
 #include <roaring/roaring.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 enum { MAGIC_32 = 1581511376, MAGIC_64 = 1681511377, SMALLEST_PART = 12 };
 
@@ -35,7 +35,7 @@ bool deletion_vector_parse(struct cursor bytes, struct deletion_vector *out, str
 {
     *out = (struct deletion_vector){0};
     struct cursor in = cursor_take(&bytes, cursor_be32(&bytes));
-    uint32_t expected = cursor_be32(&bytes), crc = (uint32_t)crc32_z(0, in.data, in.left);
+    uint32_t expected = cursor_be32(&bytes), crc = libdeflate_crc32(0, in.data, in.left);
     if (bytes.failed)
         return error_set(err, EDAMAGED, "it is cut short");
     if (crc != expected)

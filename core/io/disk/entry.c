@@ -3,10 +3,10 @@
 #include "core/base/text.h"
 #include "core/io/files.h"
 
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { BLOCK = 16384, CRC_SIZE = 4, TRAILER_SIZE = 8, BATCH = 64 };
 
@@ -18,8 +18,8 @@ static struct range block_range(int64_t size, int64_t block)
 static uint32_t checksum(struct digest key, int64_t size, int64_t block, const uint8_t *bytes)
 {
     uint64_t place[] = {key.words[0], key.words[1], (uint64_t)size, (uint64_t)block};
-    uLong crc = crc32(0, (const uint8_t *)place, sizeof place);
-    return (uint32_t)crc32(crc, bytes, (uInt)range_length(block_range(size, block)));
+    uint32_t crc = libdeflate_crc32(0, place, sizeof place);
+    return libdeflate_crc32(crc, bytes, (size_t)range_length(block_range(size, block)));
 }
 
 bool entry_seal(int file, struct digest key, const void *content, struct error *err)
