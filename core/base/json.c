@@ -55,8 +55,10 @@ json_t *json_read(struct cursor text, struct error *err)
         return value;
     if (!value && errno == ENOMEM)
         (void)error_memory(err);
+    else if (value || problem.line <= 1)
+        error_format(err, EDAMAGED, "not a JSON object");
     else
-        error_format(err, EDAMAGED, "not a JSON object (line %d)", value ? 1 : problem.line);
+        error_format(err, EDAMAGED, "not a JSON object (line %d)", problem.line);
     json_decref(value);
     return NULL;
 }
