@@ -1,5 +1,8 @@
 """gopfs against Paimon's own Python package, in both directions."""
 
+from random import Random
+
+import numpy as np
 import pyarrow as pa
 import pypaimon.multimodal as paimon
 import pytest
@@ -7,8 +10,10 @@ from pypaimon.read.reader.video_format_reader import VideoFileMeta
 from pypaimon.table.row.blob import VideoFrameDescriptor
 from pypaimon.table.row.video_keyframe_index import VideoKeyframeIndex
 
+from benchmark.inputs import Stored
+from benchmark.peers.paimon import Pack, open_decoder
 from harness.corpus import NAMES
-from harness.media import framemd5, gop_files
+from harness.media import framemd5, gop_files, pyav_frames
 from harness.packs import read_pack
 
 VIDEOS = ["h264_open.mp4", "hevc_open_hvc1.mp4", "av1_altref.mp4", "cut_midgop.mp4", "vp9.mp4"]
@@ -74,3 +79,31 @@ def test_it_reads_our_pack_without_indexes(gopfs, corpus, tmp_path):
     sizes = [(corpus / name).stat().st_size for name in ("vfr.mp4", "vp9.mp4")]
     assert meta.record_count == 63 + 90
     assert meta.frame(64)[:3] == (*sizes, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("h264_open.mp4", "--gop 7"),
+        ("vfr.mp4", "--gop 7 --codec hevc"),
+        ("h264_bpyramid.mp4", "--gop 5 --frames 25-35"),
+        ("hevc_open_hvc1.mp4", "--gop 5 --frames 25-35"),
+        ("av1_altref.mp4", "--gop 5 --frames 25-35"),
+    ],
+)
+def test_its_indexed_reader_decodes_a_rewritten_and_merged_pack(
+    gopfs, corpus, tmp_path, name, options
+):
+    rewritten, merged, video = (tmp_path / name for name in ("a.video", "b.video", "a.mp4"))
+    gopfs("rewrite", "-o", rewritten, corpus / name, "--index", "v1", *options.split())
+    gopfs("merge", "-o", merged, rewritten, rewritten)
+    video.write_bytes(read_pack(rewritten).videos[0])
+    expected = [frame.to_ndarray(format="rgb24") for frame in pyav_frames(video)]
+    with merged.open("rb") as stream:
+        meta = VideoFileMeta(stream, merged.stat().st_size)
+    assert meta.record_count == 2 * len(expected) == 2 * len(framemd5(corpus / name))
+    pack = Pack(str(merged))
+    for row in Random(1).sample(range(meta.record_count), 40):
+        offset, length, frame, *index = meta.frame(row)
+        [got] = open_decoder(pack, Stored(merged, offset, length, *index))._read_indexed([frame])
+        assert np.array_equal(got, expected[row % len(expected)]), row

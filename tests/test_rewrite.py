@@ -15,6 +15,8 @@ from harness.media import encode, ffmpeg, ffprobe, framemd5, gop_files, pyav_fra
 from harness.packs import NULL, PLACEHOLDER, Pack, changed, read_pack
 from harness.program import PROGRAM
 
+pytest_plugins = ["harness.minio"]
+
 
 @pytest.fixture
 def out(tmp_path):
@@ -337,3 +339,15 @@ def test_a_signal_leaves_nothing(gopfs, corpus, out, tmp_path, number):
     assert process.returncode == -number
     assert list(tmp_path.iterdir()) == [pack]
     assert pack.read_bytes() == before
+
+
+@pytest.mark.parametrize("part", [[], ["--frames", "25-35"]])
+def test_from_s3_to_s3(gopfs, bucket, corpus, out, tmp_path, part):
+    source, result = corpus / "hevc_open_hvc1.mp4", tmp_path / "result.mp4"
+    remote = bucket.put("in.video", gopfs.pack(tmp_path / "in.video", source))
+    gopfs("rewrite", "-o", bucket.uri("out.video"), remote, "--gop", 5, *part, env=bucket.env)
+    out.write_bytes(bucket.get("out.video"))
+    gopfs("verify", "--decode", out)
+    result.write_bytes(read_pack(out).videos[0])
+    assert times(result) == times(source)
+    assert 40 < psnr(source, result) < math.inf
