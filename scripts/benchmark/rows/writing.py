@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..bench import Bench
-from ..inputs import MINUTE, TITLES
+from ..inputs import MINUTE, TITLES, quietly
 from ..model import GOPFS, Case, Contestant, Medians, Target
 from ..targets import ahead_of_peers, at_most, time_within
 from ..watch import Watch
@@ -25,6 +25,11 @@ def checksum(path: Path, size: int) -> int:
 
 
 def write(watch: Watch, commands: list[list[str]], payload: int) -> list[int]:
+    # An untimed pass leaves warm pages for the timed one. A virtual machine may hand idle pages
+    # back to its host, and then whichever writer gets them takes several times as long.
+    for command in commands:
+        quietly(*command)
+    Path(OUT).unlink()
     with watch:
         for command in commands:
             watch.run(command)
@@ -53,7 +58,7 @@ def pack(bench: Bench) -> Iterator[Case]:
         size = bench.inputs.pack(video).stat().st_size
         yield Case(
             f"pack ten minutes of {title}",
-            "indexing the video and writing the same pack, which gopfs also syncs to disk",
+            "indexing the video and writing the same pack; gopfs, in its second run, also syncs it",
             [
                 Contestant(GOPFS, write, [([command], size)]),
                 Contestant("pypaimon", add_video, [(str(video), 10 * MINUTE)]),
@@ -70,7 +75,7 @@ def merge(bench: Bench) -> Iterator[Case]:
     copy = ["cp", "--reflink=never", str(bench.inputs.pack(video, MERGED)), OUT]
     yield Case(
         f"merge {MERGED} packs, {payload / 1e6:.0f} MB in all",
-        "writing the output from the page cache; gopfs syncs it to disk, and cp alone does not",
+        "a second run, from the page cache; gopfs syncs its output to disk, and cp alone does not",
         [
             Contestant(GOPFS, write, [([ours], payload)]),
             Contestant("cp and sync", write, [([copy, ["sync", OUT]], payload)]),
