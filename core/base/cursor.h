@@ -59,6 +59,11 @@ static inline bool cursor_starts_with(struct cursor in, const void *bytes, size_
     return size <= in.left && (size == 0 || memcmp(in.data, bytes, size) == 0);
 }
 
+static inline bool cursor_equals(struct cursor a, struct cursor b)
+{
+    return a.left == b.left && cursor_starts_with(a, b.data, b.left);
+}
+
 static inline uint64_t cursor_le(struct cursor *in, unsigned size)
 {
     struct cursor part = cursor_take(in, size);

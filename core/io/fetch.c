@@ -84,8 +84,7 @@ static bool read_remote(struct source *source, struct fetch_plan plan, int64_t l
         return true;
     /* A plan comes from a file's own tables, which may point past its end. */
     plan.unit = range_cover(plan.unit, asked);
-    plan.unit =
-        (struct range){max64(plan.unit.start, 0), min64(plan.unit.end, source->version.size)};
+    plan.unit = range_overlap(plan.unit, (struct range){0, source->version.size});
     plan.limit = min64(plan.limit, source->version.size);
     if (range_length(plan.unit) > largest)
         return read_large_unit(source, plan.unit, pieces, count, err);

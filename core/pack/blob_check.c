@@ -31,7 +31,7 @@ static bool load_chunk(struct scan *scan, struct error *err)
     scan->loaded = range.end;
     scan->unread = cursor_of(scan->chunk, size);
     struct range wanted = scan->wanted.range;
-    struct range both = {max64(range.start, wanted.start), min64(range.end, wanted.end)};
+    struct range both = range_overlap(range, wanted);
     if (scan->wanted.out && both.start < both.end)
         memcpy((uint8_t *)scan->wanted.out + (both.start - wanted.start),
                scan->chunk + (both.start - range.start), (size_t)range_length(both));

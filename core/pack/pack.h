@@ -29,3 +29,9 @@ bool pack_detect(struct source *source, bool *is_pack, struct error *err);
 struct region pack_video(const struct pack *pack, int64_t video);
 struct region pack_index(const struct pack *pack, int64_t video);
 const struct pack_run *pack_run_of(const struct pack *pack, int64_t row);
+
+/* For a row of a run that has a video. */
+static inline int64_t pack_run_frame(const struct pack_run *run, int64_t row)
+{
+    return run->first_frame + (row - run->first_row);
+}

@@ -82,7 +82,7 @@ bool pack_copier_append(struct pack_copier *copier, int64_t first_row, int64_t r
             if (!copier->places[video] && !take_video(copier, video, &due, err))
                 return false;
             video = copier->places[video] - 1;
-            frame = run->first_frame + (row - run->first_row);
+            frame = pack_run_frame(run, row);
         }
         if (!pack_writer_add_rows(copier->writer, video, frame, count, err))
             return error_wrap(err, "%s", pack->source->name);

@@ -45,8 +45,7 @@ static struct name name_in(struct cursor space, const char *text)
 static const struct avro_type *find_named(const struct parser *parser, struct name name)
 {
     for (const struct named *named = parser->names; named; named = named->older)
-        if (text_is(named->name.last, name.last) && named->name.space.left == name.space.left &&
-            cursor_starts_with(named->name.space, name.space.data, name.space.left))
+        if (text_is(named->name.last, name.last) && cursor_equals(named->name.space, name.space))
             return named->type;
     return NULL;
 }

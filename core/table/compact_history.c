@@ -92,9 +92,9 @@ static bool remove_output(struct table *table, const json_t *result, const char 
 {
     if (!check_no_branches(table, err))
         return false;
-    struct snapshot *snapshot = snapshot_open(table, json_get_number(result, "snapshot", 0), err);
-    struct compact_view then = {table, snapshot ? state_open(table, snapshot, err) : NULL};
-    then.schema = then.state ? schema_open(table, snapshot->schema_id, err) : NULL;
+    int64_t planned = json_get_number(result, "snapshot", 0);
+    struct compact_view then = {table, state_open_id(table, planned, err)};
+    then.schema = then.state ? cache_retain(then.state->schema) : NULL;
     struct compact_task task = {0};
     bool ok = then.schema && compact_task_read(&then, result, &task, err);
     char *uri = ok ? compact_output_uri(&task, name, err) : NULL;
@@ -102,7 +102,6 @@ static bool remove_output(struct table *table, const json_t *result, const char 
     free(uri);
     compact_task_free(&task);
     compact_view_close(&then);
-    cache_release(snapshot);
     return ok;
 }
 

@@ -12,13 +12,8 @@ bool compact_view_open(struct compact_view *view, struct table *table, struct er
     struct range ids;
     if (!table_snapshot_ids(table, &ids, err))
         return false;
-    if (range_length(ids) > 0) {
-        struct snapshot *snapshot = snapshot_open(table, ids.end - 1, err);
-        view->state = snapshot ? state_open(table, snapshot, err) : NULL;
-        cache_release(snapshot);
-        if (!view->state)
-            return false;
-    }
+    if (range_length(ids) > 0 && !(view->state = state_open_id(table, ids.end - 1, err)))
+        return false;
     view->schema = schema_latest(table, err);
     return view->schema != NULL;
 }
@@ -41,18 +36,11 @@ bool compact_check_version(const json_t *document, struct error *err)
                      version, COMPACT_VERSION);
 }
 
-static int by_row(const void *left, const void *right)
-{
-    const struct table_file *const *a = left, *const *b = right;
-    int order = compare64((*a)->rows.start, (*b)->rows.start);
-    return order ? order : strcmp((*a)->name, (*b)->name);
-}
-
 static int by_version(const void *left, const void *right)
 {
     const struct table_file *const *a = left, *const *b = right;
     int order = compare64((*a)->max_sequence, (*b)->max_sequence);
-    return order ? order : by_row(left, right);
+    return order ? order : file_set_order(left, right);
 }
 
 static void sort_inputs(const struct compact_task *task, int (*order)(const void *, const void *))
@@ -63,7 +51,7 @@ static void sort_inputs(const struct compact_task *task, int (*order)(const void
 size_t compact_input_number(const struct compact_task *task, const struct table_file *file)
 {
     int64_t number;
-    FIND_FIRST(number, 0, task->count, by_row(&task->inputs[at], &file) >= 0);
+    FIND_FIRST(number, 0, task->count, file_set_order(&task->inputs[at], &file) >= 0);
     return (size_t)number;
 }
 
@@ -92,8 +80,7 @@ const struct table_file *compact_anchor(const struct compact_view *view, struct 
 
 bool compact_same_bucket(const struct table_file *a, const struct table_file *b)
 {
-    return a->bucket == b->bucket && a->partition.left == b->partition.left &&
-           cursor_starts_with(a->partition, b->partition.data, b->partition.left);
+    return a->bucket == b->bucket && cursor_equals(a->partition, b->partition);
 }
 
 static bool has_tie(const struct compact_task *task)
@@ -103,7 +90,7 @@ static bool has_tie(const struct compact_task *task)
     for (size_t i = 1; i < task->count; i++)
         tie |= task->inputs[i]->max_sequence == task->inputs[i - 1]->max_sequence &&
                task->inputs[i]->rows.start < task->inputs[i - 1]->rows.end;
-    sort_inputs(task, by_row);
+    sort_inputs(task, file_set_order);
     return tie;
 }
 
@@ -149,7 +136,7 @@ static bool find_inputs(const struct compact_view *view, const json_t *names,
         if (task->inputs[i]->field_id != task->column->id)
             return error_set(err, EINVAL, "%s is not a file of %s", name, task->column->name);
     }
-    sort_inputs(task, by_row);
+    sort_inputs(task, file_set_order);
     return true;
 }
 

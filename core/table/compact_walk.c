@@ -128,9 +128,7 @@ static bool same_frames(const struct pack *out, struct range rows, const struct 
     if (!in)
         return run->video == PACK_NULL;
     const struct pack_run *from = pack_run_of(in, in_row);
-    return run->video >= 0 &&
-           run->first_frame + (rows.start - run->first_row) ==
-               from->first_frame + (in_row - from->first_row) &&
+    return run->video >= 0 && pack_run_frame(run, rows.start) == pack_run_frame(from, in_row) &&
            pack_video(out, run->video).length == pack_video(in, from->video).length &&
            pack_index(out, run->video).length == pack_index(in, from->video).length;
 }

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static int compare_rows(const void *left, const void *right)
+int file_set_order(const void *left, const void *right)
 {
     const struct table_file *a = *(const struct table_file *const *)left;
     const struct table_file *b = *(const struct table_file *const *)right;
@@ -27,7 +27,7 @@ bool file_set_prepare(struct file_set *set, struct arena *arena, struct error *e
     if (!set->reach)
         return false;
     if (set->count)
-        qsort(set->files, set->count, sizeof(struct table_file *), compare_rows);
+        qsort(set->files, set->count, sizeof(struct table_file *), file_set_order);
     fill_reach(set, 0, set->count);
     return true;
 }

@@ -131,8 +131,7 @@ static bool find_directory(struct reading *reading, struct cursor partition,
     struct manifest *manifest = reading->manifest;
     const struct table_file *last = manifest->count ? &manifest->files[manifest->count - 1] : NULL;
     if (last && last->schema_id == file->schema_id && last->bucket == file->bucket &&
-        !partition.failed && last->partition.left == partition.left &&
-        cursor_starts_with(last->partition, partition.data, partition.left)) {
+        !partition.failed && cursor_equals(last->partition, partition)) {
         file->partition = last->partition;
         file->directory = last->directory;
         return true;

@@ -207,6 +207,14 @@ struct table_state *state_open(struct table *table, struct snapshot *snapshot, s
     return cache_get(table->io->cache, &key, &(struct loading){table, snapshot}, err);
 }
 
+struct table_state *state_open_id(struct table *table, int64_t snapshot_id, struct error *err)
+{
+    struct snapshot *snapshot = snapshot_open(table, snapshot_id, err);
+    struct table_state *state = snapshot ? state_open(table, snapshot, err) : NULL;
+    cache_release(snapshot);
+    return state;
+}
+
 const struct file_set *state_files(const struct table_state *state, int64_t field_id)
 {
     static const struct file_set none;

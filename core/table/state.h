@@ -28,12 +28,15 @@ struct table_state {
 
 /* Reads the manifests, several at once. Release the state with cache_release. */
 struct table_state *state_open(struct table *table, struct snapshot *snapshot, struct error *err);
+struct table_state *state_open_id(struct table *table, int64_t snapshot_id, struct error *err);
 
 /* The files of a column of the state's schema; empty for any other field id. */
 const struct file_set *state_files(const struct table_state *state, int64_t field_id);
 /* The live file of that name and of any kind, or NULL. */
 const struct table_file *state_file_named(const struct table_state *state, const char *name);
 
+/* Compares two elements of a set's `files`, for qsort. */
+int file_set_order(const void *left, const void *right);
 /* Sorts the set's `files`, and fills `reach` from the arena. */
 bool file_set_prepare(struct file_set *set, struct arena *arena, struct error *err);
 /* Calls `visit`, in order, for each file that has any of `rows`, until it returns false; then so

@@ -21,7 +21,7 @@ static bool find_row(struct node *directory, int64_t number, struct row *row, st
     bool found = number < pack->row_count;
     if (found) {
         const struct pack_run *run = pack_run_of(pack, number);
-        int64_t frame = run->video < 0 ? 0 : run->first_frame + (number - run->first_row);
+        int64_t frame = run->video < 0 ? 0 : pack_run_frame(run, number);
         *row = (struct row){number, run->video, frame};
     } else {
         error_format(err, ENOENT, "out of range: the pack has %lld rows",

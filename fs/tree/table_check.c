@@ -68,13 +68,11 @@ static bool check_table(const struct table_view *view, struct error *err)
 {
     if (view->snapshots.start >= view->snapshots.end)
         return true;
-    struct snapshot *snapshot = snapshot_open(view->table, view->snapshots.end - 1, err);
-    struct table_state *state = snapshot ? state_open(view->table, snapshot, err) : NULL;
+    struct table_state *state = state_open_id(view->table, view->snapshots.end - 1, err);
     if (state)
         warn_of_sequences(state);
     bool ok = state && check_rows(state, err);
     cache_release(state);
-    cache_release(snapshot);
     return ok;
 }
 

@@ -24,7 +24,7 @@ static bool find_frame(struct row *row, struct error *err)
         return error_wrap(err, "%s", row->source->name);
     const struct pack_run *run = pack_run_of(pack, row->file_row);
     row->video = run->video;
-    row->frame = run->first_frame + (row->file_row - run->first_row);
+    row->frame = pack_run_frame(run, row->file_row);
     cache_release(pack);
     return true;
 }
