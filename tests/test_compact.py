@@ -7,7 +7,9 @@ import pytest
 from pypaimon.schema.data_types import AtomicType
 from pypaimon.schema.schema_change import SchemaChange
 
-from harness.compaction import Steps, files_of, last_manifests, rewrite_avro
+from harness.compaction import Steps, files_of, last_manifests
+from harness.packs import encode_varints
+from harness.table_edits import rewrite_avro
 from harness.tables import (
     History,
     live_files,
@@ -209,23 +211,12 @@ def test_unknown_fields_survive(gopfs, tmp_path, videos, codec):
     assert read_columns(open_table(path), ["mask"]) == before
 
 
-def varints(values):
-    out, last = bytearray(), 0
-    for value in values:
-        code, last = (value - last << 1) ^ (value - last >> 63), value
-        while code > 127:
-            out.append(code & 127 | 128)
-            code >>= 7
-        out.append(code)
-    return bytes(out)
-
-
 def give_indexes(path, size):
     """Make each pack a sparse file of one video with an index of `size` bytes."""
 
     def inflate(_, entries):
         for file in (e["_FILE"] for e in entries if e["_FILE"]["_FILE_NAME"].endswith(".video")):
-            arrays = [varints([n]) for n in (1, size, file["_ROW_COUNT"], 0, 0)]
+            arrays = [encode_varints([n]) for n in (1, size, file["_ROW_COUNT"], 0, 0)]
             lengths = b"".join(len(array).to_bytes(4, "little") for array in arrays)
             with next(path.rglob(file["_FILE_NAME"])).open("wb") as pack:
                 pack.seek(1 + size)

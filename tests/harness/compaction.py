@@ -7,8 +7,6 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import fastavro
-
 from harness.program import PROGRAM, environment
 from harness.tables import read_avro, read_snapshot
 
@@ -69,17 +67,6 @@ def held_before_its_snapshot(library, *args):
             yield process
         finally:
             process.send_signal(signal.SIGCONT)
-
-
-def rewrite_avro(file, change, codec):
-    """Write the file again after change(schema, records), and return its size."""
-    with file.open("rb") as stream:
-        reader = fastavro.reader(stream)
-        schema, records = json.loads(reader.metadata["avro.schema"]), list(reader)
-    change(schema, records)
-    with file.open("wb") as stream:
-        fastavro.writer(stream, schema, records, codec=codec)
-    return file.stat().st_size
 
 
 def last_manifests(path, key="deltaManifestList"):

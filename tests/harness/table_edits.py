@@ -11,15 +11,20 @@ def edit_json(file, **members):
     file.write_text(json.dumps(json.loads(file.read_text()) | members))
 
 
-def edit_avro(file, change=lambda record: None, codec=None):
-    """Write the file again, after `change` has seen each record."""
+def rewrite_avro(file, change, codec=None):
+    """Write the file again after change(schema, records), and return its size."""
     with file.open("rb") as stream:
         reader = fastavro.reader(stream)
         schema, records = json.loads(reader.metadata["avro.schema"]), list(reader)
-    for record in records:
-        change(record)
+    change(schema, records)
     with file.open("wb") as stream:
-        fastavro.writer(stream, schema, records, codec or reader.codec)
+        fastavro.writer(stream, schema, records, codec=codec or reader.codec)
+    return file.stat().st_size
+
+
+def edit_avro(file, change=lambda record: None, codec=None):
+    """Write the file again, after `change` has seen each record."""
+    rewrite_avro(file, lambda _, records: [change(record) for record in records], codec)
 
 
 def manifests(path):
