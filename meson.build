@@ -35,7 +35,7 @@ endforeach
 top = include_directories('.')
 
 core_sources = []
-foreach layer : ['base', 'io', 'mp4', 'pack', 'media', 'video', 'table']
+foreach layer : ['base', 'io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'write']
   subdir('core' / layer)
 endforeach
 core = declare_dependency(

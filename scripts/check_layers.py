@@ -9,12 +9,19 @@ from pathlib import Path
 LAYERS = [
     "fs/cli",
     "fs/fuse",
+    "fs/lib",
     "fs/tree",
-    "core/table",
+    "core/write",
+    "core/paimon",
+    "core/records",
+    "core/decode",
     "core/video",
-    "core/media",
+    "core/container",
     "core/pack",
-    "core/mp4",
+    "core/media",
+    "core/codec",
+    "core/storage",
+    "core/net",
     "core/io",
     "core/base",
 ]
@@ -35,8 +42,6 @@ def objection(layer: str, header: str, quoted: bool) -> str | None:
             return "only fs/fuse includes libfuse"
     elif LAYERS.index(target) < LAYERS.index(layer):
         return f"{target} is above {layer}"
-    elif (layer, target) == ("core/mp4", "core/io"):
-        return "core/mp4 does no I/O"
     return None
 
 

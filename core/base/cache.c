@@ -1,98 +1,73 @@
 #include "core/base/cache.h"
 
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define OUTPUT_LIFE SECONDS(2)
-enum { FIRST_BUCKETS = 256 };
 
 /* A load under way. It lives on the loader's stack until the last waiter has left. */
-struct flight {
+struct cache_load {
     const struct cache_key *key;
-    struct flight *next;
-    pthread_cond_t changed;
+    LIST_ENTRY(cache_load) link;
+    struct condition changed;
     unsigned waiters;
     bool done;
+    bool abandoned; /* it failed for reasons of the loader's own request */
     struct cached *value;
     const struct error *error;
 };
 
-/* The values of one class that nobody holds. */
-struct idle {
-    struct cached *oldest, *newest;
+/* The values of one class that nobody holds, the oldest first. */
+struct idle_values {
+    TAILQ_HEAD(cached_queue, cached) values;
     int64_t cost;
 };
 
 struct cache {
     pthread_mutex_t lock;
-    pthread_cond_t unreserved;
-    struct cached **buckets;
-    size_t bucket_count, count;
-    struct idle idle[CACHE_CLASSES];
-    struct flight *flights;
+    struct condition unreserved;
+    struct cached *table;
+    struct idle_values idle[CACHE_CLASSES];
+    LIST_HEAD(, cache_load) loads;
     int64_t limit, used, reserved, hits, misses;
+    struct fork_hook fork_hook;
 };
 
-static bool key_equal(const struct cache_key *a, const struct cache_key *b)
-{
-    return a->kind == b->kind && digest_equal(a->id, b->id) &&
-           memcmp(a->numbers, b->numbers, sizeof a->numbers) == 0;
-}
+static_assert(sizeof(struct cache_key) ==
+                  sizeof(void *) + sizeof(struct digest) + 4 * sizeof(int64_t),
+              "keys are compared as bytes, so they must have no padding");
 
-static struct cached **bucket_of(const struct cache *cache, const struct cache_key *key)
+static unsigned hash_of(const struct cache_key *key)
 {
     uint64_t hash = key->id.words[0] ^ (uintptr_t)key->kind;
     for (size_t i = 0; i < COUNT_OF(key->numbers); i++) {
         hash = (hash ^ (uint64_t)key->numbers[i]) * UINT64_C(0x9e3779b97f4a7c15);
         hash ^= hash >> 32;
     }
-    return &cache->buckets[hash & (cache->bucket_count - 1)];
+    return (unsigned)hash;
 }
 
-static void chain(struct cache *cache, struct cached *value)
+/* Without memory for the table, the value serves only those who hold it. */
+static void table_add(struct cache *cache, struct cached *value)
 {
-    struct cached **bucket = bucket_of(cache, &value->key);
-    value->chain = *bucket;
-    *bucket = value;
+    unsigned hash = hash_of(&value->key);
+    HASH_ADD_BYHASHVALUE(hh, cache->table, key, sizeof value->key, hash, value);
+    value->findable = value->hh.tbl != NULL;
 }
 
-static void unchain(struct cache *cache, struct cached *value)
+static void table_remove(struct cache *cache, struct cached *value)
 {
-    struct cached **link = bucket_of(cache, &value->key);
-    while (*link != value)
-        link = &(*link)->chain;
-    *link = value->chain;
+    assert(cache->table && value->findable);
+    HASH_DELETE(hh, cache->table, value);
     value->findable = false;
-    cache->count--;
-}
-
-/* Without memory for more buckets, the chains just grow longer. */
-static void grow_buckets(struct cache *cache)
-{
-    struct cached **old = cache->buckets;
-    size_t old_count = cache->bucket_count;
-    struct cached **buckets = calloc(old_count * 2, sizeof(struct cached *));
-    if (!buckets)
-        return;
-    cache->buckets = buckets;
-    cache->bucket_count *= 2;
-    for (size_t i = 0; i < old_count; i++)
-        for (struct cached *value = old[i], *next; value; value = next) {
-            next = value->chain;
-            chain(cache, value);
-        }
-    free(old);
 }
 
 static void idle_add(struct cache *cache, struct cached *value)
 {
-    struct idle *idle = &cache->idle[value->key.kind->class];
-    value->older = idle->newest;
-    value->newer = NULL;
-    *(idle->newest ? &idle->newest->newer : &idle->oldest) = value;
-    idle->newest = value;
+    struct idle_values *idle = &cache->idle[value->key.kind->class];
+    TAILQ_INSERT_TAIL(&idle->values, value, idle_link);
     idle->cost += (int64_t)value->cost;
     if (value->key.kind->class == CACHE_OUTPUT)
         value->released_at = clock_now();
@@ -100,9 +75,8 @@ static void idle_add(struct cache *cache, struct cached *value)
 
 static void idle_remove(struct cache *cache, struct cached *value)
 {
-    struct idle *idle = &cache->idle[value->key.kind->class];
-    *(value->older ? &value->older->newer : &idle->oldest) = value->newer;
-    *(value->newer ? &value->newer->older : &idle->newest) = value->older;
+    struct idle_values *idle = &cache->idle[value->key.kind->class];
+    TAILQ_REMOVE(&idle->values, value, idle_link);
     idle->cost -= (int64_t)value->cost;
 }
 
@@ -110,16 +84,19 @@ static void idle_remove(struct cache *cache, struct cached *value)
  * would otherwise load it again. */
 static struct cached *choose_victim(const struct cache *cache)
 {
-    const struct idle *metadata = &cache->idle[CACHE_METADATA];
-    const struct idle *payload = &cache->idle[CACHE_PAYLOAD];
-    const struct idle *output = &cache->idle[CACHE_OUTPUT];
-    if (output->oldest && clock_now() - output->oldest->released_at > OUTPUT_LIFE)
-        return output->oldest;
-    const struct idle *order[] = {payload->cost > cache->limit / 4 ? payload : metadata, metadata,
-                                  payload, output};
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        if (order[i]->oldest != order[i]->newest)
-            return order[i]->oldest;
+    const struct idle_values *metadata = &cache->idle[CACHE_METADATA];
+    const struct idle_values *payload = &cache->idle[CACHE_PAYLOAD];
+    const struct idle_values *output = &cache->idle[CACHE_OUTPUT];
+    struct cached *oldest = TAILQ_FIRST(&output->values);
+    if (oldest && clock_now() - oldest->released_at > OUTPUT_LIFE)
+        return oldest;
+    const struct idle_values *first = payload->cost > cache->limit / 4 ? payload : metadata;
+    const struct idle_values *order[] = {first, metadata, payload, output};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        oldest = TAILQ_FIRST(&order[i]->values);
+        if (oldest && TAILQ_NEXT(oldest, idle_link))
+            return oldest;
+    }
     return NULL;
 }
 
@@ -127,48 +104,55 @@ static struct cached *choose_victim(const struct cache *cache)
 static void destroy(struct cache *cache, struct cached *value)
 {
     cache->used -= (int64_t)value->cost;
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
     value->key.kind->destroy(value);
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
 }
 
 static void evict(struct cache *cache, struct cached *value)
 {
     idle_remove(cache, value);
-    unchain(cache, value);
+    table_remove(cache, value);
     destroy(cache, value);
 }
 
 static void trim_and_unlock(struct cache *cache)
 {
-    struct cached *victim;
-    while (cache->used > cache->limit && (victim = choose_victim(cache)))
+    while (cache->used > cache->limit) {
+        struct cached *victim = choose_victim(cache);
+        if (!victim)
+            break;
         evict(cache, victim);
-    pthread_mutex_unlock(&cache->lock);
+    }
+    mutex_unlock(&cache->lock);
+}
+
+static void forget_work(void *context)
+{
+    struct cache *cache = context;
+    LIST_INIT(&cache->loads);
+    cache->unreserved = (struct condition){0};
+    cache->used -= cache->reserved;
+    cache->reserved = 0;
 }
 
 struct cache *cache_new(int64_t limit, struct error *err)
 {
     struct cache *cache = allocate(1, sizeof *cache, err);
-    struct cached **buckets = allocate(FIRST_BUCKETS, sizeof(struct cached *), err);
-    if (!cache || !buckets) {
-        free(cache);
-        free(buckets);
+    if (!cache)
         return NULL;
-    }
-    *cache = (struct cache){.lock = PTHREAD_MUTEX_INITIALIZER,
-                            .unreserved = PTHREAD_COND_INITIALIZER,
-                            .buckets = buckets,
-                            .bucket_count = FIRST_BUCKETS,
-                            .limit = limit};
+    cache->limit = limit;
+    for (size_t i = 0; i < CACHE_CLASSES; i++)
+        TAILQ_INIT(&cache->idle[i].values);
+    fork_hook_add(&cache->fork_hook, forget_work, cache);
     return cache;
 }
 
 static struct cached *any_idle(const struct cache *cache)
 {
     for (size_t i = 0; i < CACHE_CLASSES; i++)
-        if (cache->idle[i].oldest)
-            return cache->idle[i].oldest;
+        if (!TAILQ_EMPTY(&cache->idle[i].values))
+            return TAILQ_FIRST(&cache->idle[i].values);
     return NULL;
 }
 
@@ -176,19 +160,22 @@ void cache_free(struct cache *cache)
 {
     if (!cache)
         return;
-    pthread_mutex_lock(&cache->lock);
-    for (struct cached *value; (value = any_idle(cache));)
+    fork_hook_remove(&cache->fork_hook);
+    mutex_lock(&cache->lock);
+    assert(LIST_EMPTY(&cache->loads));
+    for (struct cached *value = any_idle(cache); value; value = any_idle(cache))
         evict(cache, value);
-    pthread_mutex_unlock(&cache->lock);
-    free(cache->buckets);
+    /* After a fork, what the parent's other threads held is never released. */
+    HASH_CLEAR(hh, cache->table);
+    mutex_unlock(&cache->lock);
     free(cache);
 }
 
 static struct cached *find(struct cache *cache, const struct cache_key *key)
 {
-    struct cached *value = *bucket_of(cache, key);
-    while (value && !key_equal(&value->key, key))
-        value = value->chain;
+    struct cached *value;
+    unsigned hash = hash_of(key);
+    HASH_FIND_BYHASHVALUE(hh, cache->table, key, sizeof *key, hash, value);
     if (!value)
         return NULL;
     if (value->references++ == 0)
@@ -197,71 +184,82 @@ static struct cached *find(struct cache *cache, const struct cache_key *key)
     return value;
 }
 
-static struct cached *await(struct cache *cache, struct flight *flight, struct error *err)
+static struct cache_load *find_load(const struct cache *cache, const struct cache_key *key)
 {
-    flight->waiters++;
-    while (!flight->done && wait_until(&flight->changed, &cache->lock, deadline_get())) {
-    }
-    struct cached *value = flight->value;
-    if (value)
-        cache->hits++;
-    else if (flight->done)
-        *err = *flight->error;
-    else
-        error_set(err, ETIMEDOUT, "no answer by the deadline (option timeout=)");
-    if (--flight->waiters == 0)
-        pthread_cond_broadcast(&flight->changed);
-    return value;
+    struct cache_load *load = LIST_FIRST(&cache->loads);
+    while (load && memcmp(load->key, key, sizeof *key) != 0)
+        load = LIST_NEXT(load, link);
+    return load;
 }
 
-static struct cached *load(struct cache *cache, const struct cache_key *key, void *context,
-                           struct error *err)
+/* Sets `again` if the loader gave up, and this request may take the load over. */
+static struct cached *await_load(struct request *req, struct cache *cache, struct cache_load *load,
+                                 bool *again)
 {
-    struct flight flight = {
-        .key = key, .next = cache->flights, .changed = PTHREAD_COND_INITIALIZER, .error = err};
-    cache->flights = &flight;
-    cache->misses++;
-    pthread_mutex_unlock(&cache->lock);
-    struct cached *value = key->kind->load(context, err);
-    pthread_mutex_lock(&cache->lock);
-
-    struct flight **link = &cache->flights;
-    while (*link != &flight)
-        link = &(*link)->next;
-    *link = flight.next;
-    if (value) {
-        *value = (struct cached){.cost = value->cost,
-                                 .cache = cache,
-                                 .key = *key,
-                                 .references = 1 + flight.waiters,
-                                 .findable = true};
-        if (++cache->count > cache->bucket_count)
-            grow_buckets(cache);
-        chain(cache, value);
-        cache->used += (int64_t)value->cost;
-    }
-    flight.value = value;
-    flight.done = true;
-    pthread_cond_broadcast(&flight.changed);
-    while (flight.waiters)
-        pthread_cond_wait(&flight.changed, &cache->lock);
-    pthread_cond_destroy(&flight.changed);
-    return value;
-}
-
-void *cache_get(struct cache *cache, const struct cache_key *key, void *context, struct error *err)
-{
-    pthread_mutex_lock(&cache->lock);
-    struct cached *value;
-    while (!(value = find(cache, key))) {
-        struct flight *flight = cache->flights;
-        while (flight && !key_equal(flight->key, key))
-            flight = flight->next;
-        value = flight ? await(cache, flight, err) : load(cache, key, context, err);
-        /* Another request's deadline is not ours: with time left, load it ourselves. */
-        bool again = flight && !value && err->code == ETIMEDOUT && clock_now() < deadline_get();
-        if (!again)
+    load->waiters++;
+    while (!load->done)
+        if (!request_wait(req, &load->changed, &cache->lock))
             break;
+    struct cached *value = load->value;
+    if (value) {
+        cache->hits++;
+    } else if (!load->done) {
+        if (req->error.code == ETIMEDOUT)
+            error_format(&req->error, ETIMEDOUT, "no answer by the deadline (option timeout=)");
+    } else if (load->abandoned) {
+        *again = request_check(req);
+        if (!request_is_cancelled(req) && load->error->code == ETIMEDOUT)
+            req->error = *load->error;
+    } else {
+        req->error = *load->error;
+    }
+    if (--load->waiters == 0)
+        condition_broadcast(&load->changed);
+    return value;
+}
+
+static struct cached *load_value(struct request *req, struct cache *cache,
+                                 const struct cache_key *key, void *context)
+{
+    struct cache_load load = {.key = key, .error = &req->error};
+    LIST_INSERT_HEAD(&cache->loads, &load, link);
+    cache->misses++;
+    mutex_unlock(&cache->lock);
+    struct cached *value = key->kind->load(req, context);
+    mutex_lock(&cache->lock);
+
+    LIST_REMOVE(&load, link);
+    if (value) {
+        *value = (struct cached){
+            .cost = value->cost, .cache = cache, .key = *key, .references = 1 + load.waiters};
+        table_add(cache, value);
+        cache->used += (int64_t)value->cost;
+    } else {
+        load.abandoned = req->error.code == ETIMEDOUT || request_is_cancelled(req);
+    }
+    load.value = value;
+    load.done = true;
+    condition_broadcast(&load.changed);
+    while (load.waiters)
+        condition_wait(&load.changed, &cache->lock);
+    return value;
+}
+
+void *cache_get(struct request *req, struct cache *cache, const struct cache_key *key,
+                void *context)
+{
+    struct cached *value = NULL;
+    mutex_lock(&cache->lock);
+    for (bool again = true; again;) {
+        again = false;
+        value = find(cache, key);
+        if (value)
+            break;
+        struct cache_load *load = find_load(cache, key);
+        if (load)
+            value = await_load(req, cache, load, &again);
+        else
+            value = load_value(req, cache, key, context);
     }
     trim_and_unlock(cache);
     return value;
@@ -269,18 +267,19 @@ void *cache_get(struct cache *cache, const struct cache_key *key, void *context,
 
 void *cache_peek(struct cache *cache, const struct cache_key *key)
 {
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     struct cached *value = find(cache, key);
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
     return value;
 }
 
 void *cache_retain(void *value)
 {
     struct cached *entry = value;
-    pthread_mutex_lock(&entry->cache->lock);
+    mutex_lock(&entry->cache->lock);
+    assert(entry->references > 0);
     entry->references++;
-    pthread_mutex_unlock(&entry->cache->lock);
+    mutex_unlock(&entry->cache->lock);
     return value;
 }
 
@@ -290,7 +289,8 @@ void cache_release(void *value)
     if (!entry)
         return;
     struct cache *cache = entry->cache;
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
+    assert(entry->references > 0);
     if (--entry->references == 0) {
         if (entry->findable)
             idle_add(cache, entry);
@@ -303,31 +303,35 @@ void cache_release(void *value)
 void cache_forget(void *value)
 {
     struct cached *entry = value;
-    pthread_mutex_lock(&entry->cache->lock);
+    mutex_lock(&entry->cache->lock);
     if (entry->findable)
-        unchain(entry->cache, entry);
-    pthread_mutex_unlock(&entry->cache->lock);
+        table_remove(entry->cache, entry);
+    mutex_unlock(&entry->cache->lock);
 }
 
 void cache_charge(struct cache *cache, int64_t bytes)
 {
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     cache->used += bytes;
     if (bytes > 0)
         trim_and_unlock(cache);
     else
-        pthread_mutex_unlock(&cache->lock);
+        mutex_unlock(&cache->lock);
 }
 
-bool cache_reserve(struct cache *cache, int64_t bytes, struct error *err)
+bool cache_reserve(struct request *req, struct cache *cache, int64_t bytes)
 {
-    pthread_mutex_lock(&cache->lock);
-    while (cache->reserved && cache->reserved + bytes > cache->limit / 2)
-        if (!wait_until(&cache->unreserved, &cache->lock, deadline_get())) {
-            pthread_mutex_unlock(&cache->lock);
-            return error_set(err, ETIMEDOUT,
-                             "no memory came free by the deadline (option memory=)");
-        }
+    assert(bytes >= 0);
+    mutex_lock(&cache->lock);
+    while (cache->reserved && cache->reserved + bytes > cache->limit / 2) {
+        if (request_wait(req, &cache->unreserved, &cache->lock))
+            continue;
+        mutex_unlock(&cache->lock);
+        if (req->error.code != ETIMEDOUT)
+            return false;
+        return error_set(&req->error, ETIMEDOUT,
+                         "no memory came free by the deadline (option memory=)");
+    }
     cache->reserved += bytes;
     cache->used += bytes;
     trim_and_unlock(cache);
@@ -336,11 +340,12 @@ bool cache_reserve(struct cache *cache, int64_t bytes, struct error *err)
 
 void cache_unreserve(struct cache *cache, int64_t bytes)
 {
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
+    assert(bytes <= cache->reserved);
     cache->reserved -= bytes;
     cache->used -= bytes;
-    pthread_cond_broadcast(&cache->unreserved);
-    pthread_mutex_unlock(&cache->lock);
+    condition_broadcast(&cache->unreserved);
+    mutex_unlock(&cache->lock);
 }
 
 int64_t cache_limit(const struct cache *cache)
@@ -350,8 +355,8 @@ int64_t cache_limit(const struct cache *cache)
 
 struct cache_stats cache_stats(struct cache *cache)
 {
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     struct cache_stats stats = {cache->hits, cache->misses, cache->used, cache->limit};
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
     return stats;
 }

@@ -1,9 +1,12 @@
 /* The memory budget, and the cache that lives within it. Values are immutable and counted by
  * reference; one that nobody holds may be evicted. Concurrent misses share one load, and a failed
- * load is not remembered. Thread-safe; no lock is held while a value loads or is destroyed. */
+ * load is not remembered. If the loader's request is cancelled or runs out of time, a waiter takes
+ * the load over. Thread-safe; no lock is held while a value loads or is destroyed. */
 #pragma once
 
 #include "core/base/digest.h"
+#include "core/base/hash_table.h"
+#include "core/base/request.h"
 
 /* What a value is for decides when it goes. */
 enum cache_class {
@@ -16,7 +19,7 @@ enum cache_class {
 struct cache_kind {
     enum cache_class class;
     /* Makes the value, with `cost` set. `context` is what cache_get was given. */
-    void *(*load)(void *context, struct error *err);
+    void *(*load)(struct request *req, void *context);
     void (*destroy)(void *value);
 };
 
@@ -31,7 +34,8 @@ struct cached {
     size_t cost;
     struct cache *cache;
     struct cache_key key;
-    struct cached *chain, *older, *newer;
+    UT_hash_handle hh;
+    TAILQ_ENTRY(cached) idle_link;
     int64_t released_at;
     unsigned references;
     bool findable;
@@ -46,7 +50,8 @@ struct cache *cache_new(int64_t limit, struct error *err);
 void cache_free(struct cache *cache);
 
 /* These return a reference, which the caller releases. */
-void *cache_get(struct cache *cache, const struct cache_key *key, void *context, struct error *err);
+void *cache_get(struct request *req, struct cache *cache, const struct cache_key *key,
+                void *context);
 void *cache_peek(struct cache *cache, const struct cache_key *key);
 void *cache_retain(void *value);
 /* Takes NULL too. */
@@ -59,7 +64,7 @@ void cache_charge(struct cache *cache, int64_t bytes);
 
 /* Charges for a transfer that is about to start, after waiting for enough others to end. The holder
  * must not wait for another reservation. */
-bool cache_reserve(struct cache *cache, int64_t bytes, struct error *err);
+bool cache_reserve(struct request *req, struct cache *cache, int64_t bytes);
 void cache_unreserve(struct cache *cache, int64_t bytes);
 
 int64_t cache_limit(const struct cache *cache);

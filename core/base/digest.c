@@ -1,6 +1,6 @@
 #include "core/base/digest.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 
 #include <libavutil/mem.h>
 #include <libavutil/sha.h>

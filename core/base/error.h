@@ -1,5 +1,6 @@
 /* An error carries an errno for the kernel and a sentence for the person, and gains context on its
- * way up. Functions that can fail return false or NULL and fill their last argument. */
+ * way up. A function that can fail returns false or NULL, and fills the error of its request or, if
+ * it never waits, its last argument. */
 #pragma once
 
 #include <errno.h>

@@ -1,11 +1,14 @@
 core_sources += files(
+  'arena.c',
   'buffer.c',
   'cache.c',
-  'deadline.c',
   'digest.c',
   'error.c',
   'json.c',
+  'lines.c',
   'log.c',
   'pool.c',
+  'request.c',
   'text.c',
+  'thread.c',
 )

@@ -1,68 +1,65 @@
 #include "core/base/pool.h"
 
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
 
-#include <sched.h>
-#include <signal.h>
+#include <assert.h>
 #include <stdlib.h>
 
 enum { MOST_THREADS = 64 };
 
-int processor_count(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return !failure;
-}
+struct pool_job {
+    void (*run)(struct request *req, void *argument);
+    void *argument;
+};
 
 struct pool {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    struct condition changed;
+    struct request lifetime; /* the parent of every job's */
     pthread_t threads[MOST_THREADS];
-    struct job {
-        void (*run)(void *);
-        void *argument;
-    } queue[MOST_THREADS];
+    struct pool_job queue[MOST_THREADS];
     int thread_count, queued, unfinished;
     bool closing;
+    struct fork_hook fork_hook;
 };
 
 static void *serve_jobs(void *argument)
 {
     struct pool *pool = argument;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     while (pool->queued || !pool->closing) {
         if (!pool->queued) {
-            pthread_cond_wait(&pool->changed, &pool->lock);
+            condition_wait(&pool->changed, &pool->lock);
             continue;
         }
-        struct job job = pool->queue[--pool->queued];
-        pthread_mutex_unlock(&pool->lock);
-        deadline_set(NO_DEADLINE);
-        job.run(job.argument);
-        pthread_mutex_lock(&pool->lock);
+        struct pool_job job = pool->queue[--pool->queued];
+        mutex_unlock(&pool->lock);
+        struct request req = request_child(&pool->lifetime);
+        job.run(&req, job.argument);
+        mutex_lock(&pool->lock);
         pool->unfinished--;
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return NULL;
+}
+
+static void forget_threads(void *context)
+{
+    struct pool *pool = context;
+    pool->changed = (struct condition){0};
+    pool->lifetime = request_root();
+    pool->thread_count = 0;
+    pool->queued = 0;
+    pool->unfinished = 0;
 }
 
 struct pool *pool_new(struct error *err)
 {
     struct pool *pool = allocate(1, sizeof *pool, err);
-    if (pool)
-        *pool =
-            (struct pool){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    if (!pool)
+        return NULL;
+    pool->lifetime = request_root();
+    fork_hook_add(&pool->fork_hook, forget_threads, pool);
     return pool;
 }
 
@@ -70,49 +67,63 @@ void pool_free(struct pool *pool)
 {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->lock);
+    request_cancel(&pool->lifetime);
+    mutex_lock(&pool->lock);
     pool->closing = true;
-    pthread_cond_broadcast(&pool->changed);
-    pthread_mutex_unlock(&pool->lock);
+    condition_broadcast(&pool->changed);
+    mutex_unlock(&pool->lock);
     for (int i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
+    assert(pool->unfinished == 0);
+    fork_hook_remove(&pool->fork_hook);
     free(pool);
 }
 
-bool pool_try(struct pool *pool, void (*job)(void *), void *argument)
+static bool find_free_thread(struct pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
-    if (!pool->closing && pool->unfinished == pool->thread_count &&
-        pool->thread_count < MOST_THREADS &&
-        thread_start(&pool->threads[pool->thread_count], serve_jobs, pool))
-        pool->thread_count++;
-    bool accepted = !pool->closing && pool->unfinished < pool->thread_count;
+    if (pool->closing)
+        return false;
+    if (pool->unfinished < pool->thread_count)
+        return true;
+    if (pool->thread_count == MOST_THREADS)
+        return false;
+    if (!thread_start(&pool->threads[pool->thread_count], serve_jobs, pool))
+        return false;
+    pool->thread_count++;
+    return true;
+}
+
+bool pool_try(struct pool *pool, void (*job)(struct request *req, void *argument), void *argument)
+{
+    mutex_lock(&pool->lock);
+    bool accepted = find_free_thread(pool);
     if (accepted) {
         pool->unfinished++;
-        pool->queue[pool->queued++] = (struct job){job, argument};
-        pthread_cond_signal(&pool->changed);
+        pool->queue[pool->queued++] = (struct pool_job){job, argument};
+        condition_signal(&pool->changed);
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return accepted;
 }
 
 struct running_loop {
     const struct parallel_loop *loop;
+    struct request *caller;
     pthread_mutex_t lock;
-    pthread_cond_t changed;
-    int64_t deadline, next, finished, failed_at;
-    struct error *err;
+    struct condition changed;
+    int64_t next, finished, failed_at;
 };
 
-static bool finish_in_order(struct running_loop *run, int64_t item, struct error *err)
+/* The wait ends with the earlier items, which end with their own requests. */
+static bool finish_in_order(struct request *req, struct running_loop *run, int64_t item)
 {
     while (run->finished < item && run->failed_at > item)
-        pthread_cond_wait(&run->changed, &run->lock);
+        condition_wait(&run->changed, &run->lock);
     if (run->failed_at < item)
         return true;
-    pthread_mutex_unlock(&run->lock);
-    bool ok = run->loop->finish(run->loop->context, item, err);
-    pthread_mutex_lock(&run->lock);
+    mutex_unlock(&run->lock);
+    bool ok = run->loop->finish(req, run->loop->context, item);
+    mutex_lock(&run->lock);
     run->finished++;
     return ok;
 }
@@ -120,38 +131,35 @@ static bool finish_in_order(struct running_loop *run, int64_t item, struct error
 static void *serve_items(void *argument)
 {
     struct running_loop *run = argument;
-    struct error err;
-    deadline_set(run->deadline);
-    pthread_mutex_lock(&run->lock);
+    struct request req = request_child(run->caller);
+    mutex_lock(&run->lock);
     while (run->next < run->failed_at) {
         int64_t item = run->next++;
-        pthread_mutex_unlock(&run->lock);
-        bool ok = run->loop->work(run->loop->context, item, &err);
-        pthread_mutex_lock(&run->lock);
+        mutex_unlock(&run->lock);
+        bool ok = run->loop->work(&req, run->loop->context, item);
+        mutex_lock(&run->lock);
         if (ok && run->loop->finish)
-            ok = finish_in_order(run, item, &err);
+            ok = finish_in_order(&req, run, item);
         if (!ok && item < run->failed_at) {
             run->failed_at = item;
-            *run->err = err;
+            run->caller->error = req.error;
         }
-        pthread_cond_broadcast(&run->changed);
+        condition_broadcast(&run->changed);
     }
-    pthread_mutex_unlock(&run->lock);
+    mutex_unlock(&run->lock);
     return NULL;
 }
 
-bool parallel_run(const struct parallel_loop *loop, struct error *err)
+bool parallel_run(struct request *req, const struct parallel_loop *loop)
 {
-    struct running_loop run = {.loop = loop,
-                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                               .changed = PTHREAD_COND_INITIALIZER,
-                               .deadline = deadline_get(),
-                               .failed_at = loop->count,
-                               .err = err};
+    assert(loop->count >= 0);
+    struct running_loop run = {.loop = loop, .caller = req, .failed_at = loop->count};
     pthread_t helpers[MOST_THREADS];
-    int64_t wanted = min64(min64(loop->threads, loop->count), MOST_THREADS) - 1, started = 0;
-    while (started < wanted && thread_start(&helpers[started], serve_items, &run))
-        started++;
+    int64_t wanted = min64(min64(loop->threads, loop->count), MOST_THREADS) - 1;
+    int64_t started = 0;
+    for (; started < wanted; started++)
+        if (!thread_start(&helpers[started], serve_items, &run))
+            break;
     serve_items(&run);
     while (started)
         pthread_join(helpers[--started], NULL);

@@ -1,32 +1,25 @@
-/* Threads: a pool for jobs that nobody waits for, and loops that run in parallel. */
+/* Work on other threads: a pool for jobs that nobody waits for, and loops that run in parallel. */
 #pragma once
 
-#include "core/base/error.h"
+#include "core/base/request.h"
 
-#include <pthread.h>
-#include <stdint.h>
-
-int processor_count(void);
-
-/* Starts a thread that takes no signals, so that they reach the main thread. */
-bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
-
-/* Threads start as jobs come, so a pool that has had none survives fork(). */
+/* Threads start as jobs come. Thread-safe. After a fork, the child's pool has no jobs. */
 struct pool *pool_new(struct error *err);
-/* Waits for every job. */
+/* Cancels every job, and waits for it. Takes NULL too. */
 void pool_free(struct pool *pool);
-/* Runs `job` at once on another thread, or returns false if none is to be had. */
-bool pool_try(struct pool *pool, void (*job)(void *), void *argument);
+/* Runs `job` at once on another thread, or returns false if none is to be had. Its request has no
+ * deadline until the job sets one. */
+bool pool_try(struct pool *pool, void (*job)(struct request *req, void *argument), void *argument);
 
 struct parallel_loop {
     int64_t count;
     int threads;
     void *context;
-    /* Runs for several items at once, under the caller's deadline. */
-    bool (*work)(void *context, int64_t item, struct error *err);
+    /* Runs for several items at once, each under a child of the caller's request. */
+    bool (*work)(struct request *req, void *context, int64_t item);
     /* Optional. Runs for one item at a time, in order, after its work. */
-    bool (*finish)(void *context, int64_t item, struct error *err);
+    bool (*finish)(struct request *req, void *context, int64_t item);
 };
 
 /* Stops early at a failure, and reports that of the lowest item. */
-bool parallel_run(const struct parallel_loop *loop, struct error *err);
+bool parallel_run(struct request *req, const struct parallel_loop *loop);

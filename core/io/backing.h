@@ -2,7 +2,7 @@
  * of the cache directory. */
 #pragma once
 
-#include "core/io/fetch.h"
+#include "core/io/read.h"
 
 #include <sys/stat.h>
 
@@ -33,10 +33,11 @@ enum { LOCAL_TAG_SIZE = 40 };
 struct source_version source_version_of(const struct stat *status, char tag[LOCAL_TAG_SIZE]);
 
 /* These two learn the version. */
-bool local_open(struct source *source, struct error *err);
-bool metadata_open(struct source *source, enum source_edge edge, struct error *err);
+bool local_open(struct request *req, struct source *source);
+bool metadata_open(struct request *req, struct source *source, enum source_edge edge);
 
-bool local_read(struct source *source, const struct piece *pieces, size_t count, struct error *err);
+bool local_read(struct request *req, struct source *source, const struct piece *pieces,
+                size_t count);
 /* Appends a region to a file within the kernel, as far as that works. Counts the bytes in `done`.
  */
-bool local_copy(const struct region *from, int to, int64_t *done, struct error *err);
+bool local_copy(struct request *req, const struct region *from, int to, int64_t *done);

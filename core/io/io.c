@@ -1,11 +1,11 @@
 #include "core/io/io.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
-#include "core/io/net/remote.h"
-#include "core/io/spans.h"
-#include "core/io/store.h"
-#include "core/io/streams.h"
+#include "core/io/disk_cache.h"
+#include "core/io/range_cache.h"
+#include "core/io/readahead.h"
+#include "core/net/remote.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -33,11 +33,12 @@ static bool make_parts(struct io *io, struct error *err)
     io->cache = cache_new(io->options.memory / 4 * 3, err);
     io->descriptors = cache_new(descriptor_limit(), err);
     io->pool = pool_new(err);
-    io->spans = spans_new(err);
-    io->streams = streams_new(io->options.memory, err);
-    io->metadata = store_new(io, "metadata", METADATA_SHELF, err);
-    io->payload = store_new(io, "payload", io->options.disk_cache, err);
-    io->remuxed = store_new(io, "remuxed", max64(REMUXED_SHELF, 2 * io->options.scan_limit), err);
+    io->spans = range_cache_new(err);
+    io->streams = readahead_new(io->options.memory, err);
+    io->metadata = disk_cache_new(io, "metadata", METADATA_SHELF, err);
+    io->payload = disk_cache_new(io, "payload", io->options.disk_cache, err);
+    io->remuxed =
+        disk_cache_new(io, "remuxed", max64(REMUXED_SHELF, 2 * io->options.scan_limit), err);
     if (!io->cache || !io->descriptors || !io->pool || !io->spans || !io->streams ||
         !io->metadata || !io->payload || !io->remuxed)
         return false;
@@ -62,25 +63,17 @@ void io_free(struct io *io)
 {
     if (!io)
         return;
-    io->stopping = true;
     pool_free(io->pool);
     cache_free(io->cache);
     cache_free(io->descriptors);
-    spans_free(io->spans);
-    streams_free(io->streams);
-    store_free(io->metadata);
-    store_free(io->payload);
-    store_free(io->remuxed);
+    range_cache_free(io->spans);
+    readahead_free(io->streams);
+    disk_cache_free(io->metadata);
+    disk_cache_free(io->payload);
+    disk_cache_free(io->remuxed);
     http_free(io->http);
     log_close(&io->log);
     free(io);
-}
-
-bool io_check(struct io *io, struct error *err)
-{
-    if (io->stopping)
-        return error_set(err, ECANCELED, "gopfs is stopping");
-    return deadline_check(err);
 }
 
 bool io_check_memory(const struct io *io, const char *what, int64_t bytes, struct error *err)

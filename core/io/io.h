@@ -25,13 +25,12 @@ struct io {
     struct log log;
     struct cache *cache;
     struct pool *pool;
-    atomic_bool stopping;            /* set it to make every wait end with ECANCELED */
     _Atomic int64_t requests, bytes; /* sent to servers, and their bodies' bytes */
     _Atomic int64_t retries, disk_hits;
-    struct store *metadata, *payload, *remuxed; /* in the cache directory */
+    struct disk_cache *metadata, *payload, *remuxed; /* in the cache directory */
     struct cache *descriptors;
-    struct spans *spans;
-    struct streams *streams;
+    struct range_cache *spans;
+    struct readahead *streams;
     struct http *http;
     uint64_t nonce; /* differs from process to process */
 };
@@ -41,7 +40,5 @@ struct io *io_new(const struct io_options *options, struct error *err);
 /* Every source and cached value must have been released. Takes NULL too. */
 void io_free(struct io *io);
 
-/* Fails once the program is stopping or the thread's deadline has passed. For long loops. */
-bool io_check(struct io *io, struct error *err);
 /* Fails with EFBIG if one thing, such as "the index", would take more memory than all may. */
 bool io_check_memory(const struct io *io, const char *what, int64_t bytes, struct error *err);

@@ -1,9 +1,9 @@
 #include "core/io/backing.h"
 
 #include "core/base/text.h"
-#include "core/io/disk/entry.h"
+#include "core/io/cache_file.h"
 #include "core/io/files.h"
-#include "core/io/net/remote.h"
+#include "core/net/remote.h"
 
 #include <stdlib.h>
 
@@ -127,14 +127,14 @@ struct opening {
 };
 
 /* The value is empty: it only lets those who open one source at once wait for one attempt. */
-static void *open_once(void *context, struct error *err)
+static void *open_once(struct request *req, void *context)
 {
     const struct opening *opening = context;
     struct source *source = opening->source;
-    struct cached *done = allocate(1, sizeof *done, err);
+    struct cached *done = allocate(1, sizeof *done, &req->error);
     if (!done || source_is_open(source))
         return done;
-    if (source->remote ? metadata_open(source, opening->edge, err) : local_open(source, err)) {
+    if (source->remote ? metadata_open(req, source, opening->edge) : local_open(req, source)) {
         backing_of(source)->open = true;
         return done;
     }
@@ -142,13 +142,13 @@ static void *open_once(void *context, struct error *err)
     return NULL;
 }
 
-bool source_open(struct source *source, enum source_edge edge, struct error *err)
+bool source_open(struct request *req, struct source *source, enum source_edge edge)
 {
     static const struct cache_kind kind = {CACHE_METADATA, open_once, free};
     if (source_is_open(source))
         return true;
     struct cache_key key = {.kind = &kind, .numbers = {(intptr_t)source}};
-    void *done = cache_get(source->io->descriptors, &key, &(struct opening){source, edge}, err);
+    void *done = cache_get(req, source->io->descriptors, &key, &(struct opening){source, edge});
     if (!done)
         return false;
     cache_forget(done);
@@ -179,16 +179,16 @@ void source_release(struct source *source)
     free(backing);
 }
 
-bool source_read(struct source *source, struct range range, void *out, struct error *err)
+bool source_read(struct request *req, struct source *source, struct range range, void *out)
 {
     struct backing *backing = backing_of(source);
-    if (!range_check(range, source->version.size, err))
+    if (!range_check(range, source->version.size, &req->error))
         return false;
     if (range.start == range.end)
         return true;
     if (backing->remote)
-        return remote_read(backing->remote, &source->version, range, out, err);
+        return remote_read(req, backing->remote, &source->version, range, out);
     if (backing->entry)
-        return entry_read(backing->entry, range, out, err);
-    return local_read(source, &(struct piece){range, out}, 1, err);
+        return entry_read(backing->entry, range, out, &req->error);
+    return local_read(req, source, &(struct piece){range, out}, 1);
 }

@@ -33,7 +33,7 @@ enum { SOURCE_EDGE_SIZE = 16384 };
 struct source *source_new(struct io *io, const char *uri, const struct source_version *version,
                           struct error *err);
 /* Learns the version, unless it is known. A failure is not remembered. */
-bool source_open(struct source *source, enum source_edge edge, struct error *err);
+bool source_open(struct request *req, struct source *source, enum source_edge edge);
 bool source_is_open(const struct source *source);
 
 struct source *source_retain(struct source *source);
@@ -41,15 +41,16 @@ struct source *source_retain(struct source *source);
 void source_release(struct source *source);
 
 /* All of `range` or an error, past every cache. The source must be open. */
-bool source_read(struct source *source, struct range range, void *out, struct error *err);
+bool source_read(struct request *req, struct source *source, struct range range, void *out);
 
 /* The same for footers, indexes and moovs, which the caller keeps in decoded form: it takes bytes
  * that are already in memory or in the cache directory, and keeps a remote source's there. */
-bool source_read_metadata(struct source *source, struct range range, void *out, struct error *err);
+bool source_read_metadata(struct request *req, struct source *source, struct range range,
+                          void *out);
 
 /* The same, but a request brings all that is missing of `near`, unless that is empty. */
-bool source_read_metadata_near(struct source *source, struct range range, struct range near,
-                               void *out, struct error *err);
+bool source_read_metadata_near(struct request *req, struct source *source, struct range range,
+                               struct range near, void *out);
 
 /* A stretch of a source that is a file in its own right: a video in a pack, or an index. */
 struct region {
@@ -68,11 +69,11 @@ static inline bool range_check(struct range range, int64_t size, struct error *e
 }
 
 /* `range` counts from the region's start, and is checked. */
-static inline bool region_read_metadata(const struct region *region, struct range range, void *out,
-                                        struct error *err)
+static inline bool region_read_metadata(struct request *req, const struct region *region,
+                                        struct range range, void *out)
 {
-    if (!range_check(range, region->length, err))
+    if (!range_check(range, region->length, &req->error))
         return false;
     struct range whole = {region->offset + range.start, region->offset + range.end};
-    return source_read_metadata_near(region->source, whole, region->near, out, err);
+    return source_read_metadata_near(req, region->source, whole, region->near, out);
 }

@@ -1,6 +1,6 @@
 #include "core/media/demux.h"
 
-#include "core/io/fetch.h"
+#include "core/io/read.h"
 
 #include <libavcodec/version.h>
 #include <libavutil/avstring.h>
@@ -19,18 +19,23 @@ struct reader {
     struct cursor memory;
     int64_t position;
     AVIOContext *context;
-    struct error failure; /* the source's, which demuxers tend to take for the end of the file */
+    struct request *request; /* of the call under way */
+    struct error failure;    /* the source's, which demuxers tend to take for the end of the file */
     bool failed;
 };
 
 static bool read_range(struct reader *reader, struct range range, uint8_t *out)
 {
     const struct region *region = &reader->region;
-    if (region->source)
-        return io_check(region->source->io, &reader->failure) &&
-               fetch_region(region, range, out, &reader->failure);
-    memcpy(out, cursor_at(reader->memory, range.start).data, range_length(range));
-    return true;
+    if (!region->source) {
+        memcpy(out, cursor_at(reader->memory, range.start).data, range_length(range));
+        return true;
+    }
+    struct request *current = reader->request;
+    if (request_check(current) && fetch_region(current, region, range, out))
+        return true;
+    reader->failure = current->error;
+    return false;
 }
 
 static int read_bytes(void *opaque, uint8_t *out, int size)
@@ -79,22 +84,24 @@ static bool check(const struct reader *reader, int status, const char *what, str
     return status >= 0 || error_from_av(err, status, what);
 }
 
-static bool find_container(struct reader *reader, const AVInputFormat **container,
-                           struct error *err)
+static bool find_container(struct request *req, struct reader *reader,
+                           const AVInputFormat **container)
 {
+    reader->request = req;
     uint8_t *buffer = av_malloc(BUFFER_SIZE);
     if (buffer)
         reader->context =
             avio_alloc_context(buffer, BUFFER_SIZE, 0, reader, read_bytes, NULL, seek);
     if (!reader->context) {
         av_free(buffer);
-        return error_memory(err);
+        return error_memory(&req->error);
     }
     int status = av_probe_input_buffer2(reader->context, container, "", NULL, 0, 0);
-    if (!check(reader, status, "not a video in any known container", err))
+    if (!check(reader, status, "not a video in any known container", &req->error))
         return false;
     if (av_match_list((*container)->name, allowed_formats, ',') <= 0)
-        return error_set(err, EREFUSED, "its format, %s, is no container of video that gopfs reads",
+        return error_set(&req->error, EREFUSED,
+                         "its format, %s, is no container of video that gopfs reads",
                          (*container)->name);
     return true;
 }
@@ -131,30 +138,31 @@ static bool find_video(struct demux *demux, struct error *err)
     return error_set(err, EDAMAGED, "it has no video stream");
 }
 
-static struct demux *open_reader(struct region region, struct cursor memory, unsigned flags,
-                                 struct error *err)
+static struct demux *open_reader(struct request *req, struct region region, struct cursor memory,
+                                 unsigned flags)
 {
-    struct reader *reader = allocate(1, sizeof *reader, err);
+    struct reader *reader = allocate(1, sizeof *reader, &req->error);
     if (!reader)
         return NULL;
     reader->region = region;
     reader->memory = memory;
     const AVInputFormat *container = NULL;
-    if (find_container(reader, &container, err) && open_container(reader, container, flags, err) &&
-        find_video(&reader->demux, err))
+    if (find_container(req, reader, &container) &&
+        open_container(reader, container, flags, &req->error) &&
+        find_video(&reader->demux, &req->error))
         return &reader->demux;
     demux_free(&reader->demux);
     return NULL;
 }
 
-struct demux *demux_open(const struct region *region, unsigned flags, struct error *err)
+struct demux *demux_open(struct request *req, const struct region *region, unsigned flags)
 {
-    return open_reader(*region, cursor_of("", 0), flags, err);
+    return open_reader(req, *region, cursor_of("", 0), flags);
 }
 
-struct demux *demux_open_memory(struct cursor bytes, unsigned flags, struct error *err)
+struct demux *demux_open_memory(struct request *req, struct cursor bytes, unsigned flags)
 {
-    return open_reader((struct region){.length = (int64_t)bytes.left}, bytes, flags, err);
+    return open_reader(req, (struct region){.length = (int64_t)bytes.left}, bytes, flags);
 }
 
 void demux_free(struct demux *demux)
@@ -169,12 +177,13 @@ void demux_free(struct demux *demux)
     free(reader);
 }
 
-bool demux_read(struct demux *demux, AVPacket *packet, bool *ended, struct error *err)
+bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool *ended)
 {
+    ((struct reader *)demux)->request = req;
     av_packet_unref(packet);
     int status = av_read_frame(demux->format, packet);
     *ended = status == AVERROR_EOF;
-    return check((struct reader *)demux, *ended ? 0 : status, "cannot read a packet", err);
+    return check((struct reader *)demux, *ended ? 0 : status, "cannot read a packet", &req->error);
 }
 
 const int32_t *demux_display_matrix(const AVStream *stream)

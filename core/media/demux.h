@@ -18,14 +18,14 @@ struct demux {
 };
 
 /* The source or the memory must outlive the result. A file without video is EDAMAGED. */
-struct demux *demux_open(const struct region *region, unsigned flags, struct error *err);
-struct demux *demux_open_memory(struct cursor bytes, unsigned flags, struct error *err);
+struct demux *demux_open(struct request *req, const struct region *region, unsigned flags);
+struct demux *demux_open_memory(struct request *req, struct cursor bytes, unsigned flags);
 /* Takes NULL too. */
 void demux_free(struct demux *demux);
 
 /* Replaces `packet` by the next one, of any stream, or sets `ended`. A failure of the source is
  * reported as it was, and never passes for the end. */
-bool demux_read(struct demux *demux, AVPacket *packet, bool *ended, struct error *err);
+bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool *ended);
 
 /* The nine numbers of a stream's display matrix, or NULL. */
 const int32_t *demux_display_matrix(const AVStream *stream);

@@ -112,7 +112,7 @@ static bool open_file(struct encoder *encoder, struct error *err)
     return ok;
 }
 
-static bool pass_on(struct encoder *encoder, struct error *err)
+static bool pass_on(struct request *req, struct encoder *encoder)
 {
     AVPacket *packet = encoder->packet;
     const int64_t *times = encoder->times;
@@ -120,7 +120,7 @@ static bool pass_on(struct encoder *encoder, struct error *err)
     bool key = packet->flags & AV_PKT_FLAG_KEY;
     if (number >= encoder->frames || frame < max64(late, 0) || frame >= encoder->frames ||
         key != (number % encoder->setup.encoding.gop == 0) || (key && frame != number))
-        return error_set(err, EIO, "%s broke the pattern of GOPs at frame %lld",
+        return error_set(&req->error, EIO, "%s broke the pattern of GOPs at frame %lld",
                          encoder->context->codec->name, (long long)number);
     int64_t first_duration = encoder->frames > 1 ? times[1] - times[0] : encoder->last_duration;
     int64_t end = times[encoder->frames - 1] + encoder->last_duration;
@@ -129,18 +129,18 @@ static bool pass_on(struct encoder *encoder, struct error *err)
     /* The file keeps only the last sample's duration, which stands for the last frame shown. */
     packet->duration = min64(encoder->last_duration, end - packet->pts);
     if (encoder->setup.take)
-        return encoder->setup.take(encoder->setup.context, encoder->context, packet, err);
-    return muxer_write(&encoder->muxer, encoder->muxer.video, packet, err);
+        return encoder->setup.take(req, encoder->setup.context, encoder->context, packet);
+    return muxer_write(&encoder->muxer, encoder->muxer.video, packet, &req->error);
 }
 
-static bool encode(struct encoder *encoder, const AVFrame *frame, struct error *err)
+static bool encode(struct request *req, struct encoder *encoder, const AVFrame *frame)
 {
     int status = avcodec_send_frame(encoder->context, frame);
     while (status >= 0 && (status = avcodec_receive_packet(encoder->context, encoder->packet)) >= 0)
-        if (!pass_on(encoder, err))
+        if (!pass_on(req, encoder))
             return false;
     return status == AVERROR(EAGAIN) || status == AVERROR_EOF ||
-           error_from_av(err, status, "cannot encode");
+           error_from_av(&req->error, status, "cannot encode");
 }
 
 static bool note_time(struct encoder *encoder, int64_t pts, int64_t duration, struct error *err)
@@ -158,18 +158,19 @@ static bool note_time(struct encoder *encoder, int64_t pts, int64_t duration, st
     return true;
 }
 
-bool encoder_put(struct encoder *encoder, const AVFrame *frame, int64_t pts, int64_t duration,
-                 struct error *err)
+bool encoder_put(struct request *req, struct encoder *encoder, const AVFrame *frame, int64_t pts,
+                 int64_t duration)
 {
-    if (!encoder->context && (!(encoder->context = encoder_choose(&encoder->setup, frame, err)) ||
-                              (!encoder->setup.take && !open_file(encoder, err))))
+    if (!encoder->context &&
+        (!(encoder->context = encoder_choose(&encoder->setup, frame, &req->error)) ||
+         (!encoder->setup.take && !open_file(encoder, &req->error))))
         return false;
     AVFrame *input = encoder->frame;
     av_frame_unref(input);
-    if (!encoder_input_convert(&encoder->scaler, encoder->context, frame, input, err))
+    if (!encoder_input_convert(&encoder->scaler, encoder->context, frame, input, &req->error))
         return false;
     input->pts = encoder->frames;
-    return note_time(encoder, pts, duration, err) && encode(encoder, input, err);
+    return note_time(encoder, pts, duration, &req->error) && encode(req, encoder, input);
 }
 
 bool encoder_put_audio(struct encoder *encoder, AVPacket *packet, struct error *err)
@@ -178,13 +179,13 @@ bool encoder_put_audio(struct encoder *encoder, AVPacket *packet, struct error *
 }
 
 /* Every packet must be shown, at its frame's time. */
-static bool check_times(struct encoder *encoder, void *bytes, size_t size, struct error *err)
+static bool check_times(struct request *req, struct encoder *encoder, void *bytes, size_t size)
 {
-    struct demux *demux = demux_open_memory(cursor_of(bytes, size), 0, err);
+    struct demux *demux = demux_open_memory(req, cursor_of(bytes, size), 0);
     const AVPacket *packet = encoder->packet;
     int64_t count = 0, frame;
     bool ok = demux != NULL, ended;
-    while (ok && (ok = demux_read(demux, encoder->packet, &ended, err)) && !ended) {
+    while (ok && (ok = demux_read(req, demux, encoder->packet, &ended)) && !ended) {
         if (packet->stream_index != demux->video->index || (packet->flags & AV_PKT_FLAG_DISCARD))
             continue;
         FIND_FIRST(frame, 0, encoder->frames, encoder->times[at] >= packet->pts);
@@ -195,11 +196,11 @@ static bool check_times(struct encoder *encoder, void *bytes, size_t size, struc
     }
     demux_free(demux);
     return ok && (count == encoder->frames ||
-                  error_set(err, EIO, "only %lld of its %lld frames kept their times",
+                  error_set(&req->error, EIO, "only %lld of its %lld frames kept their times",
                             (long long)count, (long long)encoder->frames));
 }
 
-static bool check_file(struct encoder *encoder, struct error *err)
+static bool check_file(struct request *req, struct encoder *encoder)
 {
     struct stat status;
     int file = encoder->setup.descriptor;
@@ -207,21 +208,21 @@ static bool check_file(struct encoder *encoder, struct error *err)
                       ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, file, 0)
                       : MAP_FAILED;
     if (bytes == MAP_FAILED)
-        return error_errno(err, errno);
-    bool ok = check_times(encoder, bytes, (size_t)status.st_size, err);
+        return error_errno(&req->error, errno);
+    bool ok = check_times(req, encoder, bytes, (size_t)status.st_size);
     munmap(bytes, (size_t)status.st_size);
     return ok;
 }
 
-bool encoder_finish(struct encoder *encoder, struct error *err)
+bool encoder_finish(struct request *req, struct encoder *encoder)
 {
     if (encoder->frames == 0)
-        return error_set(err, EDAMAGED, "it has no frame");
-    if (!encode(encoder, NULL, err))
+        return error_set(&req->error, EDAMAGED, "it has no frame");
+    if (!encode(req, encoder, NULL))
         return false;
     if (encoder->packets != encoder->frames)
-        return error_set(err, EIO, "the encoder dropped frames");
+        return error_set(&req->error, EIO, "the encoder dropped frames");
     return encoder->setup.take ||
-           (muxer_finish(&encoder->muxer, err) &&
-            (check_file(encoder, err) || error_wrap(err, "checking the encoded video")));
+           (muxer_finish(&encoder->muxer, &req->error) &&
+            (check_file(req, encoder) || error_wrap(&req->error, "checking the encoded video")));
 }

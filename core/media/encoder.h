@@ -30,7 +30,7 @@ struct encoder_setup {
     const AVStream *audio; /* describes the packets for encoder_put_audio */
     /* Takes the packets, in decode order, in place of the file. Parameter sets of H.264 and HEVC
      * are then in `codec->extradata`; units have start codes. */
-    bool (*take)(void *context, const AVCodecContext *codec, AVPacket *packet, struct error *err);
+    bool (*take)(struct request *req, void *context, const AVCodecContext *codec, AVPacket *packet);
     void *context;
     bool in_order; /* no B-frames */
 };
@@ -44,9 +44,9 @@ void encoder_free(struct encoder *encoder);
  * 4:2:0, or 4:4:4 with `like` or an odd side. Alpha is dropped. Each pts is above the one before;
  * time 0 is where the file starts. A frame lasts until the next, and the last one for its
  * `duration`. */
-bool encoder_put(struct encoder *encoder, const AVFrame *frame, int64_t pts, int64_t duration,
-                 struct error *err);
+bool encoder_put(struct request *req, struct encoder *encoder, const AVFrame *frame, int64_t pts,
+                 int64_t duration);
 /* After the first frame. Times count the audio's samples. Takes the packet's content. */
 bool encoder_put_audio(struct encoder *encoder, AVPacket *packet, struct error *err);
 /* Completes the file. Fails if there was no frame. */
-bool encoder_finish(struct encoder *encoder, struct error *err);
+bool encoder_finish(struct request *req, struct encoder *encoder);

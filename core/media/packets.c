@@ -1,6 +1,6 @@
 #include "core/media/packets.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/media/reorder.h"
 
@@ -17,14 +17,14 @@ static bool order_follows_from_types(enum AVCodecID codec)
            codec == AV_CODEC_ID_MPEG4;
 }
 
-bool packets_open(struct packets *packets, const struct region *video, struct error *err)
+bool packets_open(struct request *req, struct packets *packets, const struct region *video)
 {
     *packets = (struct packets){.io = video->source->io,
                                 .video_clock.last = AV_NOPTS_VALUE,
                                 .audio_clock.last = AV_NOPTS_VALUE};
     if (!(packets->packet = av_packet_alloc()))
-        return error_memory(err);
-    if (!(packets->demux = demux_open(video, DEMUX_STREAM_INFO, err)))
+        return error_memory(&req->error);
+    if (!(packets->demux = demux_open(req, video, DEMUX_STREAM_INFO)))
         return false;
     AVFormatContext *format = packets->demux->format;
     packets->video = packets->demux->video;
@@ -194,17 +194,17 @@ static bool take_audio(struct packets *packets)
     return true;
 }
 
-bool packets_next(struct packets *packets, bool *ended, struct error *err)
+bool packets_next(struct request *req, struct packets *packets, bool *ended)
 {
     const AVPacket *packet = packets->packet;
-    while (demux_read(packets->demux, packets->packet, ended, err)) {
+    while (demux_read(req, packets->demux, packets->packet, ended)) {
         if (*ended)
             return true;
-        deadline_set(max64(deadline_get(), clock_now() + packets->io->options.timeout));
+        request_extend(req, packets->io->options.timeout);
         if (packet->size == 0)
             continue;
         if (packets_at_video(packets) && (packets->video_count || packet->flags & AV_PKT_FLAG_KEY))
-            return take_video(packets, err);
+            return take_video(packets, &req->error);
         if (packets->audio && packet->stream_index == packets->audio->index && take_audio(packets))
             return true;
     }

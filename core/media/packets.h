@@ -24,11 +24,11 @@ struct packets {
 };
 
 /* Close it even if this fails. */
-bool packets_open(struct packets *packets, const struct region *video, struct error *err);
+bool packets_open(struct request *req, struct packets *packets, const struct region *video);
 void packets_close(struct packets *packets);
 
 /* Moves to the next packet, or sets `ended`. Each one renews the thread's deadline. */
-bool packets_next(struct packets *packets, bool *ended, struct error *err);
+bool packets_next(struct request *req, struct packets *packets, bool *ended);
 
 struct audio_timing {
     int64_t last, rounding;

@@ -41,18 +41,18 @@ enum { NPY_HEADER_SIZE = 128, NPY_ONE_FRAME = -1 };
 void npy_header(const struct picture_spec *spec, int64_t frames, uint8_t out[NPY_HEADER_SIZE]);
 
 /* Keeps scalers and scratch memory from one frame to the next. For one thread at a time. */
-struct painter *painter_new(struct error *err);
-void painter_free(struct painter *painter);
+struct converter *converter_new(struct error *err);
+void converter_free(struct converter *converter);
 
 /* Writes picture_pixel_bytes() bytes, row after row, little-endian. */
-bool painter_pixels(struct painter *painter, const struct AVFrame *frame,
-                    const struct orientation *orientation, const struct picture_spec *spec,
-                    uint8_t *out, struct error *err);
+bool converter_pixels(struct converter *converter, const struct AVFrame *frame,
+                      const struct orientation *orientation, const struct picture_spec *spec,
+                      uint8_t *out, struct error *err);
 /* Appends the whole file. */
-bool painter_file(struct painter *painter, const struct AVFrame *frame,
-                  const struct orientation *orientation, const struct picture_spec *spec,
-                  struct buffer *out, struct error *err);
+bool converter_file(struct converter *converter, const struct AVFrame *frame,
+                    const struct orientation *orientation, const struct picture_spec *spec,
+                    struct buffer *out, struct error *err);
 
-/* Appends the file for pixels that are laid out as painter_pixels() writes them. */
+/* Appends the file for pixels that are laid out as converter_pixels() writes them. */
 bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out,
                       struct error *err);

@@ -55,12 +55,12 @@ void playback_free(struct playback *playback)
     free(playback);
 }
 
-static bool feed(struct playback *playback, struct error *err)
+static bool feed(struct request *req, struct playback *playback)
 {
     AVPacket *packet = playback->packet;
     bool ended;
     do {
-        if (!demux_read(playback->demux, packet, &ended, err))
+        if (!demux_read(req, playback->demux, packet, &ended))
             return false;
     } while (!ended && (packet->stream_index != playback->demux->video->index || !packet->size));
     if (!ended && (packet->flags & AV_PKT_FLAG_DISCARD)) {
@@ -72,7 +72,7 @@ static bool feed(struct playback *playback, struct error *err)
     int status = avcodec_send_packet(playback->decoder, ended ? NULL : packet);
     /* A stream may start with pictures that refer to what was cut off, and players go on. */
     return status >= 0 || status == AVERROR_INVALIDDATA ||
-           error_from_av(err, status, "cannot decode");
+           error_from_av(&req->error, status, "cannot decode");
 }
 
 static bool is_hidden(const struct playback *playback, int64_t pts)
@@ -81,20 +81,20 @@ static bool is_hidden(const struct playback *playback, int64_t pts)
            (pts < playback->first_shown || pts > playback->last_shown);
 }
 
-bool playback_next(struct playback *playback, const AVFrame **frame, struct error *err)
+bool playback_next(struct request *req, struct playback *playback, const AVFrame **frame)
 {
     AVFrame *next = playback->frame;
     int status;
     while ((status = avcodec_receive_frame(playback->decoder, next)) != AVERROR_EOF) {
         if (status == AVERROR(EAGAIN)) {
-            if (!feed(playback, err))
+            if (!feed(req, playback))
                 return false;
         } else if (status < 0) {
-            return error_from_av(err, status, "cannot decode");
+            return error_from_av(&req->error, status, "cannot decode");
         } else if (!is_hidden(playback, next->pts)) {
             *frame = next;
             return !(next->decode_error_flags || (next->flags & AV_FRAME_FLAG_CORRUPT)) ||
-                   error_set(err, EDAMAGED, "the decoder finds it damaged");
+                   error_set(&req->error, EDAMAGED, "the decoder finds it damaged");
         }
     }
     *frame = NULL;

@@ -11,6 +11,6 @@ void playback_free(struct playback *playback);
 
 /* Lends the next frame until the next call, or sets NULL at the end. A frame in which the decoder
  * met damage is EDAMAGED; one that it could not decode at all is missing. */
-bool playback_next(struct playback *playback, const AVFrame **frame, struct error *err);
+bool playback_next(struct request *req, struct playback *playback, const AVFrame **frame);
 
 bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b);

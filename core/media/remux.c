@@ -49,21 +49,21 @@ static void note_frame(struct survey *survey, const struct packets *packets,
 }
 
 /* Reads until it has seen `limit` frames that are shown. */
-static bool take_survey(const struct region *video, int64_t limit, struct survey *survey,
-                        struct error *err)
+static bool take_survey(struct request *req, const struct region *video, int64_t limit,
+                        struct survey *survey)
 {
     *survey = (struct survey){.least_pts = INT64_MAX, .shown_pts = INT64_MAX};
     int64_t recent[DEEPEST_REORDER] = {0};
     struct packets packets;
-    bool ok = packets_open(&packets, video, err) && muxer_accepts(packets.video, err);
-    while (ok && limit > 0 && (ok = packets_next(&packets, &survey->whole, err)) && !survey->whole)
+    bool ok = packets_open(req, &packets, video) && muxer_accepts(packets.video, &req->error);
+    while (ok && limit > 0 && (ok = packets_next(req, &packets, &survey->whole)) && !survey->whole)
         if (packets_at_video(&packets)) {
             note_frame(survey, &packets, recent);
             limit -= survey->shown_pts != INT64_MAX;
         }
     packets_close(&packets);
     if (ok && survey->shown_pts == INT64_MAX)
-        return error_set(err, EDAMAGED, "it has no keyframe, or shows no frame");
+        return error_set(&req->error, EDAMAGED, "it has no keyframe, or shows no frame");
     return ok;
 }
 
@@ -148,41 +148,42 @@ static void begin(struct copy *copy)
     copy->audio = AUDIO_TIMING_START;
 }
 
-static bool copy_packets(struct copy *copy, struct error *err)
+static bool copy_packets(struct request *req, struct copy *copy)
 {
     begin(copy);
     for (;;) {
         bool ended;
-        if (!packets_next(&copy->packets, &ended, err))
+        if (!packets_next(req, &copy->packets, &ended))
             return false;
         if (ended)
             break;
-        if (packets_at_video(&copy->packets) ? !copy_video(copy, err)
-                                             : copy->muxer.audio && !copy_audio(copy, err))
+        if (packets_at_video(&copy->packets) ? !copy_video(copy, &req->error)
+                                             : copy->muxer.audio && !copy_audio(copy, &req->error))
             return false;
     }
-    if (!muxer_finish(&copy->muxer, err))
+    if (!muxer_finish(&copy->muxer, &req->error))
         return false;
     /* libavformat joins a VP9 frame that is not shown to the next, and drops what it can't parse.
      */
     if (copy->muxer.video->nb_frames != copy->map->sample_count)
-        return error_set(err, EREFUSED, "not all of its packets are frames" CURE_BY_ENCODING);
+        return error_set(&req->error, EREFUSED,
+                         "not all of its packets are frames" CURE_BY_ENCODING);
     return true;
 }
 
-bool remux_write(const struct region *video, int descriptor, struct remux_map *map,
-                 struct error *err)
+bool remux_write(struct request *req, const struct region *video, int descriptor,
+                 struct remux_map *map)
 {
     *map = (struct remux_map){0};
     struct survey survey;
-    if (!take_survey(video, FIRST_SURVEY, &survey, err))
+    if (!take_survey(req, video, FIRST_SURVEY, &survey))
         return false;
     for (bool audio = true;;) {
         struct copy copy = {.survey = &survey, .map = map};
-        bool ok = packets_open(&copy.packets, video, err) &&
+        bool ok = packets_open(req, &copy.packets, video) &&
                   muxer_open(&copy.muxer, descriptor, copy.packets.video,
-                             audio ? copy.packets.audio : NULL, err) &&
-                  copy_packets(&copy, err);
+                             audio ? copy.packets.audio : NULL, &req->error) &&
+                  copy_packets(req, &copy);
         bool blame_audio = copy.muxer.rejected && copy.muxer.audio;
         muxer_close(&copy.muxer);
         packets_close(&copy.packets);
@@ -192,7 +193,7 @@ bool remux_write(const struct region *video, int descriptor, struct remux_map *m
         *map = (struct remux_map){0};
         if (blame_audio)
             audio = false;
-        else if (!copy.out_of_order || survey.whole || !take_survey(video, INT64_MAX, &survey, err))
+        else if (!copy.out_of_order || survey.whole || !take_survey(req, video, INT64_MAX, &survey))
             return false;
     }
 }

@@ -18,8 +18,8 @@ bool stills_is_image_name(const char *name);
 
 /* Images become 8-bit RGB, upright, and must then all have one size. An error that is an image's
  * fault starts with its name, and any other with `name`. */
-bool stills_encode_images(const struct stills *stills, const char *name,
-                          struct source *const *images, int64_t count, struct error *err);
+bool stills_encode_images(struct request *req, const struct stills *stills, const char *name,
+                          struct source *const *images, int64_t count);
 
 struct raw_layout {
     enum AVPixelFormat format;
@@ -30,8 +30,8 @@ struct raw_layout {
 enum AVPixelFormat stills_raw_format_named(const char *name);
 
 /* Reads frames without padding from `input` until it ends, which must be between two frames. */
-bool stills_encode_raw(const struct stills *stills, int input, const struct raw_layout *layout,
-                       struct error *err);
+bool stills_encode_raw(struct request *req, const struct stills *stills, int input,
+                       const struct raw_layout *layout);
 
 static inline struct encoder *stills_encoder(const struct stills *stills, struct error *err)
 {

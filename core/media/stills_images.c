@@ -13,7 +13,7 @@ enum { MOST_IN_FLIGHT = 8, ROW_OVERREAD = 256 };
 
 /* The images in flight are consecutive, so their number picks the slot. */
 struct slot {
-    struct painter *painter;
+    struct converter *converter;
     AVFrame *frame;
     int depth;
 };
@@ -57,17 +57,18 @@ static enum AVCodecID codec_of(struct cursor file)
     return AV_CODEC_ID_NONE;
 }
 
-static bool read_file(struct source *image, struct buffer *out, struct error *err)
+static bool read_file(struct request *req, struct source *image, struct buffer *out)
 {
-    if (!io_check(image->io, err) || !source_open(image, SOURCE_HEAD, err))
+    if (!request_check(req) || !source_open(req, image, SOURCE_HEAD))
         return false;
     int64_t size = image->version.size;
     if (size == 0)
-        return error_set(err, EDAMAGED, "the file is empty");
+        return error_set(&req->error, EDAMAGED, "the file is empty");
     if (size > LARGEST_FILE)
-        return error_set(err, EREFUSED, "at %s it is too large an image", text_of_size(size).text);
+        return error_set(&req->error, EREFUSED, "at %s it is too large an image",
+                         text_of_size(size).text);
     uint8_t *to = buffer_extend(out, (size_t)size);
-    return to ? source_read(image, (struct range){0, size}, to, err) : error_memory(err);
+    return to ? source_read(req, image, (struct range){0, size}, to) : error_memory(&req->error);
 }
 
 static bool paint(struct slot *slot, const AVFrame *decoded, struct error *err)
@@ -90,7 +91,7 @@ static bool paint(struct slot *slot, const AVFrame *decoded, struct error *err)
     frame->data[0] = frame->buf[0]->data;
     frame->linesize[0] = 3 * spec.width;
     slot->depth = av_pix_fmt_desc_get(decoded->format)->comp[0].depth;
-    return painter_pixels(slot->painter, decoded, &turn, &spec, frame->data[0], err);
+    return converter_pixels(slot->converter, decoded, &turn, &spec, frame->data[0], err);
 }
 
 static bool decode(struct slot *slot, struct buffer *file, struct error *err)
@@ -113,18 +114,18 @@ static bool decode(struct slot *slot, struct buffer *file, struct error *err)
     return ok;
 }
 
-static bool load_image(void *context, int64_t item, struct error *err)
+static bool load_image(struct request *req, void *context, int64_t item)
 {
     struct series *series = context;
     struct source *image = series->images[item];
     struct buffer file = {0};
-    bool ok =
-        read_file(image, &file, err) && decode(&series->slots[item % series->threads], &file, err);
+    bool ok = read_file(req, image, &file) &&
+              decode(&series->slots[item % series->threads], &file, &req->error);
     buffer_free(&file);
-    return ok || error_wrap(err, "%s", image->name);
+    return ok || error_wrap(&req->error, "%s", image->name);
 }
 
-static bool encode_image(void *context, int64_t item, struct error *err)
+static bool encode_image(struct request *req, void *context, int64_t item)
 {
     struct series *series = context;
     const struct source *image = series->images[item];
@@ -135,20 +136,21 @@ static bool encode_image(void *context, int64_t item, struct error *err)
         series->height = frame->height;
     }
     if (frame->width != series->width || frame->height != series->height)
-        return error_set(err, EREFUSED, "%s: its size is %dx%d, but that of %s is %dx%d",
+        return error_set(&req->error, EREFUSED, "%s: its size is %dx%d, but that of %s is %dx%d",
                          image->name, frame->width, frame->height,
                          text_base_name(series->images[0]->name), series->width, series->height);
     if (slot->depth > 8)
         log_warning(&image->io->log, "%s: it has images of %d bits, of which the video keeps 8",
                     series->name, slot->depth);
     series->stills->progress(series->stills->context, image->version.size);
-    return encoder_put(series->encoder, frame, item, 1, err) || error_wrap(err, "%s", series->name);
+    return encoder_put(req, series->encoder, frame, item, 1) ||
+           error_wrap(&req->error, "%s", series->name);
 }
 
 static bool set_up(struct series *series, struct error *err)
 {
     for (struct slot *slot = series->slots; slot < series->slots + series->threads; slot++) {
-        if (!(slot->painter = painter_new(err)))
+        if (!(slot->converter = converter_new(err)))
             return false;
         if (!(slot->frame = av_frame_alloc()))
             return error_memory(err);
@@ -157,18 +159,19 @@ static bool set_up(struct series *series, struct error *err)
     return series->encoder != NULL;
 }
 
-bool stills_encode_images(const struct stills *stills, const char *name,
-                          struct source *const *images, int64_t count, struct error *err)
+bool stills_encode_images(struct request *req, const struct stills *stills, const char *name,
+                          struct source *const *images, int64_t count)
 {
     int threads = images[0]->remote ? MOST_IN_FLIGHT : FFMIN(processor_count(), MOST_IN_FLIGHT);
     struct series series = {stills, name, images, .threads = threads};
     struct parallel_loop loop = {count, threads, &series, load_image, encode_image};
-    bool ok = (set_up(&series, err) || error_wrap(err, "%s", name)) && parallel_run(&loop, err) &&
-              (encoder_finish(series.encoder, err) || error_wrap(err, "%s", name));
+    bool ok = (set_up(&series, &req->error) || error_wrap(&req->error, "%s", name)) &&
+              parallel_run(req, &loop) &&
+              (encoder_finish(req, series.encoder) || error_wrap(&req->error, "%s", name));
     encoder_free(series.encoder);
     for (int i = 0; i < threads; i++) {
-        if (series.slots[i].painter)
-            painter_free(series.slots[i].painter);
+        if (series.slots[i].converter)
+            converter_free(series.slots[i].converter);
         av_frame_free(&series.slots[i].frame);
     }
     return ok;

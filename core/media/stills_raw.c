@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { POLL_MILLISECONDS = 100 };
-
 enum AVPixelFormat stills_raw_format_named(const char *name)
 {
     enum AVPixelFormat format = av_get_pix_fmt(name);
@@ -20,20 +18,16 @@ enum AVPixelFormat stills_raw_format_named(const char *name)
 }
 
 /* Reads less than `size` only at the end of the input. A silent pipe doesn't delay a stop. */
-static bool read_fully(struct io *io, int input, uint8_t *out, int size, int *got,
-                       struct error *err)
+static bool read_fully(struct request *req, int input, uint8_t *out, int size, int *got)
 {
     for (*got = 0; *got < size;) {
-        int ready = poll(&(struct pollfd){input, POLLIN}, 1, POLL_MILLISECONDS);
-        if (!io_check(io, err))
+        if (!request_poll(req, input, POLLIN))
             return false;
-        if (ready == 0 || (ready < 0 && errno == EINTR))
-            continue;
         ssize_t result = read(input, out + *got, (size_t)(size - *got));
         if (result == 0)
             break;
         if (result < 0 && errno != EAGAIN && errno != EINTR)
-            return error_errno(err, errno);
+            return error_errno(&req->error, errno);
         *got += (int)max64(result, 0);
     }
     return true;
@@ -66,23 +60,25 @@ static bool check_end(const struct raw_layout *layout, int64_t frames, int got, 
     return frames > 0 || error_set(err, EDAMAGED, "it is empty: no frames came");
 }
 
-bool stills_encode_raw(const struct stills *stills, int input, const struct raw_layout *layout,
-                       struct error *err)
+bool stills_encode_raw(struct request *req, const struct stills *stills, int input,
+                       const struct raw_layout *layout)
 {
     int size = av_image_get_buffer_size(layout->format, layout->width, layout->height, 1);
     if (size <= 0)
-        return error_set(err, EREFUSED, "%dx%d is too large", layout->width, layout->height);
-    uint8_t *bytes = allocate((size_t)size, 1, err);
+        return error_set(&req->error, EREFUSED, "%dx%d is too large", layout->width,
+                         layout->height);
+    uint8_t *bytes = allocate((size_t)size, 1, &req->error);
     AVFrame *frame = av_frame_alloc();
-    struct encoder *encoder = bytes && frame ? stills_encoder(stills, err) : NULL;
-    bool ok = bytes && frame ? encoder != NULL : error_memory(err);
+    struct encoder *encoder = bytes && frame ? stills_encoder(stills, &req->error) : NULL;
+    bool ok = bytes && frame ? encoder != NULL : error_memory(&req->error);
     int64_t frames = 0;
     int got = 0;
-    while (ok && (ok = read_fully(stills->io, input, bytes, size, &got, err)) && got == size) {
-        ok = unpack(bytes, layout, frame, err) && encoder_put(encoder, frame, frames++, 1, err);
+    while (ok && (ok = read_fully(req, input, bytes, size, &got)) && got == size) {
+        ok = unpack(bytes, layout, frame, &req->error) &&
+             encoder_put(req, encoder, frame, frames++, 1);
         stills->progress(stills->context, size);
     }
-    ok = ok && check_end(layout, frames, got, size, err) && encoder_finish(encoder, err);
+    ok = ok && check_end(layout, frames, got, size, &req->error) && encoder_finish(req, encoder);
     encoder_free(encoder);
     av_frame_free(&frame);
     free(bytes);

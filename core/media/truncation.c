@@ -30,18 +30,19 @@ static int64_t stated_length(struct cursor head)
     return size && !in.failed ? (int64_t)(head.left - in.left + size) : 0;
 }
 
-bool truncation_check(const struct region *video, struct error *err)
+bool truncation_check(struct request *req, const struct region *video)
 {
     if (video->length == 0)
-        return error_set(err, EDAMAGED, "the file is empty");
+        return error_set(&req->error, EDAMAGED, "the file is empty");
     uint8_t bytes[HEAD_SIZE];
     struct range head = {0, min64(video->length, HEAD_SIZE)};
-    if (!region_read_metadata(video, head, bytes, err))
+    if (!region_read_metadata(req, video, head, bytes))
         return false;
     int64_t stated = stated_length(cursor_of(bytes, (size_t)head.end));
     return stated <= video->length ||
-           error_set(err, EDAMAGED, "truncated: it has %" PRId64 " bytes, but says %" PRId64,
-                     video->length, stated);
+           error_set(&req->error, EDAMAGED,
+                     "truncated: it has %" PRId64 " bytes, but says %" PRId64, video->length,
+                     stated);
 }
 
 bool truncation_check_frames(AVStream *video, int64_t length, struct error *err)

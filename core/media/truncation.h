@@ -5,7 +5,7 @@
 #include "core/media/demux.h"
 
 /* Matroska and AVI state their length at the start, unless they were written as a stream. */
-bool truncation_check(const struct region *video, struct error *err);
+bool truncation_check(struct request *req, const struct region *video);
 
 /* For the frames that the demuxer has listed so far, which in an MP4 are all. */
 bool truncation_check_frames(AVStream *video, int64_t length, struct error *err);

@@ -60,23 +60,24 @@ void blob_spans_free(struct blob_spans *spans)
     free(spans->kinds);
 }
 
-static bool find_index(struct source *source, struct range *index, struct error *err)
+static bool find_index(struct request *req, struct source *source, struct range *index)
 {
     int64_t end = source->version.size - BLOB_FOOTER_SIZE;
     uint8_t bytes[BLOB_FOOTER_SIZE] = {0};
     if (source->version.size == 0)
-        return error_set(err, EDAMAGED, "the file is empty");
+        return error_set(&req->error, EDAMAGED, "the file is empty");
     if (end >= 0 &&
-        !source_read_metadata(source, (struct range){end, source->version.size}, bytes, err))
+        !source_read_metadata(req, source, (struct range){end, source->version.size}, bytes))
         return false;
     struct cursor footer = cursor_of(bytes, sizeof bytes);
     *index = (struct range){end - cursor_le32(&footer), end};
     int version = cursor_u8(&footer);
     if (index->start < 0)
-        return error_set(err, EDAMAGED, "not a .blob file, or truncated: it has no blob footer");
+        return error_set(&req->error, EDAMAGED,
+                         "not a .blob file, or truncated: it has no blob footer");
     return version == BLOB_VERSION ||
            error_set(
-               err, EDAMAGED,
+               &req->error, EDAMAGED,
                "not a .blob file, or truncated: it ends in version %d; only version 1 is known",
                version);
 }
@@ -100,16 +101,16 @@ static bool decode_index(struct blob *blob, struct cursor array, int64_t end, st
                      end);
 }
 
-static bool read_index(struct blob *blob, struct error *err)
+static bool read_index(struct request *req, struct blob *blob)
 {
     struct range index;
-    if (!find_index(blob->source, &index, err) ||
-        !io_check_memory(blob->source->io, "the index", range_length(index), err))
+    if (!find_index(req, blob->source, &index) ||
+        !io_check_memory(blob->source->io, "the index", range_length(index), &req->error))
         return false;
     size_t size = (size_t)range_length(index);
-    uint8_t *bytes = allocate(size, 1, err);
-    bool ok = bytes && source_read_metadata(blob->source, index, bytes, err) &&
-              decode_index(blob, cursor_of(bytes, size), index.start, err);
+    uint8_t *bytes = allocate(size, 1, &req->error);
+    bool ok = bytes && source_read_metadata(req, blob->source, index, bytes) &&
+              decode_index(blob, cursor_of(bytes, size), index.start, &req->error);
     free(bytes);
     return ok;
 }
@@ -122,34 +123,34 @@ static void destroy_blob(void *value)
     free(blob);
 }
 
-static void *load_blob(void *context, struct error *err)
+static void *load_blob(struct request *req, void *context)
 {
-    struct blob *blob = allocate(1, sizeof *blob, err);
+    struct blob *blob = allocate(1, sizeof *blob, &req->error);
     if (!blob)
         return NULL;
     *blob = (struct blob){.cached.cost = sizeof *blob, .source = source_retain(context)};
-    if (read_index(blob, err))
+    if (read_index(req, blob))
         return blob;
     destroy_blob(blob);
     return NULL;
 }
 
-struct blob *blob_open(struct source *source, struct error *err)
+struct blob *blob_open(struct request *req, struct source *source)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_blob, destroy_blob};
-    if (!source_open(source, SOURCE_TAIL, err))
+    if (!source_open(req, source, SOURCE_TAIL))
         return NULL;
-    return cache_get(source->io->cache, &(struct cache_key){&kind, source->id}, source, err);
+    return cache_get(req, source->io->cache, &(struct cache_key){&kind, source->id}, source);
 }
 
-bool blob_detect(struct source *source, bool *is_blob, struct error *err)
+bool blob_detect(struct request *req, struct source *source, bool *is_blob)
 {
     struct range index;
     uint8_t head[BLOB_HEAD_SIZE];
     *is_blob = false;
-    if (!find_index(source, &index, err))
-        return error_is_permanent(err);
-    if (!source_read_metadata(source, (struct range){0, sizeof head}, head, err))
+    if (!find_index(req, source, &index))
+        return error_is_permanent(&req->error);
+    if (!source_read_metadata(req, source, (struct range){0, sizeof head}, head))
         return false;
     *is_blob =
         index.start == 0 || cursor_le32(&(struct cursor){head, sizeof head}) == BLOB_ENTRY_MAGIC;
@@ -163,7 +164,7 @@ struct region blob_value(const struct blob *blob, int64_t row)
                            range_length(entry) - BLOB_FRAME_SIZE};
 }
 
-bool blob_find_shape(const struct blob *blob, enum blob_shape *shape, struct error *err)
+bool blob_find_shape(struct request *req, const struct blob *blob, enum blob_shape *shape)
 {
     int64_t row;
     FIND_FIRST(row, 0, blob->row_count, blob->entries.offsets[at + 1] > 0);
@@ -172,7 +173,7 @@ bool blob_find_shape(const struct blob *blob, enum blob_shape *shape, struct err
     struct region value = *shape == BLOB_SCALAR ? blob_value(blob, row) : (struct region){0};
     if (value.length < (int64_t)sizeof bytes)
         return true;
-    if (!region_read_metadata(&value, (struct range){0, sizeof bytes}, bytes, err))
+    if (!region_read_metadata(req, &value, (struct range){0, sizeof bytes}, bytes))
         return false;
     /* Both magics are letters, with which a text may start. */
     struct cursor head = cursor_of(bytes, sizeof bytes);

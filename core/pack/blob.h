@@ -36,9 +36,9 @@ struct blob {
 };
 
 /* Opens the source too. Release the result with cache_release. */
-struct blob *blob_open(struct source *source, struct error *err);
+struct blob *blob_open(struct request *req, struct source *source);
 /* Whether an open source starts and ends as a blob file does, whatever its name. */
-bool blob_detect(struct source *source, bool *is_blob, struct error *err);
+bool blob_detect(struct request *req, struct source *source, bool *is_blob);
 
 /* The row is in range. */
 static inline enum blob_kind blob_kind_of(const struct blob *blob, int64_t row)
@@ -50,7 +50,7 @@ static inline enum blob_kind blob_kind_of(const struct blob *blob, int64_t row)
 struct region blob_value(const struct blob *blob, int64_t row);
 
 /* Tells by the first value's magic. BLOB_UNKNOWN if no row has a value. */
-bool blob_find_shape(const struct blob *blob, enum blob_shape *shape, struct error *err);
+bool blob_find_shape(struct request *req, const struct blob *blob, enum blob_shape *shape);
 
 /* One row's array or map. */
 struct blob_list {
@@ -62,12 +62,12 @@ struct blob_list {
 };
 
 /* For a BLOB_VALUE row, and BLOB_ARRAY or BLOB_MAP. Release the result with cache_release. */
-struct blob_list *blob_list_open(const struct blob *blob, int64_t row, enum blob_shape shape,
-                                 struct error *err);
+struct blob_list *blob_list_open(struct request *req, const struct blob *blob, int64_t row,
+                                 enum blob_shape shape);
 struct cursor blob_list_key(const struct blob_list *list, int64_t element);
 
 /* Reads a few bytes of a row's entry. Those near its ends, and all of a small one, come in one
  * request. `range` is the file's. */
-bool blob_peek(const struct blob *blob, int64_t row, struct range range, void *out,
-               struct error *err);
+bool blob_peek(struct request *req, const struct blob *blob, int64_t row, struct range range,
+               void *out);
 enum { BLOB_SMALL_ENTRY = 65536 };

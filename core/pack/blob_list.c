@@ -7,8 +7,8 @@
 
 enum { EDGE_SIZE = 8192 };
 
-bool blob_peek(const struct blob *blob, int64_t row, struct range range, void *out,
-               struct error *err)
+bool blob_peek(struct request *req, const struct blob *blob, int64_t row, struct range range,
+               void *out)
 {
     struct fetch_plan plan = blob_plan(blob, row);
     struct range entry = plan.unit;
@@ -19,7 +19,7 @@ bool blob_peek(const struct blob *blob, int64_t row, struct range range, void *o
         else if (range.start >= entry.end - EDGE_SIZE)
             plan.unit = (struct range){entry.end - EDGE_SIZE, entry.end};
     }
-    return fetch_range(blob->source, &plan, range, out, err);
+    return fetch_range(req, blob->source, &plan, range, out);
 }
 
 struct loading {
@@ -30,33 +30,34 @@ struct loading {
     struct blob_list *list;
 };
 
-static bool take_bytes(struct loading *job, bool from_end, int64_t size, void *out,
-                       struct error *err)
+static bool take_bytes(struct request *req, struct loading *job, bool from_end, int64_t size,
+                       void *out)
 {
     struct range *left = &job->left;
     if (size > range_length(*left))
-        return error_set(err, EDAMAGED, "it is too short for its index");
+        return error_set(&req->error, EDAMAGED, "it is too short for its index");
     int64_t start = from_end ? left->end - size : left->start;
     if (from_end)
         left->end -= size;
     else
         left->start += size;
-    return blob_peek(job->blob, job->row, (struct range){start, start + size}, out, err);
+    return blob_peek(req, job->blob, job->row, (struct range){start, start + size}, out);
 }
 
-static bool read_head(struct loading *job, struct error *err)
+static bool read_head(struct request *req, struct loading *job)
 {
     uint8_t bytes[BLOB_LIST_HEAD_SIZE];
-    if (!take_bytes(job, false, sizeof bytes, bytes, err))
+    if (!take_bytes(req, job, false, sizeof bytes, bytes))
         return false;
     struct cursor head = cursor_of(bytes, sizeof bytes);
     uint32_t magic = cursor_le32(&head), expected = job->is_map ? BLOB_MAP_MAGIC : BLOB_ARRAY_MAGIC;
     int version = cursor_u8(&head);
     job->list->count = cursor_le32(&head);
     if (magic != expected)
-        return error_set(err, EDAMAGED, "it has the magic %08x, expected %08x", magic, expected);
+        return error_set(&req->error, EDAMAGED, "it has the magic %08x, expected %08x", magic,
+                         expected);
     return version == BLOB_VERSION ||
-           error_set(err, EREFUSED, "it has version %d; only version 1 is known", version);
+           error_set(&req->error, EREFUSED, "it has version %d; only version 1 is known", version);
 }
 
 static bool read_spans(struct loading *job, const char *noun, struct cursor array,
@@ -67,16 +68,17 @@ static bool read_spans(struct loading *job, const char *noun, struct cursor arra
                            err);
 }
 
-static bool read_keys(struct loading *job, struct cursor array, struct error *err)
+static bool read_keys(struct request *req, struct loading *job, struct cursor array)
 {
     struct blob_list *list = job->list;
-    if (!read_spans(job, "key", array, &list->keys, err))
+    if (!read_spans(job, "key", array, &list->keys, &req->error))
         return false;
     int64_t size = list->keys.offsets[list->count] - job->left.start;
     list->cached.cost += (size_t)size;
-    return io_check_memory(job->blob->source->io, "the index", (int64_t)list->cached.cost, err) &&
-           (list->key_bytes = allocate((size_t)size, 1, err)) &&
-           take_bytes(job, false, size, list->key_bytes, err);
+    return io_check_memory(job->blob->source->io, "the index", (int64_t)list->cached.cost,
+                           &req->error) &&
+           (list->key_bytes = allocate((size_t)size, 1, &req->error)) &&
+           take_bytes(req, job, false, size, list->key_bytes);
 }
 
 static bool read_values(struct loading *job, struct cursor array, struct error *err)
@@ -87,23 +89,23 @@ static bool read_values(struct loading *job, struct cursor array, struct error *
     return !unused || error_set(err, EDAMAGED, "%" PRId64 " bytes belong to no element", unused);
 }
 
-static bool read_list(struct loading *job, struct error *err)
+static bool read_list(struct request *req, struct loading *job)
 {
     uint8_t bytes[8] = {0};
     struct cursor sizes = cursor_of(bytes, job->is_map ? 8 : 4);
-    if (!read_head(job, err) || !take_bytes(job, true, (int64_t)sizes.left, bytes, err))
+    if (!read_head(req, job) || !take_bytes(req, job, true, (int64_t)sizes.left, bytes))
         return false;
     int64_t of_keys = job->is_map ? cursor_le32(&sizes) : 0, size = of_keys + cursor_le32(&sizes);
     if (size > range_length(job->left))
-        return error_set(err, EDAMAGED, "its index claims %" PRId64 " bytes of %" PRId64, size,
-                         range_length(job->left));
-    uint8_t *index = io_check_memory(job->blob->source->io, "the index", size, err)
-                         ? allocate((size_t)size, 1, err)
+        return error_set(&req->error, EDAMAGED, "its index claims %" PRId64 " bytes of %" PRId64,
+                         size, range_length(job->left));
+    uint8_t *index = io_check_memory(job->blob->source->io, "the index", size, &req->error)
+                         ? allocate((size_t)size, 1, &req->error)
                          : NULL;
     struct cursor arrays = cursor_of(index, (size_t)size);
-    bool ok = index && take_bytes(job, true, size, index, err) &&
-              (!job->is_map || read_keys(job, cursor_take(&arrays, (uint64_t)of_keys), err)) &&
-              read_values(job, arrays, err);
+    bool ok = index && take_bytes(req, job, true, size, index) &&
+              (!job->is_map || read_keys(req, job, cursor_take(&arrays, (uint64_t)of_keys))) &&
+              read_values(job, arrays, &req->error);
     free(index);
     return ok;
 }
@@ -117,28 +119,28 @@ static void destroy_list(void *value)
     free(list);
 }
 
-static void *load_list(void *context, struct error *err)
+static void *load_list(struct request *req, void *context)
 {
     struct loading *job = context;
-    job->list = allocate(1, sizeof *job->list, err);
+    job->list = allocate(1, sizeof *job->list, &req->error);
     if (!job->list)
         return NULL;
     job->list->cached.cost = sizeof *job->list;
-    if (read_list(job, err))
+    if (read_list(req, job))
         return job->list;
-    error_prefix(err, "the %s of row %" PRId64, job->is_map ? "map" : "array", job->row);
+    error_prefix(&req->error, "the %s of row %" PRId64, job->is_map ? "map" : "array", job->row);
     destroy_list(job->list);
     return NULL;
 }
 
-struct blob_list *blob_list_open(const struct blob *blob, int64_t row, enum blob_shape shape,
-                                 struct error *err)
+struct blob_list *blob_list_open(struct request *req, const struct blob *blob, int64_t row,
+                                 enum blob_shape shape)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_list, destroy_list};
     struct region data = blob_value(blob, row);
     struct loading job = {blob, row, shape == BLOB_MAP, {data.offset, data.offset + data.length}};
     struct cache_key key = {&kind, blob->source->id, {row, shape}};
-    return cache_get(blob->source->io->cache, &key, &job, err);
+    return cache_get(req, blob->source->io->cache, &key, &job);
 }
 
 struct cursor blob_list_key(const struct blob_list *list, int64_t element)

@@ -16,26 +16,26 @@ struct copying {
     bool output_failed;
 };
 
-static bool write_bytes(void *context, struct cursor bytes, struct error *err)
+static bool write_bytes(struct request *req, void *context, struct cursor bytes)
 {
     struct copying *copying = context;
-    copying->output_failed = !output_write(copying->output, bytes.data, bytes.left, err);
+    copying->output_failed = !output_write(req, copying->output, bytes.data, bytes.left);
     return !copying->output_failed;
 }
 
-bool blob_writer_append(struct blob_writer *writer, const struct blob *from, int64_t first_row,
-                        int64_t rows, struct error *err)
+bool blob_writer_append(struct request *req, struct blob_writer *writer, const struct blob *from,
+                        int64_t first_row, int64_t rows)
 {
     struct copying copying = {writer->output};
     struct range span = {first_row, first_row + rows};
-    if (!count_rows(writer, rows, err) ||
-        !blob_check_rows(from, span, &(struct blob_tap){write_bytes, &copying}, err))
-        return !copying.output_failed && error_wrap(err, "%s", from->source->name);
+    if (!count_rows(writer, rows, &req->error) ||
+        !blob_check_rows(req, from, span, &(struct blob_tap){write_bytes, &copying}))
+        return !copying.output_failed && error_wrap(&req->error, "%s", from->source->name);
     for (int64_t row = span.start; row < span.end; row++) {
         int64_t length = range_length(blob_span(&from->entries, row));
         varint_put(&writer->lengths, length ? length : -(int64_t)blob_kind_of(from, row));
     }
-    return buffer_check(&writer->lengths.out, err);
+    return buffer_check(&writer->lengths.out, &req->error);
 }
 
 bool blob_writer_add_absent(struct blob_writer *writer, enum blob_kind kind, int64_t rows,
@@ -48,14 +48,15 @@ bool blob_writer_add_absent(struct blob_writer *writer, enum blob_kind kind, int
     return buffer_check(&writer->lengths.out, err);
 }
 
-bool blob_writer_finish(struct blob_writer *writer, struct error *err)
+bool blob_writer_finish(struct request *req, struct blob_writer *writer)
 {
     struct buffer *index = &writer->lengths.out;
     if (index->size > INT32_MAX)
-        return error_set(err, EREFUSED, "a blob file's index takes at most 2 GiB");
+        return error_set(&req->error, EREFUSED, "a blob file's index takes at most 2 GiB");
     buffer_put_le(index, index->size, 4);
     buffer_put_le(index, BLOB_VERSION, 1);
-    return buffer_check(index, err) && output_write(writer->output, index->data, index->size, err);
+    return buffer_check(index, &req->error) &&
+           output_write(req, writer->output, index->data, index->size);
 }
 
 void blob_writer_free(struct blob_writer *writer)

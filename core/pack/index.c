@@ -100,16 +100,16 @@ static struct keyframes *open_v1(const struct index_header *header, struct curso
 }
 
 /* `bytes` reach at least head_size(). */
-static struct keyframes *open_head(const struct index_header *header, struct cursor bytes,
-                                   struct error *err)
+static struct keyframes *open_head(struct request *req, const struct index_header *header,
+                                   struct cursor bytes)
 {
-    struct range *ranges = read_ranges(header, bytes, err);
+    struct range *ranges = read_ranges(header, bytes, &req->error);
     if (!ranges)
         return NULL;
     if (header->version == 1)
-        return open_v1(header, bytes, ranges, err);
-    struct keyframes *index = index_paged_new(header, bytes, ranges, err);
-    if (index && header->region.length <= INDEX_SMALL && !keyframes_check(index, err)) {
+        return open_v1(header, bytes, ranges, &req->error);
+    struct keyframes *index = index_paged_new(header, bytes, ranges, &req->error);
+    if (index && header->region.length <= INDEX_SMALL && !keyframes_check(req, index)) {
         keyframes_free(index);
         return NULL;
     }
@@ -123,25 +123,26 @@ static struct keyframes *with_context(struct keyframes *index, struct error *err
     return index;
 }
 
-struct keyframes *index_open_bytes(const struct region *index, struct cursor bytes,
-                                   int64_t video_length, struct error *err)
+struct keyframes *index_open_bytes(struct request *req, const struct region *index,
+                                   struct cursor bytes, int64_t video_length)
 {
     struct index_header header = {*index, video_length};
-    return with_context(read_header(bytes, &header, err) ? open_head(&header, bytes, err) : NULL,
-                        err);
+    return with_context(read_header(bytes, &header, &req->error) ? open_head(req, &header, bytes)
+                                                                 : NULL,
+                        &req->error);
 }
 
-static bool read_up_to(const struct region *index, int64_t end, struct buffer *head,
-                       struct error *err)
+static bool read_up_to(struct request *req, const struct region *index, int64_t end,
+                       struct buffer *head)
 {
     struct range missing = {(int64_t)head->size, end};
     if (range_length(missing) <= 0)
         return true;
     uint8_t *to = buffer_extend(head, (size_t)range_length(missing));
-    return buffer_check(head, err) && region_read_metadata(index, missing, to, err);
+    return buffer_check(head, &req->error) && region_read_metadata(req, index, missing, to);
 }
 
-struct keyframes *index_open(const struct region *index, int64_t video_length, struct error *err)
+struct keyframes *index_open(struct request *req, const struct region *index, int64_t video_length)
 {
     int64_t guess = index->length <= INDEX_SMALL
                         ? index->length
@@ -149,9 +150,10 @@ struct keyframes *index_open(const struct region *index, int64_t video_length, s
     struct index_header header = {*index, video_length};
     struct buffer head = {0};
     struct keyframes *keyframes = NULL;
-    if (read_up_to(index, guess, &head, err) && read_header(buffer_cursor(&head), &header, err) &&
-        read_up_to(index, head_size(&header), &head, err))
-        keyframes = open_head(&header, buffer_cursor(&head), err);
+    if (read_up_to(req, index, guess, &head) &&
+        read_header(buffer_cursor(&head), &header, &req->error) &&
+        read_up_to(req, index, head_size(&header), &head))
+        keyframes = open_head(req, &header, buffer_cursor(&head));
     buffer_free(&head);
-    return with_context(keyframes, err);
+    return with_context(keyframes, &req->error);
 }

@@ -14,31 +14,31 @@ static struct range plan_read(const struct index_batch *batch, int64_t video)
     return (struct range){offsets[video], offsets[end]};
 }
 
-static bool hold(struct index_batch *batch, struct range range, struct error *err)
+static bool hold(struct request *req, struct index_batch *batch, struct range range)
 {
     index_batch_free(batch);
     uint8_t *to = buffer_extend(&batch->bytes, (size_t)range_length(range));
-    if (!buffer_check(&batch->bytes, err) ||
-        !source_read_metadata(batch->pack->source, range, to, err))
+    if (!buffer_check(&batch->bytes, &req->error) ||
+        !source_read_metadata(req, batch->pack->source, range, to))
         return false;
     batch->held = range;
     return true;
 }
 
-struct keyframes *index_batch_open(struct index_batch *batch, int64_t video, struct error *err)
+struct keyframes *index_batch_open(struct request *req, struct index_batch *batch, int64_t video)
 {
     struct region index = pack_index(batch->pack, video);
     int64_t video_length = pack_video(batch->pack, video).length;
     if (index.offset < batch->held.start || index.offset + index.length > batch->held.end) {
         struct range range = plan_read(batch, video);
         if (range_length(range) == 0)
-            return index_open(&index, video_length, err);
-        if (!hold(batch, range, err))
+            return index_open(req, &index, video_length);
+        if (!hold(req, batch, range))
             return NULL;
     }
     struct cursor rest =
         cursor_at(buffer_cursor(&batch->bytes), (uint64_t)(index.offset - batch->held.start));
-    return index_open_bytes(&index, cursor_take(&rest, (uint64_t)index.length), video_length, err);
+    return index_open_bytes(req, &index, cursor_take(&rest, (uint64_t)index.length), video_length);
 }
 
 void index_batch_free(struct index_batch *batch)

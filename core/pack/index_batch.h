@@ -15,5 +15,5 @@ struct index_batch {
 };
 
 /* As index_open, for a video that has an index. The result outlives the batch. */
-struct keyframes *index_batch_open(struct index_batch *batch, int64_t video, struct error *err);
+struct keyframes *index_batch_open(struct request *req, struct index_batch *batch, int64_t video);
 void index_batch_free(struct index_batch *batch);

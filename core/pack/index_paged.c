@@ -36,27 +36,27 @@ static bool decode(const struct paged *index, int64_t number, const uint8_t *enc
            error_wrap(err, "page %" PRId64, number);
 }
 
-static bool read_page(const struct paged *index, int64_t number, struct keyframe *out,
-                      struct error *err)
+static bool read_page(struct request *req, const struct paged *index, int64_t number,
+                      struct keyframe *out)
 {
     const struct index_record *record = &index->records[number];
     if (index->bytes)
-        return decode(index, number, index->bytes + record->offset, out, err);
+        return decode(index, number, index->bytes + record->offset, out, &req->error);
     struct range range = {record->offset, record->offset + record->length};
-    uint8_t *encoded = allocate(record->length, 1, err);
-    bool ok = encoded && region_read_metadata(&index->header.region, range, encoded, err) &&
-              decode(index, number, encoded, out, err);
+    uint8_t *encoded = allocate(record->length, 1, &req->error);
+    bool ok = encoded && region_read_metadata(req, &index->header.region, range, encoded) &&
+              decode(index, number, encoded, out, &req->error);
     free(encoded);
     return ok;
 }
 
-static void *load_page(void *context, struct error *err)
+static void *load_page(struct request *req, void *context)
 {
     const struct page_request *request = context;
     size_t size = sizeof(struct page) +
                   (size_t)entries_in(request->index, request->number) * sizeof(struct keyframe);
-    struct page *page = allocate(1, size, err);
-    if (!page || !read_page(request->index, request->number, page->entries, err)) {
+    struct page *page = allocate(1, size, &req->error);
+    if (!page || !read_page(req, request->index, request->number, page->entries)) {
         free(page);
         return NULL;
     }
@@ -64,23 +64,23 @@ static void *load_page(void *context, struct error *err)
     return page;
 }
 
-static struct page *get_page(const struct paged *index, int64_t number, struct error *err)
+static struct page *get_page(struct request *req, const struct paged *index, int64_t number)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_page, free};
     const struct region *region = &index->header.region;
     struct cache_key key = {&kind, region->source->id, {region->offset, region->length, number}};
     struct page *page =
-        cache_get(region->source->io->cache, &key, &(struct page_request){index, number}, err);
+        cache_get(req, region->source->io->cache, &key, &(struct page_request){index, number});
     if (!page)
-        error_prefix(err, "keyframe index");
+        error_prefix(&req->error, "keyframe index");
     return page;
 }
 
-static bool paged_read(const struct keyframes *base, int64_t gop, int64_t count,
-                       struct keyframe *out, struct error *err)
+static bool paged_read(struct request *req, const struct keyframes *base, int64_t gop,
+                       int64_t count, struct keyframe *out)
 {
     while (count > 0) {
-        struct page *page = get_page((const struct paged *)base, gop / KEYFRAMES_PER_PAGE, err);
+        struct page *page = get_page(req, (const struct paged *)base, gop / KEYFRAMES_PER_PAGE);
         if (!page)
             return false;
         int64_t first = gop % KEYFRAMES_PER_PAGE, part = min64(count, KEYFRAMES_PER_PAGE - first);
@@ -93,23 +93,23 @@ static bool paged_read(const struct keyframes *base, int64_t gop, int64_t count,
     return true;
 }
 
-static bool paged_get(const struct keyframes *base, int64_t gop, struct keyframe *out,
-                      struct error *err)
+static bool paged_get(struct request *req, const struct keyframes *base, int64_t gop,
+                      struct keyframe *out)
 {
     /* The directory has each page's first entry, so finding a GOP's end takes no second page. */
     if (gop % KEYFRAMES_PER_PAGE != 0)
-        return paged_read(base, gop, 1, out, err);
+        return paged_read(req, base, gop, 1, out);
     *out = ((const struct paged *)base)->records[gop / KEYFRAMES_PER_PAGE].first;
     return true;
 }
 
-static bool paged_before(const struct keyframes *base, int64_t frame, int64_t *gop,
-                         struct error *err)
+static bool paged_before(struct request *req, const struct keyframes *base, int64_t frame,
+                         int64_t *gop)
 {
     const struct paged *index = (const struct paged *)base;
     int64_t number, after;
     FIND_FIRST(number, 1, index->page_count, index->records[at].first.frame > frame);
-    struct page *page = get_page(index, --number, err);
+    struct page *page = get_page(req, index, --number);
     if (!page)
         return false;
     FIND_FIRST(after, 1, entries_in(index, number), page->entries[at].frame > frame);

@@ -88,16 +88,16 @@ static bool put_page(struct writer *writer, const struct keyframe_span *span, st
     return ok;
 }
 
-static bool put_span(void *context, const struct keyframe_span *span, struct error *err)
+static bool put_span(struct request *req, void *context, const struct keyframe_span *span)
 {
     struct writer *writer = context;
     if (!index_check_entries(span->gop ? &writer->previous : NULL, span->entries, span->count,
-                             writer->video_length, err))
+                             writer->video_length, &req->error))
         return false;
     writer->previous = span->entries[span->count - 1];
     index_put_entries(&writer->rows, span->entries, span->count);
-    return buffer_check(&writer->rows, err) &&
-           (writer->format == INDEX_V1 || put_page(writer, span, err));
+    return buffer_check(&writer->rows, &req->error) &&
+           (writer->format == INDEX_V1 || put_page(writer, span, &req->error));
 }
 
 static void put_header(struct writer *writer, const struct keyframes *keyframes)
@@ -134,18 +134,19 @@ static bool check_limits(const struct keyframes *keyframes, enum index_format fo
                      keyframes->metadata_count, INDEX_MOST_RANGES);
 }
 
-bool index_write(const struct keyframes *keyframes, int64_t video_length, enum index_format format,
-                 struct buffer *out, struct error *err)
+bool index_write(struct request *req, const struct keyframes *keyframes, int64_t video_length,
+                 enum index_format format, struct buffer *out)
 {
     if (format == INDEX_NONE)
         return true;
-    if (!check_limits(keyframes, format, err) ||
-        !index_check_ranges(keyframes->metadata, keyframes->metadata_count, video_length, err))
+    if (!check_limits(keyframes, format, &req->error) ||
+        !index_check_ranges(keyframes->metadata, keyframes->metadata_count, video_length,
+                            &req->error))
         return false;
     struct writer writer = {format, video_length, out, out->size};
     put_header(&writer, keyframes);
-    bool ok = keyframes_visit(keyframes, put_span, &writer, err) &&
-              (format != INDEX_V1 || put_deflated(&writer, &writer.rows, err));
+    bool ok = keyframes_visit(req, keyframes, put_span, &writer) &&
+              (format != INDEX_V1 || put_deflated(&writer, &writer.rows, &req->error));
     deflateEnd(&writer.stream);
     buffer_free(&writer.rows);
     buffer_free(&writer.scratch);

@@ -9,52 +9,53 @@ static bool check_gops(const struct keyframes *index, int64_t gop, int64_t count
            error_set(err, ENOENT, "no GOP %" PRId64 ": the video has %" PRId64, gop, index->count);
 }
 
-bool keyframes_get(const struct keyframes *index, int64_t gop, struct keyframe *out,
-                   struct error *err)
+bool keyframes_get(struct request *req, const struct keyframes *index, int64_t gop,
+                   struct keyframe *out)
 {
-    return check_gops(index, gop, 1, err) && index->provider->get(index, gop, out, err);
+    return check_gops(index, gop, 1, &req->error) && index->provider->get(req, index, gop, out);
 }
 
-bool keyframes_before(const struct keyframes *index, int64_t frame, int64_t *gop, struct error *err)
+bool keyframes_before(struct request *req, const struct keyframes *index, int64_t frame,
+                      int64_t *gop)
 {
     if (frame < 0)
-        return error_set(err, ENOENT, "no frame %" PRId64, frame);
-    return index->provider->before(index, frame, gop, err);
+        return error_set(&req->error, ENOENT, "no frame %" PRId64, frame);
+    return index->provider->before(req, index, frame, gop);
 }
 
-bool keyframes_read(const struct keyframes *index, int64_t gop, int64_t count, struct keyframe *out,
-                    struct error *err)
+bool keyframes_read(struct request *req, const struct keyframes *index, int64_t gop, int64_t count,
+                    struct keyframe *out)
 {
-    if (!check_gops(index, gop, count, err))
+    if (!check_gops(index, gop, count, &req->error))
         return false;
     if (index->provider->read)
-        return index->provider->read(index, gop, count, out, err);
+        return index->provider->read(req, index, gop, count, out);
     for (int64_t i = 0; i < count; i++)
-        if (!index->provider->get(index, gop + i, &out[i], err))
+        if (!index->provider->get(req, index, gop + i, &out[i]))
             return false;
     return true;
 }
 
-bool keyframes_visit(const struct keyframes *index,
-                     bool (*visit)(void *context, const struct keyframe_span *span,
-                                   struct error *err),
-                     void *context, struct error *err)
+bool keyframes_visit(struct request *req, const struct keyframes *index,
+                     bool (*visit)(struct request *req, void *context,
+                                   const struct keyframe_span *span),
+                     void *context)
 {
     struct keyframe *entries =
-        allocate((size_t)min64(index->count, KEYFRAMES_PER_PAGE), sizeof *entries, err);
+        allocate((size_t)min64(index->count, KEYFRAMES_PER_PAGE), sizeof *entries, &req->error);
     bool ok = entries != NULL;
     for (int64_t gop = 0; ok && gop < index->count; gop += KEYFRAMES_PER_PAGE) {
         struct keyframe_span span = {gop, min64(index->count - gop, KEYFRAMES_PER_PAGE), entries};
-        ok = keyframes_read(index, gop, span.count, entries, err) &&
-             (!visit || visit(context, &span, err));
+        ok = keyframes_read(req, index, gop, span.count, entries) &&
+             (!visit || visit(req, context, &span));
     }
     free(entries);
     return ok;
 }
 
-bool keyframes_check(const struct keyframes *index, struct error *err)
+bool keyframes_check(struct request *req, const struct keyframes *index)
 {
-    return keyframes_visit(index, NULL, NULL, err);
+    return keyframes_visit(req, index, NULL, NULL);
 }
 
 void keyframes_free(struct keyframes *index)
@@ -69,26 +70,27 @@ struct array {
     struct range *metadata;
 };
 
-static bool array_read(const struct keyframes *index, int64_t gop, int64_t count,
-                       struct keyframe *out, struct error *err)
+static bool array_read(struct request *req, const struct keyframes *index, int64_t gop,
+                       int64_t count, struct keyframe *out)
 {
-    (void)err;
+    (void)req;
     memcpy(out, ((const struct array *)index)->entries + gop, (size_t)count * sizeof *out);
     return true;
 }
 
-static bool array_get(const struct keyframes *index, int64_t gop, struct keyframe *out,
-                      struct error *err)
+static bool array_get(struct request *req, const struct keyframes *index, int64_t gop,
+                      struct keyframe *out)
 {
-    return array_read(index, gop, 1, out, err);
+    return array_read(req, index, gop, 1, out);
 }
 
-static bool array_before(const struct keyframes *index, int64_t frame, int64_t *gop,
-                         struct error *err)
+static bool array_before(struct request *req, const struct keyframes *index, int64_t frame,
+                         int64_t *gop)
 {
     const struct keyframe *entries = ((const struct array *)index)->entries;
     FIND_FIRST(*gop, 0, index->count, entries[at].frame > frame);
-    return --*gop >= 0 || error_set(err, ENOENT, "no keyframe before frame %" PRId64, frame);
+    return --*gop >= 0 ||
+           error_set(&req->error, ENOENT, "no keyframe before frame %" PRId64, frame);
 }
 
 static void array_free(struct keyframes *index)

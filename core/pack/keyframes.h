@@ -11,13 +11,13 @@ struct keyframes;
 
 struct keyframes_provider {
     /* The arguments are in range. */
-    bool (*get)(const struct keyframes *index, int64_t gop, struct keyframe *out,
-                struct error *err);
-    bool (*before)(const struct keyframes *index, int64_t frame, int64_t *gop, struct error *err);
+    bool (*get)(struct request *req, const struct keyframes *index, int64_t gop,
+                struct keyframe *out);
+    bool (*before)(struct request *req, const struct keyframes *index, int64_t frame, int64_t *gop);
     void (*free)(struct keyframes *index);
     /* Optional: many at once. Unlike `get`, it must load and check whatever holds them. */
-    bool (*read)(const struct keyframes *index, int64_t gop, int64_t count, struct keyframe *out,
-                 struct error *err);
+    bool (*read)(struct request *req, const struct keyframes *index, int64_t gop, int64_t count,
+                 struct keyframe *out);
 };
 
 /* The first member of every provider's own structure. */
@@ -33,14 +33,14 @@ struct keyframes {
 };
 
 /* Each loads at most one page. A `gop` that is out of range is ENOENT. */
-bool keyframes_get(const struct keyframes *index, int64_t gop, struct keyframe *out,
-                   struct error *err);
+bool keyframes_get(struct request *req, const struct keyframes *index, int64_t gop,
+                   struct keyframe *out);
 /* Finds the last keyframe at or before `frame`. */
-bool keyframes_before(const struct keyframes *index, int64_t frame, int64_t *gop,
-                      struct error *err);
+bool keyframes_before(struct request *req, const struct keyframes *index, int64_t frame,
+                      int64_t *gop);
 /* Gets the `count` keyframes from `gop` on. */
-bool keyframes_read(const struct keyframes *index, int64_t gop, int64_t count, struct keyframe *out,
-                    struct error *err);
+bool keyframes_read(struct request *req, const struct keyframes *index, int64_t gop, int64_t count,
+                    struct keyframe *out);
 
 /* Shows all keyframes to `visit`, in order, KEYFRAMES_PER_PAGE at a time. */
 enum { KEYFRAMES_PER_PAGE = 4096 };
@@ -48,12 +48,12 @@ struct keyframe_span {
     int64_t gop, count;
     const struct keyframe *entries;
 };
-bool keyframes_visit(const struct keyframes *index,
-                     bool (*visit)(void *context, const struct keyframe_span *span,
-                                   struct error *err),
-                     void *context, struct error *err);
+bool keyframes_visit(struct request *req, const struct keyframes *index,
+                     bool (*visit)(struct request *req, void *context,
+                                   const struct keyframe_span *span),
+                     void *context);
 /* Loads every page, and so checks all of the index. */
-bool keyframes_check(const struct keyframes *index, struct error *err);
+bool keyframes_check(struct request *req, const struct keyframes *index);
 /* Takes NULL too. */
 void keyframes_free(struct keyframes *index);
 

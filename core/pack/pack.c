@@ -13,12 +13,12 @@ struct tail {
     int64_t size;
 };
 
-static bool tail_grow(struct tail *tail, int64_t size, struct error *err)
+static bool tail_grow(struct request *req, struct tail *tail, int64_t size)
 {
     if (size <= tail->size)
         return true;
-    uint8_t *bytes = io_check_memory(tail->source->io, "the pack's footer", size, err)
-                         ? allocate((size_t)size, 1, err)
+    uint8_t *bytes = io_check_memory(tail->source->io, "the pack's footer", size, &req->error)
+                         ? allocate((size_t)size, 1, &req->error)
                          : NULL;
     if (!bytes)
         return false;
@@ -29,12 +29,12 @@ static bool tail_grow(struct tail *tail, int64_t size, struct error *err)
     free(tail->bytes);
     tail->bytes = bytes;
     tail->size = size;
-    return source_read_metadata(tail->source, missing, bytes, err);
+    return source_read_metadata(req, tail->source, missing, bytes);
 }
 
-static bool tail_read_edge(struct tail *tail, struct error *err)
+static bool tail_read_edge(struct request *req, struct tail *tail)
 {
-    return tail_grow(tail, min64(tail->source->version.size, SOURCE_EDGE_SIZE), err);
+    return tail_grow(req, tail, min64(tail->source->version.size, SOURCE_EDGE_SIZE));
 }
 
 static struct cursor tail_last(const struct tail *tail, int64_t size)
@@ -62,8 +62,8 @@ static bool check_mark(const struct tail *tail, struct error *err)
 }
 
 /* Finds the `count` arrays of a footer. They last until the tail grows again. */
-static bool find_arrays(struct tail *tail, int count, struct varint_reader *arrays, int64_t *start,
-                        struct error *err)
+static bool find_arrays(struct request *req, struct tail *tail, int count,
+                        struct varint_reader *arrays, int64_t *start)
 {
     int64_t size = 4 * count + PACK_MARK_SIZE;
     struct cursor footer = tail_last(tail, size);
@@ -72,9 +72,10 @@ static bool find_arrays(struct tail *tail, int count, struct varint_reader *arra
         size += lengths[i] = cursor_le32(&footer);
     *start = tail->source->version.size - size;
     if (*start < 0)
-        return error_set(err, EDAMAGED, "the footer claims %" PRId64 " bytes of a file of %" PRId64,
-                         size, tail->source->version.size);
-    if (!tail_grow(tail, size, err))
+        return error_set(&req->error, EDAMAGED,
+                         "the footer claims %" PRId64 " bytes of a file of %" PRId64, size,
+                         tail->source->version.size);
+    if (!tail_grow(req, tail, size))
         return false;
     struct cursor in = tail_last(tail, size);
     for (int i = 0; i < count; i++)
@@ -162,27 +163,27 @@ static bool allocate_arrays(struct pack *pack, const struct varint_reader *array
     return pack->video_offsets && pack->index_offsets && pack->runs;
 }
 
-static bool read_footer(struct pack *pack, struct tail *tail, struct error *err)
+static bool read_footer(struct request *req, struct pack *pack, struct tail *tail)
 {
     struct varint_reader arrays[PACK_ARRAYS];
     int64_t start;
-    if (!find_arrays(tail, PACK_ARRAYS, arrays, &start, err) ||
-        !allocate_arrays(pack, arrays, err) || !read_places(pack, arrays, start, err) ||
-        !read_runs(pack, arrays, err))
+    if (!find_arrays(req, tail, PACK_ARRAYS, arrays, &start) ||
+        !allocate_arrays(pack, arrays, &req->error) ||
+        !read_places(pack, arrays, start, &req->error) || !read_runs(pack, arrays, &req->error))
         return false;
     for (int i = 0; i < PACK_ARRAYS; i++)
         if (!varint_done(&arrays[i]))
-            return error_set(err, EDAMAGED, "the footer holds a malformed number");
+            return error_set(&req->error, EDAMAGED, "the footer holds a malformed number");
     return true;
 }
 
 /* That layout has the same magic and version, so only its arithmetic gives it away. */
-static bool has_four_arrays(struct tail *tail)
+static bool has_four_arrays(struct request *req, struct tail *tail)
 {
     struct varint_reader arrays[PACK_ARRAYS];
-    struct error ignored;
+    struct request ignored = request_child(req);
     int64_t left;
-    if (!find_arrays(tail, PACK_ARRAYS - 1, arrays, &left, &ignored))
+    if (!find_arrays(&ignored, tail, PACK_ARRAYS - 1, arrays, &left))
         return false;
     struct varint_reader *lengths = &arrays[ARRAY_VIDEO_LENGTHS];
     while (lengths->in.left) {
@@ -204,27 +205,27 @@ static void destroy_pack(void *value)
     free(pack);
 }
 
-static bool read_pack(struct pack *pack, struct tail *tail, struct error *err)
+static bool read_pack(struct request *req, struct pack *pack, struct tail *tail)
 {
-    if (!tail_read_edge(tail, err) || !check_mark(tail, err))
+    if (!tail_read_edge(req, tail) || !check_mark(tail, &req->error))
         return false;
-    if (read_footer(pack, tail, err))
+    if (read_footer(req, pack, tail))
         return true;
-    if ((err->code == EDAMAGED || err->code == EFBIG) && has_four_arrays(tail))
-        return error_set(err, EREFUSED,
+    if ((req->error.code == EDAMAGED || req->error.code == EFBIG) && has_four_arrays(req, tail))
+        return error_set(&req->error, EREFUSED,
                          "the pack has an unreleased layout (four arrays, no index lengths); "
                          "write it again with Paimon 2.1.0 or later");
     return false;
 }
 
-static void *load_pack(void *context, struct error *err)
+static void *load_pack(struct request *req, void *context)
 {
-    struct pack *pack = allocate(1, sizeof *pack, err);
+    struct pack *pack = allocate(1, sizeof *pack, &req->error);
     if (!pack)
         return NULL;
     pack->source = source_retain(context);
     struct tail tail = {.source = context};
-    bool ok = read_pack(pack, &tail, err);
+    bool ok = read_pack(req, pack, &tail);
     free(tail.bytes);
     if (!ok)
         destroy_pack(pack);
@@ -233,17 +234,17 @@ static void *load_pack(void *context, struct error *err)
 
 static const struct cache_kind pack_kind = {CACHE_METADATA, load_pack, destroy_pack};
 
-struct pack *pack_open(struct source *source, struct error *err)
+struct pack *pack_open(struct request *req, struct source *source)
 {
-    if (!source_open(source, SOURCE_TAIL, err))
+    if (!source_open(req, source, SOURCE_TAIL))
         return NULL;
-    return cache_get(source->io->cache, &(struct cache_key){&pack_kind, source->id}, source, err);
+    return cache_get(req, source->io->cache, &(struct cache_key){&pack_kind, source->id}, source);
 }
 
-bool pack_detect(struct source *source, bool *is_pack, struct error *err)
+bool pack_detect(struct request *req, struct source *source, bool *is_pack)
 {
     struct tail tail = {.source = source};
-    bool ok = tail_read_edge(&tail, err);
+    bool ok = tail_read_edge(req, &tail);
     *is_pack = ok && has_magic(&tail);
     free(tail.bytes);
     return ok;

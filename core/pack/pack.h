@@ -21,9 +21,9 @@ struct pack {
 };
 
 /* Opens the source too. Release the pack with cache_release. */
-struct pack *pack_open(struct source *source, struct error *err);
+struct pack *pack_open(struct request *req, struct source *source);
 /* Whether an open source ends as a pack does, whatever its name. */
-bool pack_detect(struct source *source, bool *is_pack, struct error *err);
+bool pack_detect(struct request *req, struct source *source, bool *is_pack);
 
 /* The arguments are in range. A region borrows the pack's source; no index has length 0. */
 struct region pack_video(const struct pack *pack, int64_t video);

@@ -8,8 +8,8 @@
 #define LARGEST_BATCH MIB(16)
 
 /* Rows may refer to videos in any order, so a pack's indexes are read all at once or one by one. */
-static bool read_index(struct pack_copier *copier, const struct region *index, struct cursor *out,
-                       struct error *err)
+static bool read_index(struct request *req, struct pack_copier *copier, const struct region *index,
+                       struct cursor *out)
 {
     const struct pack *pack = copier->pack;
     struct range range = {index->offset, index->offset + index->length};
@@ -18,8 +18,8 @@ static bool read_index(struct pack_copier *copier, const struct region *index, s
         copier->held = range_length(all) <= LARGEST_BATCH ? all : range;
         buffer_clear(&copier->indexes);
         uint8_t *to = buffer_extend(&copier->indexes, (size_t)range_length(copier->held));
-        if (!buffer_check(&copier->indexes, err) ||
-            !source_read_metadata(pack->source, copier->held, to, err))
+        if (!buffer_check(&copier->indexes, &req->error) ||
+            !source_read_metadata(req, pack->source, copier->held, to))
             return false;
     }
     struct cursor rest =
@@ -28,34 +28,33 @@ static bool read_index(struct pack_copier *copier, const struct region *index, s
     return true;
 }
 
-static bool check_index(const struct region *index, struct cursor bytes, int64_t video_length,
-                        struct error *err)
+static bool check_index(struct request *req, const struct region *index, struct cursor bytes,
+                        int64_t video_length)
 {
-    struct keyframes *keyframes = index_open_bytes(index, bytes, video_length, err);
-    if (!keyframes && err->code == EREFUSED) {
+    struct keyframes *keyframes = index_open_bytes(req, index, bytes, video_length);
+    if (!keyframes && req->error.code == EREFUSED) {
         log_warning(&index->source->io->log, "%s: %s; copied unchecked", index->source->name,
-                    err->text);
+                    req->error.text);
         return true;
     }
     /* Opening has checked all of a small one. */
-    bool ok = keyframes && (index->length <= INDEX_SMALL || keyframes_check(keyframes, err));
+    bool ok = keyframes && (index->length <= INDEX_SMALL || keyframes_check(req, keyframes));
     keyframes_free(keyframes);
     return ok;
 }
 
 /* Payloads that lie back to back gather in `due`, to be copied in one go. */
-static bool take_video(struct pack_copier *copier, int64_t number, struct region *due,
-                       struct error *err)
+static bool take_video(struct request *req, struct pack_copier *copier, int64_t number,
+                       struct region *due)
 {
     struct region video = pack_video(copier->pack, number);
     struct region index = pack_index(copier->pack, number);
     struct cursor bytes = {0};
-    if (!io_check(video.source->io, err) ||
-        (index.length && !(read_index(copier, &index, &bytes, err) &&
-                           check_index(&index, bytes, video.length, err))))
-        return error_wrap(err, "%s: video %" PRId64, video.source->name, number);
+    if (!request_check(req) || (index.length && !(read_index(req, copier, &index, &bytes) &&
+                                                  check_index(req, &index, bytes, video.length))))
+        return error_wrap(&req->error, "%s: video %" PRId64, video.source->name, number);
     if (due->offset + due->length != video.offset) {
-        if (!output_copy(copier->writer->output, due, err))
+        if (!output_copy(req, copier->writer->output, due))
             return false;
         *due = (struct region){video.source, video.offset, 0};
     }
@@ -63,15 +62,15 @@ static bool take_video(struct pack_copier *copier, int64_t number, struct region
     copier->videos++;
     copier->bytes += video.length + index.length;
     copier->places[number] = copier->writer->video_count + 1;
-    return pack_writer_list_video(copier->writer, video.length, bytes, err);
+    return pack_writer_list_video(copier->writer, video.length, bytes, &req->error);
 }
 
-bool pack_copier_append(struct pack_copier *copier, int64_t first_row, int64_t rows,
-                        struct error *err)
+bool pack_copier_append(struct request *req, struct pack_copier *copier, int64_t first_row,
+                        int64_t rows)
 {
     const struct pack *pack = copier->pack;
-    if (!copier->places &&
-        !(copier->places = allocate((size_t)pack->video_count, sizeof *copier->places, err)))
+    if (!copier->places && !(copier->places = allocate((size_t)pack->video_count,
+                                                       sizeof *copier->places, &req->error)))
         return false;
     struct region due = {pack->source};
     for (int64_t row = first_row, end = first_row + rows, count; row < end; row += count) {
@@ -79,15 +78,15 @@ bool pack_copier_append(struct pack_copier *copier, int64_t first_row, int64_t r
         count = min64(run->first_row + run->rows, end) - row;
         int64_t video = run->video, frame = 0;
         if (video >= 0) {
-            if (!copier->places[video] && !take_video(copier, video, &due, err))
+            if (!copier->places[video] && !take_video(req, copier, video, &due))
                 return false;
             video = copier->places[video] - 1;
             frame = pack_run_frame(run, row);
         }
-        if (!pack_writer_add_rows(copier->writer, video, frame, count, err))
-            return error_wrap(err, "%s", pack->source->name);
+        if (!pack_writer_add_rows(copier->writer, video, frame, count, &req->error))
+            return error_wrap(&req->error, "%s", pack->source->name);
     }
-    return output_copy(copier->writer->output, &due, err);
+    return output_copy(req, copier->writer->output, &due);
 }
 
 void pack_copier_free(struct pack_copier *copier)

@@ -17,6 +17,6 @@ struct pack_copier {
 
 /* The rows are in range. An index of a known version is checked in full, and a fault in it is
  * EDAMAGED. Errors name the pack or the output; after one, the writer can only be freed. */
-bool pack_copier_append(struct pack_copier *copier, int64_t first_row, int64_t rows,
-                        struct error *err);
+bool pack_copier_append(struct request *req, struct pack_copier *copier, int64_t first_row,
+                        int64_t rows);
 void pack_copier_free(struct pack_copier *copier);

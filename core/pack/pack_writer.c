@@ -12,11 +12,11 @@ bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct c
     return buffer_check(&writer->indexes, err);
 }
 
-bool pack_writer_add_video(struct pack_writer *writer, const struct region *video,
-                           struct cursor index, struct error *err)
+bool pack_writer_add_video(struct request *req, struct pack_writer *writer,
+                           const struct region *video, struct cursor index)
 {
-    return pack_writer_list_video(writer, video->length, index, err) &&
-           output_copy(writer->output, video, err);
+    return pack_writer_list_video(writer, video->length, index, &req->error) &&
+           output_copy(req, writer->output, video);
 }
 
 static void close_run(struct pack_writer *writer)
@@ -46,29 +46,29 @@ bool pack_writer_add_rows(struct pack_writer *writer, int64_t video, int64_t fir
     return true;
 }
 
-static bool write_buffer(struct output *output, const struct buffer *buffer, struct error *err)
+static bool write_buffer(struct request *req, struct output *output, const struct buffer *buffer)
 {
-    return buffer_check(buffer, err) &&
-           (buffer->size == 0 || output_write(output, buffer->data, buffer->size, err));
+    return buffer_check(buffer, &req->error) &&
+           (buffer->size == 0 || output_write(req, output, buffer->data, buffer->size));
 }
 
-bool pack_writer_finish(struct pack_writer *writer, struct error *err)
+bool pack_writer_finish(struct request *req, struct pack_writer *writer)
 {
     close_run(writer);
-    if (!write_buffer(writer->output, &writer->indexes, err))
+    if (!write_buffer(req, writer->output, &writer->indexes))
         return false;
     uint8_t footer[PACK_FOOTER_SIZE];
     for (size_t i = 0; i < PACK_ARRAYS; i++) {
         const struct buffer *array = &writer->arrays[i].out;
         if (array->size > INT32_MAX)
-            return error_set(err, EREFUSED, "too many videos or runs for one pack");
-        if (!write_buffer(writer->output, array, err))
+            return error_set(&req->error, EREFUSED, "too many videos or runs for one pack");
+        if (!write_buffer(req, writer->output, array))
             return false;
         store_le(footer + 4 * i, array->size, 4);
     }
     store_le(footer + PACK_FOOTER_SIZE - PACK_MARK_SIZE, PACK_MAGIC, 4);
     footer[PACK_FOOTER_SIZE - 1] = PACK_VERSION;
-    return output_write(writer->output, footer, sizeof footer, err);
+    return output_write(req, writer->output, footer, sizeof footer);
 }
 
 void pack_writer_free(struct pack_writer *writer)

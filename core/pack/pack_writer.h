@@ -2,10 +2,10 @@
  * follow them, wait in memory. For one thread at a time. After a failure it can only be freed. */
 #pragma once
 
-#include "core/io/output.h"
 #include "core/pack/pack.h"
 #include "core/pack/pack_format.h"
 #include "core/pack/varints.h"
+#include "core/storage/output.h"
 
 /* Set `output`, which stays the caller's and must be empty, and zero the rest. */
 struct pack_writer {
@@ -17,8 +17,8 @@ struct pack_writer {
 };
 
 /* Adds video number `video_count` and its index as stored, which may be empty. */
-bool pack_writer_add_video(struct pack_writer *writer, const struct region *video,
-                           struct cursor index, struct error *err);
+bool pack_writer_add_video(struct request *req, struct pack_writer *writer,
+                           const struct region *video, struct cursor index);
 /* The same for a payload of `length` bytes that the caller writes to the output itself. */
 bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct cursor index,
                             struct error *err);
@@ -27,5 +27,5 @@ bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct c
 bool pack_writer_add_rows(struct pack_writer *writer, int64_t video, int64_t first_frame,
                           int64_t rows, struct error *err);
 /* Writes the indexes and the footer. The caller commits the output. */
-bool pack_writer_finish(struct pack_writer *writer, struct error *err);
+bool pack_writer_finish(struct request *req, struct pack_writer *writer);
 void pack_writer_free(struct pack_writer *writer);

@@ -1,14 +1,15 @@
 #include "core/video/codec.h"
 
-#include "core/mp4/header.h"
+#include "core/container/mp4/header.h"
 
-struct demux *codec_describe(const struct video *video, int64_t description, bool audio,
-                             struct error *err)
+struct demux *codec_describe(struct request *req, const struct video *video, int64_t description,
+                             bool audio)
 {
     struct buffer header = {0};
     header_write_description(&video->movie, description, audio, &header);
-    struct demux *demux =
-        buffer_check(&header, err) ? demux_open_memory(buffer_cursor(&header), 0, err) : NULL;
+    struct demux *demux = buffer_check(&header, &req->error)
+                              ? demux_open_memory(req, buffer_cursor(&header), 0)
+                              : NULL;
     buffer_free(&header);
     return demux;
 }
@@ -25,11 +26,11 @@ static void prefer_coded_size(struct video *video, const struct nal_config *nal)
     }
 }
 
-bool codec_identify(struct video *video, struct error *err)
+bool codec_identify(struct request *req, struct video *video)
 {
     int64_t first = order_sample(&video->order, video->shown.start);
     int64_t description = samples_at(video_samples(video), first).description;
-    struct demux *demux = codec_describe(video, description, false, err);
+    struct demux *demux = codec_describe(req, video, description, false);
     if (!demux)
         return false;
     const AVCodecParameters *parameters = demux->video->codecpar;

@@ -6,8 +6,8 @@
 
 /* Streams with the parameters of one description, and with `audio` of the audio. It has no packets
  * to read. */
-struct demux *codec_describe(const struct video *video, int64_t description, bool audio,
-                             struct error *err);
+struct demux *codec_describe(struct request *req, const struct video *video, int64_t description,
+                             bool audio);
 
 /* Sets the video's codec, size and orientation, from the description of its first frame. */
-bool codec_identify(struct video *video, struct error *err);
+bool codec_identify(struct request *req, struct video *video);

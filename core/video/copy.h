@@ -4,5 +4,5 @@
 #include "core/video/open_video.h"
 
 /* Points `video->media` at the copy, and sets `video->map`. */
-bool copy_open(struct video *video, struct error *err);
+bool copy_open(struct request *req, struct video *video);
 void copy_close(struct video *video);

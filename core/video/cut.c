@@ -1,9 +1,9 @@
 /* GOP files and clips. A size must cost no payload, yet the content depends on the first keyframe's
  * headers. So the size is an upper bound from the tables, the first read decides, and the room that
  * is left becomes a `free` box at the end. */
-#include "core/mp4/slice.h"
+#include "core/container/mp4/mp4_cut.h"
 #include "core/video/payload.h"
-#include "core/video/start.h"
+#include "core/video/random_access.h"
 
 #include <stdlib.h>
 
@@ -17,10 +17,10 @@ struct choices {
     bool may_pad;
 };
 
-static bool choices_of(const struct video *video, struct frames frames, struct choices *out,
-                       struct error *err)
+static bool choices_of(struct request *req, const struct video *video, struct frames frames,
+                       struct choices *out)
 {
-    if (!start_select(video, frames, &out->plain, err))
+    if (!start_select(req, video, frames, &out->plain))
         return false;
     out->padded = out->plain;
     out->may_pad = video_nal(video, 0)->codec == NAL_H264 &&
@@ -29,34 +29,35 @@ static bool choices_of(const struct video *video, struct frames frames, struct c
     return true;
 }
 
-bool cut_hidden(const struct video *video, struct frames frames, int64_t *hidden, struct error *err)
+bool cut_hidden(struct request *req, const struct video *video, struct frames frames,
+                int64_t *hidden)
 {
     struct choices choices;
-    if (!choices_of(video, frames, &choices, err))
+    if (!choices_of(req, video, frames, &choices))
         return false;
     *hidden = selection_count(&video->order, &choices.padded) - (frames.end - frames.first);
     return true;
 }
 
 static bool make_slice(const struct video *video, const struct selection *selection, bool audio,
-                       struct cursor prefix, struct slice *out, struct error *err)
+                       struct cursor prefix, struct mp4_cut *out, struct error *err)
 {
     /* H.264 can be entered only at an IDR, and the tables tell those only by their company. */
     bool doubtful =
         video_nal(video, 0)->codec == NAL_H264 && (video->order.open_gops || video->may_refresh);
-    struct slice_request request = {&video->movie, &video->order, *selection,
-                                    audio,         !doubtful,     prefix};
-    return slice_make(&request, out, err);
+    struct mp4_cut_request request = {&video->movie, &video->order, *selection,
+                                      audio,         !doubtful,     prefix};
+    return mp4_cut_make(&request, out, err);
 }
 
 static bool raise_size(const struct video *video, const struct selection *selection, bool audio,
                        bool spare, int64_t *size, struct error *err)
 {
-    struct slice slice;
+    struct mp4_cut slice;
     bool ok = make_slice(video, selection, audio, cursor_of(NULL, 0), &slice, err);
     int64_t room = start_room(video, selection);
     *size = max64(*size, slice.size + room + (room || spare ? FREE_HEADER : 0));
-    slice_free(&slice);
+    mp4_cut_free(&slice);
     return ok;
 }
 
@@ -68,16 +69,16 @@ static bool size_of(const struct video *video, const struct choices *choices, bo
            (!choices->may_pad || raise_size(video, &choices->padded, audio, true, size, err));
 }
 
-bool cut_size(const struct video *video, const struct cut *cut, int64_t *size, struct error *err)
+bool cut_size(struct request *req, const struct video *video, const struct cut *cut, int64_t *size)
 {
     struct choices choices;
-    return choices_of(video, cut->frames, &choices, err) &&
-           size_of(video, &choices, cut->audio, size, err);
+    return choices_of(req, video, cut->frames, &choices) &&
+           size_of(video, &choices, cut->audio, size, &req->error);
 }
 
 struct cut_file {
     struct cached cached;
-    struct slice slice;
+    struct mp4_cut slice;
     int64_t size; /* with the free box */
     struct fetch_plan *plans;
     size_t plan_count, plan_capacity;
@@ -87,19 +88,19 @@ struct cut_file {
 static void destroy(void *value)
 {
     struct cut_file *file = value;
-    slice_free(&file->slice);
+    mp4_cut_free(&file->slice);
     free(file->plans);
     free(file);
 }
 
-static struct range source_range(const struct slice *slice, size_t extent)
+static struct range source_range(const struct mp4_cut *slice, size_t extent)
 {
     int64_t from = slice->extents[extent].from;
-    return (struct range){from, from + slice_extent_size(slice, extent)};
+    return (struct range){from, from + mp4_cut_extent_size(slice, extent)};
 }
 
 /* Groups the extents into the stretches that are worth one request each. */
-static bool plan_fetches(struct cut_file *file, const struct slice *slice, struct error *err)
+static bool plan_fetches(struct cut_file *file, const struct mp4_cut *slice, struct error *err)
 {
     file->plan_count = 0;
     for (size_t i = 0; i < slice->count; i++) {
@@ -141,10 +142,10 @@ static bool plan_first_fetch(const struct making *making, const struct choices *
     const struct video *video = making->video;
     const struct selection *likely = video->order.open_gops ? &choices->padded : &choices->plain;
     if (making->cut->audio) {
-        struct slice slice;
+        struct mp4_cut slice;
         bool ok = make_slice(video, likely, true, cursor_of(NULL, 0), &slice, err) &&
                   plan_fetches(file, &slice, err);
-        slice_free(&slice);
+        mp4_cut_free(&slice);
         if (!ok || file->plan_count)
             return ok;
     }
@@ -163,49 +164,50 @@ static bool refuse_start(const struct selection *selection, struct error *err)
                      (long long)selection->first);
 }
 
-static bool decide(const struct making *making, const struct choices *choices,
-                   struct cut_file *file, struct error *err)
+static bool decide(struct request *req, const struct making *making, const struct choices *choices,
+                   struct cut_file *file)
 {
     struct video *video = making->video;
     const struct selection *selection = &choices->plain;
     int64_t offset = samples_at(video_samples(video), selection->first).offset;
     const struct fetch_plan *plan = plan_for(file, (struct range){offset, offset + 1});
     struct start start;
-    bool ok = start_read(video, plan, selection, &start, err);
+    bool ok = start_read(req, video, plan, selection, &start);
     if (ok && choices->may_pad && !start.idr) {
         selection = &choices->padded;
         if (selection->first != choices->plain.first) {
             buffer_free(&start.prefix);
-            ok = start_read(video, plan, selection, &start, err);
+            ok = start_read(req, video, plan, selection, &start);
         }
     }
-    ok = ok && (start.usable || refuse_start(selection, err)) &&
-         start_check_order(video, plan, selection, start.idr, err) &&
+    ok = ok && (start.usable || refuse_start(selection, &req->error)) &&
+         start_check_order(req, video, plan, selection, start.idr) &&
          make_slice(video, selection, making->cut->audio, buffer_cursor(&start.prefix),
-                    &file->slice, err);
+                    &file->slice, &req->error);
     int64_t spare = file->size - file->slice.size;
     if (ok && spare && spare < FREE_HEADER)
-        ok = error_set(err, EREFUSED,
+        ok = error_set(&req->error, EREFUSED,
                        "it needs %zu bytes of parameter sets from an earlier keyframe, and has no "
                        "room for them; re-encode the video with `gopfs rewrite`",
                        start.prefix.size);
     buffer_free(&start.prefix);
     /* A padding that was not foreseen lies outside the plan. */
     if (ok && selection == &choices->padded && !video->order.open_gops)
-        ok = plan_fetches(file, &file->slice, err);
+        ok = plan_fetches(file, &file->slice, &req->error);
     return ok;
 }
 
-static void *load(void *context, struct error *err)
+static void *load(struct request *req, void *context)
 {
     const struct making *making = context;
     struct choices choices;
-    struct cut_file *file = allocate(1, sizeof *file, err);
+    struct cut_file *file = allocate(1, sizeof *file, &req->error);
     if (!file)
         return NULL;
-    if (!choices_of(making->video, making->cut->frames, &choices, err) ||
-        !size_of(making->video, &choices, making->cut->audio, &file->size, err) ||
-        !plan_first_fetch(making, &choices, file, err) || !decide(making, &choices, file, err)) {
+    if (!choices_of(req, making->video, making->cut->frames, &choices) ||
+        !size_of(making->video, &choices, making->cut->audio, &file->size, &req->error) ||
+        !plan_first_fetch(making, &choices, file, &req->error) ||
+        !decide(req, making, &choices, file)) {
         destroy(file);
         return NULL;
     }
@@ -215,10 +217,10 @@ static void *load(void *context, struct error *err)
     return file;
 }
 
-static bool read_extents(struct video *video, const struct cut_file *file, struct range range,
-                         uint8_t *out, struct error *err)
+static bool read_extents(struct request *req, struct video *video, const struct cut_file *file,
+                         struct range range, uint8_t *out)
 {
-    const struct slice *slice = &file->slice;
+    const struct mp4_cut *slice = &file->slice;
     const struct fetch_plan *plan = file->plans;
     struct piece pieces[PIECES];
     size_t count = 0, extent;
@@ -232,7 +234,7 @@ static bool read_extents(struct video *video, const struct cut_file *file, struc
         } else {
             const struct fetch_plan *its = plan_for(file, from);
             if (count == PIECES || its != plan) {
-                if (!payload_read_pieces(video, plan, pieces, count, err))
+                if (!payload_read_pieces(req, video, plan, pieces, count))
                     return false;
                 count = 0;
             }
@@ -242,7 +244,7 @@ static bool read_extents(struct video *video, const struct cut_file *file, struc
         out += range_length(from);
         range.start += range_length(from);
     }
-    return payload_read_pieces(video, plan, pieces, count, err);
+    return payload_read_pieces(req, video, plan, pieces, count);
 }
 
 static void read_free_box(const struct cut_file *file, struct range range, uint8_t *out)
@@ -255,16 +257,16 @@ static void read_free_box(const struct cut_file *file, struct range range, uint8
         out[at - range.start] = header[at - start];
 }
 
-bool cut_read(struct video *video, const struct cut *cut, struct range range, void *out,
-              struct error *err)
+bool cut_read(struct request *req, struct video *video, const struct cut *cut, struct range range,
+              void *out)
 {
     static const struct cache_kind kind = {CACHE_OUTPUT, load, destroy};
     struct cache_key key = {&kind, video->id, {cut->frames.first, cut->frames.end, cut->audio}};
-    struct cut_file *file = cache_get(video->cached.cache, &key, &(struct making){video, cut}, err);
+    struct cut_file *file = cache_get(req, video->cached.cache, &key, &(struct making){video, cut});
     if (!file)
         return false;
     int64_t border = clamp64(file->slice.size, range.start, range.end);
-    bool ok = read_extents(video, file, (struct range){range.start, border}, out, err);
+    bool ok = read_extents(req, video, file, (struct range){range.start, border}, out);
     read_free_box(file, (struct range){border, range.end}, (uint8_t *)out + (border - range.start));
     if (atomic_fetch_add(&file->served, range_length(range)) + range_length(range) >= file->size)
         cache_forget(file);

@@ -1,7 +1,7 @@
 /* meta.json */
 #include "core/video/codec.h"
 
-static json_t *describe_audio(const struct video *video, struct error *err)
+static json_t *describe_audio(struct request *req, const struct video *video)
 {
     const char *lost = video->map ? video->map->lost_audio : "";
     if (*lost)
@@ -11,9 +11,11 @@ static json_t *describe_audio(const struct video *video, struct error *err)
         return json_pack("{so}", "error", json_text(video->movie.audio_problem));
     if (video->movie.audio.samples.count == 0)
         return json_null();
-    struct demux *demux = codec_describe(video, 0, true, err);
+    struct demux *demux = codec_describe(req, video, 0, true);
     if (!demux)
-        return error_is_permanent(err) ? json_pack("{so}", "error", json_text(err->text)) : NULL;
+        return error_is_permanent(&req->error)
+                   ? json_pack("{so}", "error", json_text(req->error.text))
+                   : NULL;
     const AVCodecParameters *audio =
         demux->format->streams[demux->format->nb_streams - 1]->codecpar;
     json_t *object =
@@ -55,9 +57,9 @@ static json_t *describe_index(const struct gop_list *stored)
                      "keyframes", (json_int_t)index->count);
 }
 
-json_t *video_describe(const struct video_place *place, struct error *err)
+json_t *video_describe(struct request *req, const struct video_location *place)
 {
-    struct video *video = video_open_any(place, err);
+    struct video *video = video_open_any(req, place);
     if (!video)
         return NULL;
     json_t *object = json_object();
@@ -67,7 +69,7 @@ json_t *video_describe(const struct video_place *place, struct error *err)
         put_times(&object, video);
     json_put(&object, "bytes", json_integer(place->bytes.length));
     if (!video->failure)
-        json_put(&object, "audio", describe_audio(video, err));
+        json_put(&object, "audio", describe_audio(req, video));
     json_put(&object, "index", describe_index(video->stored));
     json_put(&object, "source",
              json_pack("{so sI sI}", "uri", json_text(place->bytes.source->name), "offset",
@@ -76,6 +78,6 @@ json_t *video_describe(const struct video_place *place, struct error *err)
         json_put(&object, "error", json_text(video->failure->text));
     cache_release(video);
     if (!object)
-        error_memory(err);
+        error_memory(&req->error);
     return object;
 }

@@ -6,7 +6,7 @@
 
 static int64_t rank_of_sync(const struct video *video, int64_t sync)
 {
-    return order_rank(&video->order, samples_sync(video_samples(video), sync));
+    return order_display_index(&video->order, samples_sync(video_samples(video), sync));
 }
 
 static struct keyframe keyframe_of(const struct video *video, int64_t rank, int64_t sync)
@@ -24,10 +24,10 @@ static int64_t sync_of_gop(const struct table_keyframes *tables, int64_t gop)
     return tables->chosen ? tables->chosen[gop] : tables->first_sync + gop;
 }
 
-static bool tables_get(const struct keyframes *index, int64_t gop, struct keyframe *out,
-                       struct error *err)
+static bool tables_get(struct request *req, const struct keyframes *index, int64_t gop,
+                       struct keyframe *out)
 {
-    (void)err;
+    (void)req;
     const struct table_keyframes *tables = (const struct table_keyframes *)index;
     const struct video *video = tables->video;
     if (gop == 0 && tables->lead_in) {
@@ -40,10 +40,10 @@ static bool tables_get(const struct keyframes *index, int64_t gop, struct keyfra
     return true;
 }
 
-static bool tables_before(const struct keyframes *index, int64_t frame, int64_t *gop,
-                          struct error *err)
+static bool tables_before(struct request *req, const struct keyframes *index, int64_t frame,
+                          int64_t *gop)
 {
-    (void)err;
+    (void)req;
     const struct table_keyframes *tables = (const struct table_keyframes *)index;
     const struct video *video = tables->video;
     FIND_FIRST(*gop, 1, index->count,
@@ -86,35 +86,35 @@ bool video_keyframe_of_tables(const struct video *video, int64_t frame, struct k
     return true;
 }
 
-bool video_is_keyframe(const struct video *video, int64_t sample, bool *out, struct error *err)
+bool video_is_keyframe(struct request *req, const struct video *video, int64_t sample, bool *out)
 {
-    int64_t frame = order_rank(&video->order, sample) - video->shown.start, gop;
+    int64_t frame = order_display_index(&video->order, sample) - video->shown.start, gop;
     struct keyframe keyframe;
     *out = !video->may_refresh;
     if (*out || frame < 0 || (frame == 0 && !video->stored && video->tables.lead_in))
         return true;
-    if (!keyframes_before(video->keyframes, frame, &gop, err) ||
-        !keyframes_get(video->keyframes, gop, &keyframe, err))
+    if (!keyframes_before(req, video->keyframes, frame, &gop) ||
+        !keyframes_get(req, video->keyframes, gop, &keyframe))
         return false;
     *out = keyframe.frame == frame;
     return true;
 }
 
 /* An entry whose frame and position disagree counts frames differently from the tables. */
-static bool gop_start(const struct video *video, int64_t gop, bool checked, int64_t *frame,
-                      struct error *err)
+static bool gop_start(struct request *req, const struct video *video, int64_t gop, bool checked,
+                      int64_t *frame)
 {
     struct keyframe stored, found;
-    if (!keyframes_get(video->keyframes, gop, &stored, err))
+    if (!keyframes_get(req, video->keyframes, gop, &stored))
         return false;
     *frame = stored.frame;
     if (!video->stored || (!checked && stored.frame < video_frame_count(video)))
         return true;
-    return video_keyframe_of_tables(video, stored.frame, &found, err) &&
+    return video_keyframe_of_tables(video, stored.frame, &found, &req->error) &&
            (video->map || found.position == stored.position ||
-            error_set(err, EDAMAGED, "keyframe index: frame %lld lies at byte %lld, not %lld",
-                      (long long)stored.frame, (long long)found.position,
-                      (long long)stored.position));
+            error_set(
+                &req->error, EDAMAGED, "keyframe index: frame %lld lies at byte %lld, not %lld",
+                (long long)stored.frame, (long long)found.position, (long long)stored.position));
 }
 
 int64_t video_gop_count(const struct video *video)
@@ -122,11 +122,11 @@ int64_t video_gop_count(const struct video *video)
     return video->keyframes->count;
 }
 
-bool video_gop(const struct video *video, int64_t gop, struct frames *out, struct error *err)
+bool video_gop(struct request *req, const struct video *video, int64_t gop, struct frames *out)
 {
     out->end = video_frame_count(video);
-    return gop_start(video, gop, true, &out->first, err) &&
-           (gop + 1 == video_gop_count(video) || gop_start(video, gop + 1, false, &out->end, err));
+    return gop_start(req, video, gop, true, &out->first) &&
+           (gop + 1 == video_gop_count(video) || gop_start(req, video, gop + 1, false, &out->end));
 }
 
 struct owned_list {
@@ -143,28 +143,28 @@ static void destroy_list(void *value)
     free(owned);
 }
 
-static void *load_stored(void *context, struct error *err)
+static void *load_stored(struct request *req, void *context)
 {
-    const struct video_place *place = context;
-    struct owned_list *owned = allocate(1, sizeof *owned, err);
+    const struct video_location *place = context;
+    struct owned_list *owned = allocate(1, sizeof *owned, &req->error);
     if (!owned)
         return NULL;
-    owned->list.keyframes = owned->index = index_open(&place->index, place->bytes.length, err);
-    if (!owned->index && err->code != EREFUSED) {
+    owned->list.keyframes = owned->index = index_open(req, &place->index, place->bytes.length);
+    if (!owned->index && req->error.code != EREFUSED) {
         free(owned);
         return NULL;
     }
     if (!owned->index)
         log_warning(&place->index.source->io->log, "%s: %s; using the sample tables instead",
-                    place->index.source->name, err->text);
+                    place->index.source->name, req->error.text);
     owned->list.cached.cost = sizeof *owned + (owned->index ? owned->index->heap : 0);
     return owned;
 }
 
-static void *load_scanned(void *context, struct error *err)
+static void *load_scanned(struct request *req, void *context)
 {
-    struct owned_list *owned = allocate(1, sizeof *owned, err);
-    if (!owned || !(owned->video = video_open(context, err))) {
+    struct owned_list *owned = allocate(1, sizeof *owned, &req->error);
+    if (!owned || !(owned->video = video_open(req, context))) {
         free(owned);
         return NULL;
     }
@@ -173,29 +173,29 @@ static void *load_scanned(void *context, struct error *err)
     return owned;
 }
 
-static struct gop_list *get_list(const struct cache_kind *kind, struct video_place place,
-                                 struct error *err)
+static struct gop_list *get_list(struct request *req, const struct cache_kind *kind,
+                                 struct video_location place)
 {
     struct cache_key key = {
         kind, place.bytes.source->id, {place.bytes.offset, place.bytes.length, place.index.offset}};
-    return cache_get(place.bytes.source->io->cache, &key, &place, err);
+    return cache_get(req, place.bytes.source->io->cache, &key, &place);
 }
 
-struct gop_list *stored_index_open(const struct video_place *place, struct error *err)
+struct gop_list *stored_index_open(struct request *req, const struct video_location *place)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_stored, destroy_list};
-    return get_list(&kind, *place, err);
+    return get_list(req, &kind, *place);
 }
 
-struct gop_list *gop_list_open(const struct video_place *place, struct error *err)
+struct gop_list *gop_list_open(struct request *req, const struct video_location *place)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_scanned, destroy_list};
     struct gop_list *list = NULL;
-    if (place->index.length && (!(list = stored_index_open(place, err)) || list->keyframes))
+    if (place->index.length && (!(list = stored_index_open(req, place)) || list->keyframes))
         return list;
     cache_release(list);
     /* Kept in the cache, it would only hold on to its video. */
-    if ((list = get_list(&kind, *place, err)))
+    if ((list = get_list(req, &kind, *place)))
         cache_forget(list);
     return list;
 }

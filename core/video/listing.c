@@ -10,19 +10,20 @@
 struct layout {
     const char *opening, *closing;
     int64_t lines, width;
-    bool (*write_line)(const struct video *video, int64_t line, struct buffer *out,
-                       struct error *err);
+    bool (*write_line)(struct request *req, const struct video *video, int64_t line,
+                       struct buffer *out);
 };
 
-static bool write_gop(const struct video *video, int64_t gop, struct buffer *out, struct error *err)
+static bool write_gop(struct request *req, const struct video *video, int64_t gop,
+                      struct buffer *out)
 {
     struct frames frames;
     struct keyframe keyframe;
     int64_t hidden;
-    if (!video_gop(video, gop, &frames, err) ||
-        !keyframes_get(video->keyframes, gop, &keyframe, err) ||
-        !cut_hidden(video, frames, &hidden, err))
-        return error_wrap(err, "GOP %lld", (long long)gop);
+    if (!video_gop(req, video, gop, &frames) ||
+        !keyframes_get(req, video->keyframes, gop, &keyframe) ||
+        !cut_hidden(req, video, frames, &hidden))
+        return error_wrap(&req->error, "GOP %lld", (long long)gop);
     double start = video_seconds(video, frames.first);
     int64_t pts = video_pts(video, order_pts(&video->order, video->shown.start + frames.first));
     buffer_printf(out, GOP_LINE, (long long)gop, (long long)frames.first,
@@ -32,13 +33,13 @@ static bool write_gop(const struct video *video, int64_t gop, struct buffer *out
     return true;
 }
 
-static bool write_frame(const struct video *video, int64_t frame, struct buffer *out,
-                        struct error *err)
+static bool write_frame(struct request *req, const struct video *video, int64_t frame,
+                        struct buffer *out)
 {
     int64_t rank = video->shown.start + frame, sample = order_sample(&video->order, rank);
     int64_t pts = video_pts(video, order_pts(&video->order, rank));
     bool key = samples_is_sync(video_samples(video), sample);
-    if (key && !video_is_keyframe(video, sample, &key, err))
+    if (key && !video_is_keyframe(req, video, sample, &key))
         return false;
     buffer_printf(out, FRAME_LINE, (long long)pts,
                   (long long)(video_pts(video, order_end(&video->order, rank)) - pts), key,
@@ -81,24 +82,25 @@ bool listing_size(const struct video *video, enum video_listing which, int64_t *
     return true;
 }
 
-static bool write_padded(const struct video *video, const struct layout *layout, int64_t line,
-                         struct buffer *out, struct error *err)
+static bool write_padded(struct request *req, const struct video *video,
+                         const struct layout *layout, int64_t line, struct buffer *out)
 {
     size_t start = out->size;
-    if (!layout->write_line(video, line, out, err))
+    if (!layout->write_line(req, video, line, out))
         return false;
     int64_t room = layout->width - 1 - (int64_t)(out->size - start);
     if (room < 0)
-        return error_set(err, EDAMAGED, "line %lld has a value out of range", (long long)line);
+        return error_set(&req->error, EDAMAGED, "line %lld has a value out of range",
+                         (long long)line);
     buffer_printf(out, "%*s\n", (int)room, "");
     return true;
 }
 
-bool listing_read(const struct video *video, enum video_listing which, struct range range,
-                  void *out, struct error *err)
+bool listing_read(struct request *req, const struct video *video, enum video_listing which,
+                  struct range range, void *out)
 {
     struct layout layout;
-    if (!layout_of(video, which, &layout, err))
+    if (!layout_of(video, which, &layout, &req->error))
         return false;
     int64_t opening = (int64_t)strlen(layout.opening);
     int64_t first = clamp64((range.start - opening) / layout.width, 0, layout.lines);
@@ -107,9 +109,9 @@ bool listing_read(const struct video *video, enum video_listing which, struct ra
     buffer_put_text(&text, layout.opening);
     bool ok = true;
     for (int64_t line = first; ok && line < end; line++)
-        ok = write_padded(video, &layout, line, &text, err);
+        ok = write_padded(req, video, &layout, line, &text);
     buffer_put_text(&text, layout.closing);
-    ok = ok && buffer_check(&text, err);
+    ok = ok && buffer_check(&text, &req->error);
     if (ok)
         memcpy(out, text.data + (range.start - first * layout.width), (size_t)range_length(range));
     buffer_free(&text);

@@ -1,8 +1,8 @@
 /* Opens a video: its index, its moov, and a look at its first samples. */
+#include "core/container/mp4/locate.h"
 #include "core/video/copy.h"
-#include "core/video/locate.h"
 #include "core/video/payload.h"
-#include "core/video/survey.h"
+#include "core/video/presentation.h"
 
 #include <stdlib.h>
 
@@ -25,30 +25,30 @@ static void close_windows(struct opening *opening)
 }
 
 /* The index tells where the first keyframe lies, so its head can come while the moov does. */
-static bool fetch_part(void *context, int64_t part, struct error *err)
+static bool fetch_part(struct request *req, void *context, int64_t part)
 {
     struct opening *opening = context;
     const struct video *video = opening->video;
     const struct keyframes *index = video->stored && !video->map ? video->stored->keyframes : NULL;
     if (part == 0)
-        return locate_moov(&video->media, index, &opening->located, err);
+        return locate_moov(req, &video->media, index, &opening->located);
     struct keyframe first;
-    if (!keyframes_get(index, 0, &first, err))
+    if (!keyframes_get(req, index, 0, &first))
         return false;
     struct range head = {first.position, min64(first.position + HEAD_SIZE, video->media.length)};
     uint8_t *to = buffer_extend(&opening->probe.bytes, (size_t)range_length(head));
     opening->probe.start = head.start;
-    return to ? region_read_metadata(&video->media, head, to, err) : error_memory(err);
+    return to ? region_read_metadata(req, &video->media, head, to) : error_memory(&req->error);
 }
 
 /* Leaves the movie without a video track if the file is no plain MP4. */
-static bool read_movie(struct opening *opening, struct error *err)
+static bool read_movie(struct request *req, struct opening *opening)
 {
     struct video *video = opening->video;
     close_windows(opening);
     struct parallel_loop loop = {video->stored && video->media.source->remote ? 2 : 1, 2, opening,
                                  fetch_part};
-    if (!parallel_run(&loop, err))
+    if (!parallel_run(req, &loop))
         return false;
     struct cursor moov = opening->located.moov;
     if (moov.failed)
@@ -64,20 +64,20 @@ static bool read_movie(struct opening *opening, struct error *err)
         buffer_shrink(&video->moov);
         moov = buffer_cursor(&video->moov);
     }
-    return buffer_check(&video->moov, err) &&
-           movie_parse(moov, video->media.length, &video->movie, err);
+    return buffer_check(&video->moov, &req->error) &&
+           movie_parse(moov, video->media.length, &video->movie, &req->error);
 }
 
-static bool read_copy(struct opening *opening, struct error *err)
+static bool read_copy(struct request *req, struct opening *opening)
 {
     struct video *video = opening->video;
     buffer_clear(&opening->probe.bytes);
-    if (!copy_open(video, err) || !read_movie(opening, err))
+    if (!copy_open(req, video) || !read_movie(req, opening))
         return false;
     const struct samples *samples = video_samples(video);
     return (samples->count && samples->count == video->map->sample_count &&
             samples->sync_count == video->map->sync_count) ||
-           error_set(err, EREFUSED,
+           error_set(&req->error, EREFUSED,
                      "its packets don't survive a stream copy; re-encode it with "
                      "`gopfs pack --codec h264`");
 }
@@ -91,11 +91,11 @@ static struct cursor first_bytes(const struct opening *opening)
                : located_bytes(&opening->located, offset);
 }
 
-static bool open_index(struct video *video, struct error *err)
+static bool open_index(struct request *req, struct video *video)
 {
     if (video->place.index.length == 0)
         return true;
-    if (!(video->stored = stored_index_open(&video->place, err)))
+    if (!(video->stored = stored_index_open(req, &video->place)))
         return false;
     if (!video->stored->keyframes) {
         cache_release(video->stored);
@@ -104,18 +104,19 @@ static bool open_index(struct video *video, struct error *err)
     return true;
 }
 
-static bool fill(struct video *video, struct error *err)
+static bool fill(struct request *req, struct video *video)
 {
     struct opening opening = {.video = video};
     const struct samples *samples = video_samples(video);
-    bool ok = open_index(video, err) && read_movie(&opening, err) &&
-              (samples->count || read_copy(&opening, err)) &&
-              order_build(samples, &video->order, err) && survey(video, first_bytes(&opening), err);
+    bool ok = open_index(req, video) && read_movie(req, &opening) &&
+              (samples->count || read_copy(req, &opening)) &&
+              order_build(samples, &video->order, &req->error) &&
+              survey(req, video, first_bytes(&opening));
     close_windows(&opening);
     buffer_free(&opening.probe.bytes);
     if (ok && video_nal(video, 0)->codec != NAL_NONE) {
         video->cached.cost += (size_t)samples->sync_count;
-        ok = (video->sync_notes = allocate((size_t)samples->sync_count, 1, err)) != NULL;
+        ok = (video->sync_notes = allocate((size_t)samples->sync_count, 1, &req->error)) != NULL;
     }
     video->keyframes = video->stored ? video->stored->keyframes : &video->tables.base;
     return ok;
@@ -160,16 +161,16 @@ static bool keep_failure(struct video *video, struct error *err)
     return true;
 }
 
-static void *load(void *context, struct error *err)
+static void *load(struct request *req, void *context)
 {
-    const struct video_place *place = context;
-    struct video *video = allocate(1, sizeof *video, err);
+    const struct video_location *place = context;
+    struct video *video = allocate(1, sizeof *video, &req->error);
     if (!video)
         return NULL;
     video->place = *place;
     video->media = place->bytes;
     struct io *io = source_retain(place->bytes.source)->io;
-    if (!identify(video, err) || !(fill(video, err) || keep_failure(video, err))) {
+    if (!identify(video, &req->error) || !(fill(req, video) || keep_failure(video, &req->error))) {
         destroy(video);
         return NULL;
     }
@@ -181,7 +182,7 @@ static void *load(void *context, struct error *err)
     return video;
 }
 
-static struct cache_key key_of(const struct video_place *place)
+static struct cache_key key_of(const struct video_location *place)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load, destroy};
     return (struct cache_key){&kind,
@@ -189,11 +190,11 @@ static struct cache_key key_of(const struct video_place *place)
                               {place->bytes.offset, place->bytes.length, place->index.length}};
 }
 
-struct video *video_open_any(const struct video_place *place, struct error *err)
+struct video *video_open_any(struct request *req, const struct video_location *place)
 {
     struct cache_key key = key_of(place);
-    struct video_place context = *place;
-    return cache_get(place->bytes.source->io->cache, &key, &context, err);
+    struct video_location context = *place;
+    return cache_get(req, place->bytes.source->io->cache, &key, &context);
 }
 
 static struct video *unless_failed(struct video *video, struct error *err)
@@ -205,12 +206,12 @@ static struct video *unless_failed(struct video *video, struct error *err)
     return NULL;
 }
 
-struct video *video_open(const struct video_place *place, struct error *err)
+struct video *video_open(struct request *req, const struct video_location *place)
 {
-    return unless_failed(video_open_any(place, err), err);
+    return unless_failed(video_open_any(req, place), &req->error);
 }
 
-struct video *video_peek(const struct video_place *place)
+struct video *video_peek(const struct video_location *place)
 {
     struct cache_key key = key_of(place);
     struct error ignored;

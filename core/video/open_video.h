@@ -2,11 +2,11 @@
  * member is atomic. */
 #pragma once
 
-#include "core/io/fetch.h"
+#include "core/container/mp4/movie.h"
+#include "core/io/read.h"
 #include "core/media/picture.h"
 #include "core/media/remux.h"
-#include "core/mp4/movie.h"
-#include "core/mp4/selection.h"
+#include "core/video/selection.h"
 #include "core/video/video.h"
 
 /* The keyframes that the sample tables give. */
@@ -20,7 +20,7 @@ struct table_keyframes {
 
 struct video {
     struct cached cached;
-    struct video_place place;
+    struct video_location place;
     struct digest id;
     struct error *failure; /* why it can't be cut, or NULL; then the rest may be incomplete */
 
@@ -51,7 +51,7 @@ struct video {
 };
 
 /* Like video_open, but a video that is damaged or refused comes back, with `failure` set. */
-struct video *video_open_any(const struct video_place *place, struct error *err);
+struct video *video_open_any(struct request *req, const struct video_location *place);
 
 static inline const struct samples *video_samples(const struct video *video)
 {
@@ -64,7 +64,7 @@ static inline const struct nal_config *video_nal(const struct video *video, int6
 }
 
 /* The stored index, whose `keyframes` is NULL if there is none that we can read. */
-struct gop_list *stored_index_open(const struct video_place *place, struct error *err);
+struct gop_list *stored_index_open(struct request *req, const struct video_location *place);
 
 /* Sets up `tables`, taking over `chosen`, which may be NULL. */
 void table_keyframes_init(struct video *video, int64_t *chosen, int64_t chosen_count);
@@ -73,7 +73,7 @@ void table_keyframes_init(struct video *video, int64_t *chosen, int64_t chosen_c
 bool video_keyframe_of_tables(const struct video *video, int64_t frame, struct keyframe *out,
                               struct error *err);
 /* Whether a sync sample is one of the keyframes that start the GOPs. */
-bool video_is_keyframe(const struct video *video, int64_t sample, bool *out, struct error *err);
+bool video_is_keyframe(struct request *req, const struct video *video, int64_t sample, bool *out);
 
 /* A time of the tables, as libavformat reports it for the stored bytes. */
 int64_t video_pts(const struct video *video, int64_t table_time);
@@ -81,5 +81,5 @@ int64_t video_pts(const struct video *video, int64_t table_time);
 double video_seconds(const struct video *video, int64_t frame);
 
 /* The most frames that a cut's edit list hides. */
-bool cut_hidden(const struct video *video, struct frames frames, int64_t *hidden,
-                struct error *err);
+bool cut_hidden(struct request *req, const struct video *video, struct frames frames,
+                int64_t *hidden);

@@ -18,8 +18,8 @@ static struct range moved(struct range range, int64_t by)
     return (struct range){range.start + by, range.end + by};
 }
 
-bool payload_read_pieces(struct video *video, const struct fetch_plan *plan, struct piece *pieces,
-                         size_t count, struct error *err)
+bool payload_read_pieces(struct request *req, struct video *video, const struct fetch_plan *plan,
+                         struct piece *pieces, size_t count)
 {
     const struct region *media = &video->media;
     struct range all = {INT64_MAX, 0};
@@ -30,47 +30,47 @@ bool payload_read_pieces(struct video *video, const struct fetch_plan *plan, str
     if (all.start >= all.end)
         return true;
     if (all.end > media->length)
-        return error_set(err, EDAMAGED, "a sample ends at byte %lld, past the end at %lld",
+        return error_set(&req->error, EDAMAGED, "a sample ends at byte %lld, past the end at %lld",
                          (long long)all.end, (long long)media->length);
     struct range unit = {plan->unit.start, min64(plan->unit.end, media->length)};
     bool planned = all.start >= unit.start && all.end <= unit.end;
     struct fetch_plan whole = {moved(planned ? unit : all, media->offset),
                                planned && plan->next >= 0 ? plan->next + media->offset : -1,
                                media->offset + media->length};
-    if (fetch_pieces(media->source, &whole, pieces, count, err))
+    if (fetch_pieces(req, media->source, &whole, pieces, count))
         return true;
     /* A copy that has gone bad in the cache directory is made again at the next use. */
-    if (video->map && err->code == EIO && video->cached.cache)
+    if (video->map && req->error.code == EIO && video->cached.cache)
         cache_forget(video);
     return false;
 }
 
-bool payload_read_sample(struct video *video, const struct fetch_plan *plan,
-                         const struct sample *sample, int64_t most, struct buffer *out,
-                         struct error *err)
+bool payload_read_sample(struct request *req, struct video *video, const struct fetch_plan *plan,
+                         const struct sample *sample, int64_t most, struct buffer *out)
 {
     int64_t size = min64(sample->size, most);
     if (sample->size > LARGEST_SAMPLE)
-        return error_set(err, EREFUSED, "a sample has %lld bytes, above the limit of %d",
+        return error_set(&req->error, EREFUSED, "a sample has %lld bytes, above the limit of %d",
                          (long long)sample->size, LARGEST_SAMPLE);
     if (sample->offset + size > video->media.length)
-        return error_set(err, EDAMAGED, "a sample of %lld bytes at byte %lld is out of bounds",
+        return error_set(&req->error, EDAMAGED,
+                         "a sample of %lld bytes at byte %lld is out of bounds",
                          (long long)sample->size, (long long)sample->offset);
     struct piece piece = {{sample->offset, sample->offset + size},
                           buffer_extend(out, (size_t)size)};
     if (!piece.out)
-        return error_memory(err);
-    return plan ? payload_read_pieces(video, plan, &piece, 1, err)
-                : region_read_metadata(&video->media, piece.range, piece.out, err);
+        return error_memory(&req->error);
+    return plan ? payload_read_pieces(req, video, plan, &piece, 1)
+                : region_read_metadata(req, &video->media, piece.range, piece.out);
 }
 
-bool payload_read_head(struct video *video, const struct fetch_plan *plan, int64_t sample,
-                       struct buffer *bytes, struct nal_head *head, struct error *err)
+bool payload_read_head(struct request *req, struct video *video, const struct fetch_plan *plan,
+                       int64_t sample, struct buffer *bytes, struct nal_head *head)
 {
     struct sample found = samples_at(video_samples(video), sample);
     for (int64_t size = HEAD_SIZE;; size *= 16) {
         buffer_clear(bytes);
-        if (!payload_read_sample(video, plan, &found, size, bytes, err))
+        if (!payload_read_sample(req, video, plan, &found, size, bytes))
             return false;
         *head = nal_head_parse(video_nal(video, found.description), buffer_cursor(bytes));
         if (head->found || size >= found.size)
@@ -78,15 +78,14 @@ bool payload_read_head(struct video *video, const struct fetch_plan *plan, int64
     }
 }
 
-bool payload_find_recovery(struct video *video, const struct fetch_plan *plan, int64_t sample,
-                           int frames, int64_t last, int64_t *out, struct error *err)
+bool payload_find_recovery(struct request *req, struct video *video, const struct fetch_plan *plan,
+                           int64_t sample, int frames, int64_t last, int64_t *out)
 {
     struct buffer bytes = {0};
     bool ok = true;
     /* The count is one of reference pictures. */
     for (struct nal_head head; ok && frames > 0 && ++sample <= last;) {
-        ok = io_check(video->media.source->io, err) &&
-             payload_read_head(video, plan, sample, &bytes, &head, err);
+        ok = request_check(req) && payload_read_head(req, video, plan, sample, &bytes, &head);
         frames -= ok && head.reference;
     }
     buffer_free(&bytes);
@@ -94,26 +93,26 @@ bool payload_find_recovery(struct video *video, const struct fetch_plan *plan, i
     return ok;
 }
 
-bool payload_check_order(struct video *video, const struct fetch_plan *plan, int64_t first,
-                         int64_t last, struct error *err)
+bool payload_check_order(struct request *req, struct video *video, const struct fetch_plan *plan,
+                         int64_t first, int64_t last)
 {
     const struct samples *samples = video_samples(video);
-    struct demux *demux = codec_describe(video, samples_at(samples, first).description, false, err);
-    struct reorder *reorder = demux ? reorder_new(demux->video->codecpar, err) : NULL;
+    struct demux *demux = codec_describe(req, video, samples_at(samples, first).description, false);
+    struct reorder *reorder = demux ? reorder_new(demux->video->codecpar, &req->error) : NULL;
     struct buffer bytes = {0};
     bool ok = reorder != NULL;
     for (int64_t at = first; ok && at <= last; at++) {
         struct sample sample = samples_at(samples, at);
         buffer_clear(&bytes);
-        ok = io_check(video->media.source->io, err) &&
-             payload_read_sample(video, plan, &sample, INT64_MAX, &bytes, err);
+        ok =
+            request_check(req) && payload_read_sample(req, video, plan, &sample, INT64_MAX, &bytes);
         if (ok && reorder_goes_back(reorder, &bytes, samples_is_sync(samples, at)))
-            ok = error_set(err, EREFUSED,
+            ok = error_set(&req->error, EREFUSED,
                            "it has B-frames, but its container doesn't give their order (sample "
                            "%lld); re-encode it with `gopfs rewrite`",
                            (long long)at);
     }
-    ok = ok && buffer_check(&bytes, err);
+    ok = ok && buffer_check(&bytes, &req->error);
     buffer_free(&bytes);
     reorder_free(reorder);
     demux_free(demux);

@@ -1,5 +1,5 @@
 /* Frames by time. Times are compared exactly, as nanoseconds times the timescale. */
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/video/open_video.h"
 
 int64_t video_pts(const struct video *video, int64_t table_time)

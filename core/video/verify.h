@@ -11,5 +11,5 @@ struct verification {
 };
 
 /* Stops at the first fault. Sets `frames` to the count of a video that has none. */
-bool video_verify(const struct video_place *place, const struct verification *how, int64_t *frames,
-                  struct error *err);
+bool video_verify(struct request *req, const struct video_location *place,
+                  const struct verification *how, int64_t *frames);

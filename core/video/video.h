@@ -7,7 +7,7 @@
 #include "core/pack/keyframes.h"
 
 /* Where a video lies. It borrows its source, which is open. */
-struct video_place {
+struct video_location {
     struct region bytes;
     struct region index; /* length 0: none */
     int64_t number;      /* in its pack or blob file; -1 for a file of its own */
@@ -17,10 +17,10 @@ struct video_place {
 struct video_name {
     char text[400];
 };
-struct video_name video_name(const struct video_place *place);
+struct video_name video_name(const struct video_location *place);
 
 /* The extension that fits the stored bytes, without a dot. Reads only the first few of them. */
-const char *video_extension(const struct video_place *place, struct error *err);
+const char *video_extension(struct request *req, const struct video_location *place);
 
 /* The same for a file that starts with `head`, or NULL if no video does. */
 const char *video_extension_of(struct cursor head);
@@ -30,12 +30,12 @@ struct gop_list {
     struct cached cached;
     const struct keyframes *keyframes;
 };
-struct gop_list *gop_list_open(const struct video_place *place, struct error *err);
+struct gop_list *gop_list_open(struct request *req, const struct video_location *place);
 
 /* Release these, like a gop_list, with cache_release. */
-struct video *video_open(const struct video_place *place, struct error *err);
+struct video *video_open(struct request *req, const struct video_location *place);
 /* The video if it is open already; never any I/O. */
-struct video *video_peek(const struct video_place *place);
+struct video *video_peek(const struct video_location *place);
 
 /* The frames from `first` up to, not including, `end`. */
 struct frames {
@@ -44,7 +44,7 @@ struct frames {
 
 int64_t video_frame_count(const struct video *video);
 int64_t video_gop_count(const struct video *video);
-bool video_gop(const struct video *video, int64_t gop, struct frames *out, struct error *err);
+bool video_gop(struct request *req, const struct video *video, int64_t gop, struct frames *out);
 /* Upright. */
 void video_size(const struct video *video, int *width, int *height);
 
@@ -55,21 +55,21 @@ bool video_frames_between(const struct video *video, int64_t from, int64_t to, s
                           struct error *err);
 
 /* `meta.json`. A video that is damaged or refused has `error` in it; any other failure fails. */
-json_t *video_describe(const struct video_place *place, struct error *err);
+json_t *video_describe(struct request *req, const struct video_location *place);
 
 /* `gops.jsonl` and `frames.json`. A read makes only the lines that it covers. */
 enum video_listing { LISTING_GOPS, LISTING_FRAMES };
 bool listing_size(const struct video *video, enum video_listing which, int64_t *size,
                   struct error *err);
-bool listing_read(const struct video *video, enum video_listing which, struct range range,
-                  void *out, struct error *err);
+bool listing_read(struct request *req, const struct video *video, enum video_listing which,
+                  struct range range, void *out);
 
 /* A standalone MP4 of some frames: a GOP, or with `audio` a clip. Its size takes no I/O. */
 struct cut {
     struct frames frames;
     bool audio;
 };
-bool cut_size(const struct video *video, const struct cut *cut, int64_t *size, struct error *err);
+bool cut_size(struct request *req, const struct video *video, const struct cut *cut, int64_t *size);
 /* `range` lies inside that size. */
-bool cut_read(struct video *video, const struct cut *cut, struct range range, void *out,
-              struct error *err);
+bool cut_read(struct request *req, struct video *video, const struct cut *cut, struct range range,
+              void *out);

@@ -6,4 +6,4 @@
 
 /* Opens the call's SOURCE, finds `path` in it, and gives that to `use`. Returns the exit status. */
 int browse(struct call *call, const char *path,
-           bool (*use)(const struct call *call, struct node *node, struct error *err));
+           bool (*use)(struct request *req, const struct call *call, struct node *node));

@@ -4,18 +4,18 @@
 
 #define PIECE MIB(1)
 
-static bool write_file(const struct call *call, struct node *node, struct error *err)
+static bool write_file(struct request *req, const struct call *call, struct node *node)
 {
     int64_t size = node_status(node).size;
-    void *piece = allocate(1, (size_t)min64(size, PIECE), err);
+    void *piece = allocate(1, (size_t)min64(size, PIECE), &req->error);
     struct range range = {0, 0};
     bool ok = piece != NULL;
     /* At least one read, which is what a directory fails. */
     for (bool more = ok; more; more = ok && range.end < size) {
         range = (struct range){range.end, min64(range.end + PIECE, size)};
         cli_renew_deadline(call);
-        ok = node_read(node, range, piece, err) &&
-             cli_write(piece, (size_t)range_length(range), err);
+        ok = node_read(req, node, range, piece) &&
+             cli_write(piece, (size_t)range_length(range), &req->error);
     }
     free(piece);
     return ok;

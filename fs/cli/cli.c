@@ -1,6 +1,6 @@
 #include "fs/cli/cli.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 
 #include <stdarg.h>
@@ -58,5 +58,5 @@ bool cli_write_now(const struct buffer *text, struct error *err)
 
 void cli_renew_deadline(const struct call *call)
 {
-    deadline_set(clock_now() + call->options.timeout);
+    request_renew(call->request, call->options.timeout);
 }

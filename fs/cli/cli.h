@@ -38,6 +38,7 @@ struct given_flag {
 struct call {
     const struct command *command;
     struct io *io;
+    struct request *request;
     const char *source, *list; /* for a command that reads, exactly one is set */
     char **arguments;          /* those after SOURCE */
     int argument_count;

@@ -1,6 +1,6 @@
 #include "core/base/text.h"
-#include "core/io/net/s3.h"
-#include "core/io/output.h"
+#include "core/net/s3.h"
+#include "core/storage/output.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/compact_documents.h"
 #include "fs/cli/progress.h"
@@ -20,45 +20,44 @@ struct job {
     struct progress progress;
 };
 
-static bool make_plan(struct job *job, struct error *err)
+static bool make_plan(struct request *req, struct job *job)
 {
-    if (compact_view_open(&job->view, job->table, err))
-        job->plan = compact_plan(&job->view, err);
+    if (compact_view_open(req, &job->view, job->table))
+        job->plan = compact_plan(req, &job->view);
     return job->plan != NULL;
 }
 
-static bool show_plan(struct job *job, struct error *err)
+static bool show_plan(struct request *req, struct job *job)
 {
-    if (!make_plan(job, err))
+    if (!make_plan(req, job))
         return false;
     compact_print_plan(job->plan);
     compact_print_rest(job->plan, stdout);
     return true;
 }
 
-static bool print_plan(struct job *job, struct error *err)
+static bool print_plan(struct request *req, struct job *job)
 {
-    if (!make_plan(job, err))
+    if (!make_plan(req, job))
         return false;
     if (json_array_size(json_object_get(job->plan, "tasks")) == 0)
         compact_print_rest(job->plan, stderr);
-    return compact_print_document(job->plan, true, err);
+    return compact_print_document(job->plan, true, &req->error);
 }
 
-static json_t *run_task(struct job *job, int64_t number, struct error *err)
+static json_t *run_task(struct request *req, struct job *job, int64_t number)
 {
     const json_t *task = json_array_get(json_object_get(job->plan, "tasks"), (size_t)number);
     struct compact_watcher watcher = {progress_add_bytes, &job->progress};
-    json_t *result = compact_run(&job->view, task, watcher, err);
+    json_t *result = compact_run(req, &job->view, task, watcher);
     if (!result)
-        error_prefix(err, "task %" PRId64, number);
+        error_prefix(&req->error, "task %" PRId64, number);
     return result;
 }
 
 /* Takes back the job's own outputs, even after a signal. */
 static void discard_results(struct job *job)
 {
-    job->call->io->stopping = false;
     compact_discard(job->table, job->results);
 }
 
@@ -78,79 +77,80 @@ static bool read_plan(struct job *job, int64_t number, struct error *err)
                             number, json_array_size(tasks)));
 }
 
-static bool run_one(struct job *job, struct error *err)
+static bool run_one(struct request *req, struct job *job)
 {
     int64_t number = 0;
     text_to_number(cli_flag(job->call, "task"), &number);
-    if (!read_plan(job, number, err) || !compact_view_open(&job->view, job->table, err))
+    if (!read_plan(job, number, &req->error) || !compact_view_open(req, &job->view, job->table))
         return false;
     progress_start(&job->progress, "compact", 0, NULL);
-    json_t *result = run_task(job, number, err);
+    json_t *result = run_task(req, job, number);
     progress_end(&job->progress);
     if (!result)
         return false;
-    bool ok = compact_print_document(result, false, err);
+    bool ok = compact_print_document(result, false, &req->error);
     json_push(&job->results, result);
     if (!ok)
         discard_results(job);
     return ok;
 }
 
-static bool commit(struct job *job, struct error *err)
+static bool commit(struct request *req, struct job *job)
 {
     struct compact_outcome outcome;
-    if (!compact_commit(job->table, job->results, &outcome, err))
+    if (!compact_commit(req, job->table, job->results, &outcome))
         return false;
     compact_print_outcome(&outcome);
     return !outcome.stale ||
-           error_set(err, ESTALE, "%s: the table changed under %zu task%s: compact it again",
-                     job->table->root, outcome.stale, outcome.stale == 1 ? "" : "s");
+           error_set(&req->error, ESTALE,
+                     "%s: the table changed under %zu task%s: compact it again", job->table->root,
+                     outcome.stale, outcome.stale == 1 ? "" : "s");
 }
 
-static bool commit_given(struct job *job, struct error *err)
+static bool commit_given(struct request *req, struct job *job)
 {
     for (int i = 1; i < job->call->argument_count; i++)
-        if (!compact_read_documents(job->call->arguments[i], job->results, err))
+        if (!compact_read_documents(job->call->arguments[i], job->results, &req->error))
             return false;
-    return commit(job, err);
+    return commit(req, job);
 }
 
-static bool run_item(void *context, int64_t item, struct error *err)
+static bool run_item(struct request *req, void *context, int64_t item)
 {
     struct job *job = context;
-    job->finished[item] = run_task(job, item, err);
+    job->finished[item] = run_task(req, job, item);
     return job->finished[item] != NULL;
 }
 
-static bool run_all(struct job *job, size_t count, struct error *err)
+static bool run_all(struct request *req, struct job *job, size_t count)
 {
-    job->finished = allocate(count, sizeof(json_t *), err);
+    job->finished = allocate(count, sizeof(json_t *), &req->error);
     if (!job->finished)
         return false;
     progress_start(&job->progress, "compact", (double)compact_plan_total(job->plan, "output_bytes"),
                    NULL);
     /* An upload to S3 has its own threads, and takes its own share of the memory. */
     int threads = uri_is_s3(job->table->root) ? RUNNERS / 2 : RUNNERS;
-    bool ok = parallel_run(&(struct parallel_loop){(int64_t)count, threads, job, run_item}, err);
+    bool ok = parallel_run(req, &(struct parallel_loop){(int64_t)count, threads, job, run_item});
     progress_end(&job->progress);
     for (size_t i = 0; i < count; i++)
         if (job->finished[i])
             json_push(&job->results, job->finished[i]);
     free((void *)job->finished);
-    return ok && (job->results || error_memory(err));
+    return ok && (job->results || error_memory(&req->error));
 }
 
-static bool compact_whole(struct job *job, struct error *err)
+static bool compact_whole(struct request *req, struct job *job)
 {
-    if (!make_plan(job, err))
+    if (!make_plan(req, job))
         return false;
     size_t count = json_array_size(json_object_get(job->plan, "tasks"));
     if (count == 0) {
         compact_print_plan(job->plan);
     } else {
-        bool ran = run_all(job, count, err);
-        if (!ran || !commit(job, err)) {
-            if (!ran || err->code != EUNSURE)
+        bool ran = run_all(req, job, count);
+        if (!ran || !commit(req, job)) {
+            if (!ran || req->error.code != EUNSURE)
                 discard_results(job);
             return false;
         }
@@ -161,24 +161,25 @@ static bool compact_whole(struct job *job, struct error *err)
 
 static const struct step {
     const char *flag;
-    bool (*run)(struct job *job, struct error *err);
+    bool (*run)(struct request *req, struct job *job);
     bool commits;
 } steps[] = {
     {NULL, compact_whole, true},    {"dry-run", show_plan}, {"plan", print_plan}, {"run", run_one},
     {"commit", commit_given, true},
 };
 
-static bool open_table(struct job *job, struct error *err)
+static bool open_table(struct request *req, struct job *job)
 {
     struct place place = {0};
-    if (!place_open(job->call->io, job->call->arguments[0], SOURCE_HEAD, &place, err))
+    if (!place_open(req, job->call->io, job->call->arguments[0], SOURCE_HEAD, &place))
         return false;
     bool is_table = false;
-    if (!place.folder || table_detect(place.folder, &is_table, err)) {
+    if (!place.folder || table_detect(req, place.folder, &is_table)) {
         if (is_table)
-            job->table = table_open(job->call->io, place.folder, err);
+            job->table = table_open(req, job->call->io, place.folder);
         else
-            error_format(err, EINVAL, "%s: not a Paimon table, which has snapshot/ and schema/",
+            error_format(&req->error, EINVAL,
+                         "%s: not a Paimon table, which has snapshot/ and schema/",
                          place.folder ? folder_name(place.folder) : place.source->name);
     }
     place_release(&place);
@@ -217,10 +218,11 @@ static int run(struct call *call)
     int status = choose_step(call, &step);
     if (status != EXIT_DONE)
         return status;
-    struct error err;
+    struct request *req = call->request;
     struct job job = {call, .results = json_array()};
-    if (!(job.results || error_memory(&err)) || !open_table(&job, &err) || !step->run(&job, &err))
-        status = cli_fail(&err);
+    if (!(job.results || error_memory(&req->error)) || !open_table(req, &job) ||
+        !step->run(req, &job))
+        status = cli_fail(&req->error);
     json_decref(job.plan);
     json_decref(job.results);
     compact_view_close(&job.view);

@@ -1,7 +1,7 @@
 /* The plans and results of `gopfs compact`: read from files, and told to people. */
 #pragma once
 
-#include "core/table/compact.h"
+#include "core/paimon/compact.h"
 
 /* Appends each JSON object of a file, or of standard input for "-", to the array `documents`. */
 bool compact_read_documents(const char *path, json_t *documents, struct error *err);

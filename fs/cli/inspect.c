@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "fs/cli/survey.h"
+#include "fs/cli/for_each_video.h"
 
 #include <limits.h>
 #include <math.h>
@@ -99,14 +99,14 @@ static bool put_json(struct buffer *line, json_t *meta, const char *path, struct
     return json_write(object, false, line, err);
 }
 
-static bool describe(void *context, struct finding *finding, struct error *err)
+static bool describe(struct request *req, void *context, struct finding *finding)
 {
     (void)context;
-    finding->meta = video_describe(&finding->place, err);
+    finding->meta = video_describe(req, &finding->place);
     return finding->meta != NULL;
 }
 
-static bool report(void *context, struct finding *finding, struct error *err)
+static bool report(struct request *req, void *context, struct finding *finding)
 {
     struct inspection *inspection = context;
     if (!finding->failed && node_is_blob(finding->node))
@@ -117,16 +117,16 @@ static bool report(void *context, struct finding *finding, struct error *err)
         finding->meta = json_object();
         json_put(&finding->meta, "error", json_text(finding->failure.text));
     }
-    char *path = node_path(finding->node, err);
-    bool ok = path && (finding->meta || error_memory(err));
+    char *path = node_path(finding->node, &req->error);
+    bool ok = path && (finding->meta || error_memory(&req->error));
     struct buffer *line = &inspection->line;
     buffer_clear(line);
     if (ok && inspection->as_json)
-        ok = put_json(line, finding->meta, path, err);
+        ok = put_json(line, finding->meta, path, &req->error);
     else if (ok)
         put_row(inspection, finding->meta, path);
     free(path);
-    return ok && buffer_check(line, err) && cli_write(line->data, line->size, err);
+    return ok && buffer_check(line, &req->error) && cli_write(line->data, line->size, &req->error);
 }
 
 static void discard(struct finding *finding)
@@ -140,11 +140,11 @@ static int run(struct call *call)
     int threads = (int)clamp64(call->options.memory / MEMORY_PER_THREAD, 2, MOST_THREADS);
     struct survey survey = {
         threads, &inspection, NULL, describe, report, discard, .with_blob_videos = true};
-    struct error err;
-    bool ok = survey_run(call, &survey, &err);
+    struct request *req = call->request;
+    bool ok = survey_run(req, call, &survey);
     buffer_free(&inspection.line);
     if (!ok)
-        return cli_fail(&err);
+        return cli_fail(&req->error);
     if (!inspection.as_json && inspection.listed == 0)
         puts("no videos");
     if (inspection.listed > 1)

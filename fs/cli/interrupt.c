@@ -1,7 +1,7 @@
 #include "fs/cli/interrupt.h"
 
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
+#include "core/base/request.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 /* A handler can reach nothing but globals. */
-static struct io *_Atomic interrupted_io;
+static struct request *_Atomic interrupted;
 static atomic_int first_signal;
 static _Atomic int64_t first_signal_at;
 
@@ -25,7 +25,7 @@ static void on_signal(int number)
     if (!first_signal) {
         first_signal_at = clock_now();
         first_signal = number;
-        interrupted_io->stopping = true;
+        request_cancel(interrupted);
     } else if (clock_now() - first_signal_at > SECONDS(1)) {
         die_of(number);
     }
@@ -40,9 +40,9 @@ static void handle_signals(void (*handler)(int))
     }
 }
 
-void interrupt_catch(struct io *io)
+void interrupt_catch(struct request *request)
 {
-    interrupted_io = io;
+    interrupted = request;
     handle_signals(on_signal);
 }
 

@@ -1,6 +1,6 @@
 #include "core/base/text.h"
-#include "core/io/folder.h"
 #include "core/pack/index_batch.h"
+#include "core/storage/folder.h"
 #include "core/video/video.h"
 #include "fs/cli/cli.h"
 #include "fs/tree/tree.h"
@@ -19,7 +19,7 @@ struct query {
     bool output_failed, any_failed;
 };
 
-static bool print_span(void *context, const struct keyframe_span *span, struct error *err)
+static bool print_span(struct request *req, void *context, const struct keyframe_span *span)
 {
     struct query *query = context;
     buffer_clear(&query->lines);
@@ -31,84 +31,85 @@ static bool print_span(void *context, const struct keyframe_span *span, struct e
                       buffer_text(&query->path), query->video, span->gop + i, entry->frame,
                       entry->pts, entry->position);
     }
-    query->output_failed =
-        !buffer_check(&query->lines, err) || !cli_write(query->lines.data, query->lines.size, err);
+    query->output_failed = !buffer_check(&query->lines, &req->error) ||
+                           !cli_write(query->lines.data, query->lines.size, &req->error);
     /* A slow reader of the output is no reason to time out. */
     cli_renew_deadline(query->call);
     return !query->output_failed;
 }
 
-static bool print_keyframes(struct query *query, const struct keyframes *index, struct error *err)
+static bool print_keyframes(struct request *req, struct query *query, const struct keyframes *index)
 {
     if (query->frame_count == 0)
-        return keyframes_visit(index, print_span, query, err);
+        return keyframes_visit(req, index, print_span, query);
     for (size_t i = 0; i < query->frame_count; i++) {
         struct keyframe entry;
         struct keyframe_span span = {.count = 1, .entries = &entry};
-        if (!keyframes_before(index, query->frames[i], &span.gop, err) ||
-            !keyframes_get(index, span.gop, &entry, err) || !print_span(query, &span, err))
+        if (!keyframes_before(req, index, query->frames[i], &span.gop) ||
+            !keyframes_get(req, index, span.gop, &entry) || !print_span(req, query, &span))
             return false;
     }
     return true;
 }
 
-static bool print_gop_list(struct query *query, const struct video_place *place, struct error *err)
+static bool print_gop_list(struct request *req, struct query *query,
+                           const struct video_location *place)
 {
-    struct gop_list *list = gop_list_open(place, err);
-    bool ok = list && print_keyframes(query, list->keyframes, err);
+    struct gop_list *list = gop_list_open(req, place);
+    bool ok = list && print_keyframes(req, query, list->keyframes);
     cache_release(list);
     return ok;
 }
 
-static bool print_video(struct query *query, struct index_batch *batch,
-                        const struct video_place *place, struct error *err)
+static bool print_video(struct request *req, struct query *query, struct index_batch *batch,
+                        const struct video_location *place)
 {
     cli_renew_deadline(query->call);
     struct keyframes *index =
-        place->index.length ? index_batch_open(batch, place->number, err) : NULL;
+        place->index.length ? index_batch_open(req, batch, place->number) : NULL;
     bool ok = false;
     if (index)
-        ok = print_keyframes(query, index, err);
-    else if (!place->index.length || err->code == EREFUSED)
-        ok = print_gop_list(query, place, err);
+        ok = print_keyframes(req, query, index);
+    else if (!place->index.length || req->error.code == EREFUSED)
+        ok = print_gop_list(req, query, place);
     keyframes_free(index);
-    return ok || (!query->output_failed && error_wrap(err, "%s", video_name(place).text));
+    return ok || (!query->output_failed && error_wrap(&req->error, "%s", video_name(place).text));
 }
 
 /* Without a pack, the source is its only video. */
 static int print_videos(struct query *query, struct source *source, const struct pack *pack)
 {
-    struct error err;
+    struct request *req = query->call->request;
     int64_t count = pack ? pack->video_count : 1;
     if (query->only_video >= count) {
-        error_format(&err, ENOENT, "%s: no video %" PRId64 ": it has %" PRId64, source->name,
+        error_format(&req->error, ENOENT, "%s: no video %" PRId64 ": it has %" PRId64, source->name,
                      query->only_video, count);
-        return cli_fail(&err);
+        return cli_fail(&req->error);
     }
     int64_t end = query->only_video < 0 ? count : query->only_video + 1;
     struct index_batch batch = {pack, end, query->frame_count == 0};
     int status = EXIT_DONE;
     for (query->video = max64(query->only_video, 0); query->video < end; query->video++) {
-        struct video_place place = {{source, 0, source->version.size}, {source}, -1};
+        struct video_location place = {{source, 0, source->version.size}, {source}, -1};
         if (pack)
-            place = (struct video_place){pack_video(pack, query->video),
-                                         pack_index(pack, query->video), query->video};
-        if (print_video(query, &batch, &place, &err))
+            place = (struct video_location){pack_video(pack, query->video),
+                                            pack_index(pack, query->video), query->video};
+        if (print_video(req, query, &batch, &place))
             continue;
-        status = cli_fail(&err);
-        if (!error_is_permanent(&err))
+        status = cli_fail(&req->error);
+        if (!error_is_permanent(&req->error))
             break;
     }
     index_batch_free(&batch);
     return status;
 }
 
-static bool open_if_pack(struct source *source, struct pack **pack, struct error *err)
+static bool open_if_pack(struct request *req, struct source *source, struct pack **pack)
 {
     bool is_pack = text_ends_with_nocase(source->name, ".video");
-    if (!is_pack && !(source_open(source, SOURCE_TAIL, err) && pack_detect(source, &is_pack, err)))
+    if (!is_pack && !(source_open(req, source, SOURCE_TAIL) && pack_detect(req, source, &is_pack)))
         return false;
-    *pack = is_pack ? pack_open(source, err) : NULL;
+    *pack = is_pack ? pack_open(req, source) : NULL;
     return *pack || !is_pack;
 }
 
@@ -127,57 +128,57 @@ static bool take_path(struct query *query, const struct node *node, struct error
     return ok;
 }
 
-static bool print_directory(struct query *query, struct node *node, struct error *err)
+static bool print_directory(struct request *req, struct query *query, struct node *node)
 {
-    struct video_place place;
+    struct video_location place;
     cli_renew_deadline(query->call);
-    if (!node_video(node, &place, err))
+    if (!node_video(req, node, &place))
         return false;
     query->video = max64(place.number, 0);
     if (query->only_video >= 0 && query->only_video != query->video)
         return true;
-    return (take_path(query, node, err) && print_gop_list(query, &place, err)) ||
-           (!query->output_failed && error_wrap(err, "%s", video_name(&place).text));
+    return (take_path(query, node, &req->error) && print_gop_list(req, query, &place)) ||
+           (!query->output_failed && error_wrap(&req->error, "%s", video_name(&place).text));
 }
 
-static bool print_found(void *context, struct node *node, const struct error *failure,
-                        struct error *err)
+static bool print_found(struct request *req, void *context, struct node *node,
+                        const struct error *failure)
 {
     struct query *query = context;
-    if (!failure && (node_is_blob(node) || print_directory(query, node, err)))
+    if (!failure && (node_is_blob(node) || print_directory(req, query, node)))
         return true;
     if (query->output_failed)
         return false;
     query->any_failed = true;
-    cli_fail(failure ? failure : err);
+    cli_fail(failure ? failure : &req->error);
     return true;
 }
 
 static int print_folder(struct query *query)
 {
-    struct error err;
+    struct request *req = query->call->request;
     struct tree *tree =
-        tree_open(query->call->io, query->call->source, query->call->list, NULL, &err);
-    bool ok = tree && tree_walk(tree_root(tree), print_found, query, &err);
+        tree_open(req, query->call->io, query->call->source, query->call->list, NULL);
+    bool ok = tree && tree_walk(req, tree_root(tree), print_found, query);
     tree_free(tree);
-    return !ok ? cli_fail(&err) : query->any_failed ? EXIT_FAILED : EXIT_DONE;
+    return !ok ? cli_fail(&req->error) : query->any_failed ? EXIT_FAILED : EXIT_DONE;
 }
 
 static int print_source(struct query *query)
 {
-    struct error err;
+    struct request *req = query->call->request;
     struct place place;
     cli_renew_deadline(query->call);
-    if (!place_open(query->call->io, query->call->source, SOURCE_TAIL, &place, &err))
-        return cli_fail(&err);
+    if (!place_open(req, query->call->io, query->call->source, SOURCE_TAIL, &place))
+        return cli_fail(&req->error);
     if (place.folder) {
         place_release(&place);
         return print_folder(query);
     }
     struct source *source = place.source;
     struct pack *pack = NULL;
-    bool opened = open_if_pack(source, &pack, &err) || error_wrap(&err, "%s", source->name);
-    int status = opened ? print_videos(query, source, pack) : cli_fail(&err);
+    bool opened = open_if_pack(req, source, &pack) || error_wrap(&req->error, "%s", source->name);
+    int status = opened ? print_videos(query, source, pack) : cli_fail(&req->error);
     cache_release(pack);
     source_release(source);
     return status;

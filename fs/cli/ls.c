@@ -39,11 +39,11 @@ static int64_t size_of(struct printer *printer, const struct entry *entry)
 {
     if (entry->type == NODE_DIRECTORY || !printer->with_sizes)
         return 0;
-    struct error err;
+    struct request lookup = request_child(printer->call->request), *req = &lookup;
     struct node *node =
-        entry->node ? node_retain(entry->node) : node_lookup(printer->directory, entry->name, &err);
+        entry->node ? node_retain(entry->node) : node_lookup(req, printer->directory, entry->name);
     if (!node) {
-        cli_fail(&err);
+        cli_fail(&req->error);
         printer->unreadable++;
         return -1;
     }
@@ -60,18 +60,18 @@ static bool print_entry(void *context, const struct entry *entry)
     return !printer->failed;
 }
 
-static bool print_node(const struct call *call, struct node *node, struct error *err)
+static bool print_node(struct request *req, const struct call *call, struct node *node)
 {
     struct printer printer = {call, node, cli_flag(call, "long") != NULL, isatty(STDOUT_FILENO),
-                              .err = err};
+                              .err = &req->error};
     struct node_status status = node_status(node);
     if (status.type != NODE_DIRECTORY)
         return print(&printer, node_name(node), status.type, status.size);
     struct listing listing = {0, printer.with_sizes, print_entry, &printer};
-    if (!node_list(node, &listing, err) || printer.failed)
+    if (!node_list(req, node, &listing) || printer.failed)
         return false;
-    return !printer.unreadable ||
-           error_set(err, EIO, "ls: entries without a size: %lld", (long long)printer.unreadable);
+    return !printer.unreadable || error_set(&req->error, EIO, "ls: entries without a size: %lld",
+                                            (long long)printer.unreadable);
 }
 
 static int run(struct call *call)

@@ -54,7 +54,7 @@ static int run_with_io(struct call *call)
 {
     if (call->command->reads)
         return call->command->run(call);
-    interrupt_catch(call->io);
+    interrupt_catch(call->request);
     int status = call->command->run(call);
     interrupt_end(status != EXIT_DONE);
     return status;
@@ -81,7 +81,8 @@ static int run_parsed(struct call *call)
 
 static int run_command(const struct command *command, int count, char **words)
 {
-    struct call call = {.command = command};
+    struct request request = request_root();
+    struct call call = {.command = command, .request = &request};
     int status = cli_parse(&call, count, words);
     if (status == EXIT_DONE && call.help)
         cli_help(command);

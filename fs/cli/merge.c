@@ -28,9 +28,9 @@ struct job {
     struct progress progress;
 };
 
-static bool open_pack(struct input *input, struct error *err)
+static bool open_pack(struct request *req, struct input *input)
 {
-    struct pack *pack = pack_open(input->source, err);
+    struct pack *pack = pack_open(req, input->source);
     if (!pack)
         return false;
     input->rows = pack->row_count;
@@ -38,32 +38,32 @@ static bool open_pack(struct input *input, struct error *err)
     return true;
 }
 
-static bool open_blob(struct input *input, struct error *err)
+static bool open_blob(struct request *req, struct input *input)
 {
-    struct blob *blob = blob_open(input->source, err);
+    struct blob *blob = blob_open(req, input->source);
     if (!blob)
         return false;
     input->is_blob = true;
     input->rows = blob->row_count;
-    bool ok = blob_find_shape(blob, &input->shape, err);
+    bool ok = blob_find_shape(req, blob, &input->shape);
     cache_release(blob);
     return ok;
 }
 
 /* The footer stays in the cache if there is room. */
-static bool open_input(void *context, int64_t item, struct error *err)
+static bool open_input(struct request *req, void *context, int64_t item)
 {
     struct job *job = context;
     struct input *input = &job->inputs[item];
-    input->source = source_new(job->call->io, job->call->arguments[item], NULL, err);
+    input->source = source_new(job->call->io, job->call->arguments[item], NULL, &req->error);
     if (!input->source)
         return false;
     enum file_type type = name_to_file_type(input->source->name);
     bool named = type == TYPE_PACK || type == TYPE_BLOB;
-    return (io_check(job->call->io, err) && source_open(input->source, SOURCE_TAIL, err) &&
-            (named || source_to_file_type(input->source, &type, err)) &&
-            (type == TYPE_BLOB ? open_blob(input, err) : open_pack(input, err))) ||
-           error_wrap(err, "%s", input->source->name);
+    return (request_check(req) && source_open(req, input->source, SOURCE_TAIL) &&
+            (named || source_to_file_type(req, input->source, &type)) &&
+            (type == TYPE_BLOB ? open_blob(req, input) : open_pack(req, input))) ||
+           error_wrap(&req->error, "%s", input->source->name);
 }
 
 static const char *noun_of(const struct input *input)
@@ -98,38 +98,39 @@ static bool check_output_name(const struct job *job, struct error *err)
                      noun_of(job->inputs), of_blobs ? ".blob" : ".video");
 }
 
-static bool admit_input(void *context, int64_t item, struct error *err)
+static bool admit_input(struct request *req, void *context, int64_t item)
 {
     struct job *job = context;
     const struct input *input = &job->inputs[item];
     const char *name = input->source->name;
     if (output_replaces(job->writer.output, input->source))
-        return error_set(err, EINVAL, "%s: it is both an input and the output", name);
-    if (!check_alike(job, input, err))
+        return error_set(&req->error, EINVAL, "%s: it is both an input and the output", name);
+    if (!check_alike(job, input, &req->error))
         return false;
     job->bytes += input->source->version.size;
     job->rows += input->rows;
-    return job->rows <= PACK_MOST_ROWS || error_set(err, EREFUSED, "%s: a %s holds at most %d rows",
-                                                    name, noun_of(input), PACK_MOST_ROWS);
+    return job->rows <= PACK_MOST_ROWS ||
+           error_set(&req->error, EREFUSED, "%s: a %s holds at most %d rows", name, noun_of(input),
+                     PACK_MOST_ROWS);
 }
 
-static bool copy_blob(struct job *job, struct input *input, struct error *err)
+static bool copy_blob(struct request *req, struct job *job, struct input *input)
 {
-    struct blob *blob = blob_open(input->source, err);
+    struct blob *blob = blob_open(req, input->source);
     if (!blob)
-        return error_wrap(err, "%s", input->source->name);
-    bool ok = blob_writer_append(&job->blob_writer, blob, 0, blob->row_count, err);
+        return error_wrap(&req->error, "%s", input->source->name);
+    bool ok = blob_writer_append(req, &job->blob_writer, blob, 0, blob->row_count);
     cache_release(blob);
     return ok;
 }
 
-static bool copy_pack(struct job *job, struct input *input, struct error *err)
+static bool copy_pack(struct request *req, struct job *job, struct input *input)
 {
-    struct pack *pack = pack_open(input->source, err);
+    struct pack *pack = pack_open(req, input->source);
     if (!pack)
-        return error_wrap(err, "%s", input->source->name);
+        return error_wrap(&req->error, "%s", input->source->name);
     struct pack_copier copier = {&job->writer, pack};
-    bool ok = pack_copier_append(&copier, 0, pack->row_count, err);
+    bool ok = pack_copier_append(req, &copier, 0, pack->row_count);
     input->kept = copier.videos;
     input->dropped = pack->video_count - copier.videos;
     progress_add(&job->progress, (double)(input->source->version.size - copier.bytes), 0);
@@ -138,23 +139,23 @@ static bool copy_pack(struct job *job, struct input *input, struct error *err)
     return ok;
 }
 
-static bool merge(struct job *job, struct error *err)
+static bool merge(struct request *req, struct job *job)
 {
     int count = job->call->argument_count;
     /* Every input is opened first, so that a mistyped name costs no time. */
-    if (!parallel_run(&(struct parallel_loop){count, OPENERS, job, open_input, admit_input}, err) ||
-        !check_output_name(job, err))
+    if (!parallel_run(req, &(struct parallel_loop){count, OPENERS, job, open_input, admit_input}) ||
+        !check_output_name(job, &req->error))
         return false;
     progress_start(&job->progress, "merge", (double)job->bytes, NULL);
     output_watch(job->writer.output, progress_add_bytes, &job->progress);
     job->blob_writer.output = job->writer.output;
     bool ok = true, of_blobs = job->inputs->is_blob;
     for (int i = 0; ok && i < count; i++)
-        ok = (of_blobs ? copy_blob : copy_pack)(job, &job->inputs[i], err);
+        ok = (of_blobs ? copy_blob : copy_pack)(req, job, &job->inputs[i]);
     ok = ok &&
-         (of_blobs ? blob_writer_finish(&job->blob_writer, err)
-                   : pack_writer_finish(&job->writer, err)) &&
-         output_commit(job->writer.output, err);
+         (of_blobs ? blob_writer_finish(req, &job->blob_writer)
+                   : pack_writer_finish(req, &job->writer)) &&
+         output_commit(req, job->writer.output);
     progress_end(&job->progress);
     return ok;
 }
@@ -199,12 +200,13 @@ static int run(struct call *call)
     const char *output = cli_flag(call, "output");
     if (!output || !*output)
         return cli_usage(call, "name the pack to write with -o OUT");
-    struct error err;
-    struct job job = {call, allocate((size_t)call->argument_count, sizeof *job.inputs, &err)};
+    struct request *req = call->request;
+    struct job job = {call,
+                      allocate((size_t)call->argument_count, sizeof *job.inputs, &req->error)};
     if (!job.inputs)
-        return cli_fail(&err);
-    job.writer.output = output_new(call->io, output, cli_flag(call, "force") != NULL, &err);
-    int status = job.writer.output && merge(&job, &err) ? EXIT_DONE : cli_fail(&err);
+        return cli_fail(&req->error);
+    job.writer.output = output_new(req, call->io, output, cli_flag(call, "force") != NULL);
+    int status = job.writer.output && merge(req, &job) ? EXIT_DONE : cli_fail(&req->error);
     if (status == EXIT_DONE)
         report(&job);
     output_free(job.writer.output);

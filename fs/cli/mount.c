@@ -1,6 +1,6 @@
 #include "fs/cli/cli.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "fs/cli/daemon.h"
 #include "fs/cli/paths.h"
 #include "fs/fuse/session.h"
@@ -10,21 +10,21 @@
 
 static int serve(struct call *call, const char *point, struct daemon *daemon)
 {
-    struct error err;
+    struct request *req = call->request;
     signal(SIGPIPE, SIG_IGN);
     daemon_tune_allocator(call->options.memory);
     cli_renew_deadline(call);
-    struct tree *tree = tree_open(call->io, call->source, call->list, point, &err);
-    deadline_set(NO_DEADLINE);
+    struct tree *tree = tree_open(req, call->io, call->source, call->list, point);
+    req->deadline = NO_DEADLINE;
     struct mounting mounting = {call->io,     tree,  point, buffer_text(&call->fuse_options),
                                 daemon_ready, daemon};
-    bool ok = tree && session_run(&mounting, &err);
+    bool ok = tree && session_run(&mounting, &req->error);
     tree_free(tree);
     if (ok)
         return EXIT_DONE;
     if (!daemon->is_ready)
-        return cli_fail(&err);
-    log_error(daemon->log, "%s", err.text);
+        return cli_fail(&req->error);
+    log_error(daemon->log, "%s", req->error.text);
     return EXIT_FAILED;
 }
 

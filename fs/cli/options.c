@@ -1,8 +1,8 @@
 /* The command line: a command's own flags, the options that all share, and their help. */
 #include "fs/cli/cli.h"
 
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 
 #include <getopt.h>

@@ -48,15 +48,15 @@ static void note_copied(void *job, int64_t bytes)
     credit(job, (int64_t)((double)bytes * COPY_SHARE));
 }
 
-static bool begin_pack(struct job *job, struct error *err)
+static bool begin_pack(struct request *req, struct job *job)
 {
-    job->pack_name = name_of_pack(&job->options, job->pack_number, err);
+    job->pack_name = name_of_pack(&job->options, job->pack_number, &req->error);
     if (job->pack_name)
-        job->writer.output = output_new(job->call->io, job->pack_name, job->options.force, err);
+        job->writer.output = output_new(req, job->call->io, job->pack_name, job->options.force);
     if (!job->writer.output)
         return false;
     output_watch(job->writer.output, note_copied, job);
-    return refuse_inputs_as_output(job, err);
+    return refuse_inputs_as_output(job, &req->error);
 }
 
 static void drop_pack(struct job *job)
@@ -69,10 +69,10 @@ static void drop_pack(struct job *job)
 }
 
 /* The report is made first, so that want of memory can't fail a pack that exists already. */
-static bool commit_pack(struct job *job, struct buffer *report, struct error *err)
+static bool commit_pack(struct request *req, struct job *job, struct buffer *report)
 {
-    if (!pack_writer_finish(&job->writer, err) || !pack_report(job, report, err) ||
-        !output_commit(job->writer.output, err))
+    if (!pack_writer_finish(req, &job->writer) || !pack_report(job, report, &req->error) ||
+        !output_commit(req, job->writer.output))
         return false;
     progress_end(&job->progress);
     if (job->options.format == INDEX_V1 && (int64_t)job->writer.indexes.size > MIB(64))
@@ -80,13 +80,13 @@ static bool commit_pack(struct job *job, struct buffer *report, struct error *er
                     "%s: Paimon 2.1.0 cannot read it, as its indexes take more than 64 MiB",
                     job->pack_name);
     /* Whoever kills the job later can still tell what the finished packs hold. */
-    return cli_write_now(report, err);
+    return cli_write_now(report, &req->error);
 }
 
-static bool end_pack(struct job *job, struct error *err)
+static bool end_pack(struct request *req, struct job *job)
 {
     struct buffer report = {0};
-    bool ok = commit_pack(job, &report, err);
+    bool ok = commit_pack(req, job, &report);
     buffer_free(&report);
     if (!ok)
         return false;
@@ -108,24 +108,24 @@ static bool fits(const struct job *job, const struct input *input)
            job->options.target_size;
 }
 
-static bool prepare_input(void *context, int64_t item, struct error *err)
+static bool prepare_input(struct request *req, void *context, int64_t item)
 {
     struct job *job = context;
-    return pack_prepare(job, &job->inputs[item], err);
+    return pack_prepare(req, job, &job->inputs[item]);
 }
 
-static bool write_input(void *context, int64_t item, struct error *err)
+static bool write_input(struct request *req, void *context, int64_t item)
 {
     struct job *job = context;
     struct input *input = &job->inputs[item];
     struct pack_writer *writer = &job->writer;
-    if (!fits(job, input) && !(end_pack(job, err) && begin_pack(job, err)))
+    if (!fits(job, input) && !(end_pack(req, job) && begin_pack(req, job)))
         return false;
     job->uncredited = input->size - (int64_t)input->credited;
     input->first_row = writer->row_count;
-    bool ok =
-        pack_writer_add_video(writer, &input->payload, buffer_cursor(&input->index), err) &&
-        (job->old || pack_writer_add_rows(writer, writer->video_count - 1, 0, input->frames, err));
+    bool ok = pack_writer_add_video(req, writer, &input->payload, buffer_cursor(&input->index)) &&
+              (job->old || pack_writer_add_rows(writer, writer->video_count - 1, 0, input->frames,
+                                                &req->error));
     buffer_free(&input->index);
     scratch_free(input->scratch);
     input->scratch = NULL;
@@ -171,27 +171,27 @@ static int64_t total_size(const struct job *job)
 }
 
 /* An earlier run that made more packs leaves some that look like a part of this one. */
-static void warn_of_older_pack(const struct job *job)
+static void warn_of_older_pack(struct request *req, const struct job *job)
 {
-    struct error ignored;
-    char *name = name_of_pack(&job->options, job->pack_number, &ignored);
-    struct source *source = name ? source_new(job->call->io, name, NULL, &ignored) : NULL;
-    if (source && source_open(source, SOURCE_TAIL, &ignored))
+    struct request ignored = request_child(req);
+    char *name = name_of_pack(&job->options, job->pack_number, &ignored.error);
+    struct source *source = name ? source_new(job->call->io, name, NULL, &ignored.error) : NULL;
+    if (source && source_open(&ignored, source, SOURCE_TAIL))
         log_warning(&job->call->io->log, "%s: it was there before, and is no part of this output",
                     name);
     source_release(source);
     free(name);
 }
 
-static bool write_packs(struct job *job, struct error *err)
+static bool write_packs(struct request *req, struct job *job)
 {
     struct parallel_loop loop = {(int64_t)job->input_count, thread_count(job), job, prepare_input,
                                  write_input};
     progress_start(&job->progress, "pack", (double)total_size(job), NULL);
-    bool ok = parallel_run(&loop, err) && keep_rows(job, err) && end_pack(job, err);
+    bool ok = parallel_run(req, &loop) && keep_rows(job, &req->error) && end_pack(req, job);
     progress_end(&job->progress);
     if (ok && job->options.target_size)
-        warn_of_older_pack(job);
+        warn_of_older_pack(req, job);
     return ok;
 }
 
@@ -202,10 +202,10 @@ static int run(struct call *call)
     if (status != EXIT_DONE)
         return status;
     /* The output comes first, as walking the inputs may take long. */
-    struct error err;
-    if (!begin_pack(&job, &err) || !pack_find_inputs(&job, &err) ||
-        !refuse_inputs_as_output(&job, &err) || !write_packs(&job, &err))
-        status = cli_fail(&err);
+    struct request *req = call->request;
+    if (!begin_pack(req, &job) || !pack_find_inputs(req, &job) ||
+        !refuse_inputs_as_output(&job, &req->error) || !write_packs(req, &job))
+        status = cli_fail(&req->error);
     drop_pack(&job);
     pack_free_inputs(&job);
     return status;

@@ -1,7 +1,7 @@
 #include "fs/cli/pack_job.h"
 
 #include "core/base/text.h"
-#include "core/io/folder.h"
+#include "core/storage/folder.h"
 #include "fs/tree/names.h"
 
 #include <dirent.h>
@@ -31,7 +31,7 @@ struct listing {
     struct child *children;
     size_t count, capacity;
     bool has_videos, failed;
-    struct error *err;
+    struct request *req;
 };
 
 static struct input *add_input(struct job *job, enum input_kind kind, const char *name,
@@ -46,12 +46,12 @@ static struct input *add_input(struct job *job, enum input_kind kind, const char
 }
 
 /* Gives the latest input a further file. */
-static bool add_file(struct job *job, struct source *source, struct error *err)
+static bool add_file(struct request *req, struct job *job, struct source *source)
 {
-    if (!source_open(source, SOURCE_HEAD, err))
-        return error_wrap(err, "%s", source->name);
+    if (!source_open(req, source, SOURCE_HEAD))
+        return error_wrap(&req->error, "%s", source->name);
     if (!array_reserve(&job->files, &job->file_capacity, job->file_count, sizeof(struct source *),
-                       err))
+                       &req->error))
         return false;
     job->files[job->file_count++] = source_retain(source);
     struct input *input = &job->inputs[job->input_count - 1];
@@ -60,10 +60,10 @@ static bool add_file(struct job *job, struct source *source, struct error *err)
     return true;
 }
 
-static bool add_video(struct job *job, struct source *source, struct error *err)
+static bool add_video(struct request *req, struct job *job, struct source *source)
 {
-    struct input *input = add_input(job, INPUT_VIDEO, source->name, err);
-    if (!input || !add_file(job, source, err))
+    struct input *input = add_input(job, INPUT_VIDEO, source->name, &req->error);
+    if (!input || !add_file(req, job, source))
         return false;
     input->payload = (struct region){source, 0, source->version.size};
     return true;
@@ -107,13 +107,14 @@ static void leave_out(struct walk *walk, const char *name, bool is_image)
 
 static bool add_child(struct listing *listing, const struct folder_entry *entry, bool is_image)
 {
-    struct error *err = listing->err;
+    struct request *req = listing->req;
+    struct error *err = &req->error;
     if (!array_reserve(&listing->children, &listing->capacity, listing->count,
                        sizeof *listing->children, err))
         return false;
     struct child *child = &listing->children[listing->count++];
     *child = (struct child){text_copy(entry->name, err), is_image};
-    return child->name && (folder_enter(listing->folder, entry, &child->place, err) ||
+    return child->name && (folder_enter(req, listing->folder, entry, &child->place) ||
                            error_wrap(err, "%s", entry->name));
 }
 
@@ -156,7 +157,7 @@ static bool note_entry(void *context, const struct folder_entry *entry)
 }
 
 /* Images beside videos are their thumbnails, not frames. */
-static bool add_images(const struct listing *listing, struct error *err)
+static bool add_images(struct request *req, const struct listing *listing)
 {
     struct job *job = listing->walk->job;
     size_t before = job->input_count;
@@ -167,31 +168,31 @@ static bool add_images(const struct listing *listing, struct error *err)
         if (listing->has_videos)
             leave_out(listing->walk, child->name, true);
         else if ((job->input_count == before &&
-                  !add_input(job, INPUT_IMAGES, folder_name(listing->folder), err)) ||
-                 !add_file(job, child->place.source, err))
+                  !add_input(job, INPUT_IMAGES, folder_name(listing->folder), &req->error)) ||
+                 !add_file(req, job, child->place.source))
             return false;
     }
     return true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): DEEPEST_FOLDER bounds it. */
-static bool walk_folder(struct walk *walk, struct folder *folder, int depth, struct error *err)
+static bool walk_folder(struct request *req, struct walk *walk, struct folder *folder, int depth)
 {
-    struct listing listing = {walk, folder, .err = err};
-    bool ok = (depth < DEEPEST_FOLDER || error_errno(err, ELOOP)) &&
-              folder_list(folder, 0, note_entry, &listing, err) && !listing.failed;
+    struct listing listing = {walk, folder, .req = req};
+    bool ok = (depth < DEEPEST_FOLDER || error_errno(&req->error, ELOOP)) &&
+              folder_list(req, folder, 0, note_entry, &listing) && !listing.failed;
     if (!ok)
-        error_prefix(err, "%s", folder_name(folder));
+        error_prefix(&req->error, "%s", folder_name(folder));
     else if (listing.count)
         qsort(listing.children, listing.count, sizeof *listing.children, compare_children);
-    ok =
-        ok && refuse_broken_links(walk->job, folder_name(folder), err) && add_images(&listing, err);
+    ok = ok && refuse_broken_links(walk->job, folder_name(folder), &req->error) &&
+         add_images(req, &listing);
     for (size_t i = 0; i < listing.count; i++) {
         struct child *child = &listing.children[i];
         if (child->place.folder)
-            ok = ok && walk_folder(walk, child->place.folder, depth + 1, err);
+            ok = ok && walk_folder(req, walk, child->place.folder, depth + 1);
         else if (!child->is_image)
-            ok = ok && add_video(walk->job, child->place.source, err);
+            ok = ok && add_video(req, walk->job, child->place.source);
         place_release(&child->place);
         free(child->name);
     }
@@ -199,14 +200,15 @@ static bool walk_folder(struct walk *walk, struct folder *folder, int depth, str
     return ok;
 }
 
-static bool add_folder(struct job *job, struct folder *folder, struct error *err)
+static bool add_folder(struct request *req, struct job *job, struct folder *folder)
 {
     struct walk walk = {job};
     size_t before = job->input_count;
-    if (!walk_folder(&walk, folder, 0, err))
+    if (!walk_folder(req, &walk, folder, 0))
         return false;
     if (job->input_count == before)
-        return error_set(err, ENOENT, "%s: the directory holds no videos%s", folder_name(folder),
+        return error_set(&req->error, ENOENT, "%s: the directory holds no videos%s",
+                         folder_name(folder),
                          walk.images_left_out ? "; --codec encodes its images"
                          : job->options.encoding.codec != AV_CODEC_ID_NONE ? " or images"
                                                                            : "");
@@ -221,43 +223,43 @@ struct arguments {
     struct place places[OPENED_AT_ONCE]; /* of those in flight, which are consecutive */
 };
 
-static bool open_argument(void *context, int64_t item, struct error *err)
+static bool open_argument(struct request *req, void *context, int64_t item)
 {
     struct arguments *arguments = context;
     const struct call *call = arguments->job->call;
     return text_is(call->arguments[item], "-") ||
-           place_open(call->io, call->arguments[item], SOURCE_HEAD,
-                      &arguments->places[item % OPENED_AT_ONCE], err);
+           place_open(req, call->io, call->arguments[item], SOURCE_HEAD,
+                      &arguments->places[item % OPENED_AT_ONCE]);
 }
 
-static bool add_argument(void *context, int64_t item, struct error *err)
+static bool add_argument(struct request *req, void *context, int64_t item)
 {
     struct arguments *arguments = context;
     struct job *job = arguments->job;
     struct place *place = &arguments->places[item % OPENED_AT_ONCE];
     bool ok;
     if (place->folder)
-        ok = add_folder(job, place->folder, err);
+        ok = add_folder(req, job, place->folder);
     else if (!place->source)
-        ok = add_input(job, INPUT_RAW, "standard input", err) != NULL;
+        ok = add_input(job, INPUT_RAW, "standard input", &req->error) != NULL;
     else if (stills_is_image_name(place->source->name))
-        ok = error_set(err, EREFUSED, "%s: it is an image: give its directory, and --codec",
+        ok = error_set(&req->error, EREFUSED, "%s: it is an image: give its directory, and --codec",
                        place->source->name);
     else
-        ok = add_video(job, place->source, err);
+        ok = add_video(req, job, place->source);
     place_release(place);
     return ok;
 }
 
-static bool add_packed_videos(struct job *job, struct error *err)
+static bool add_packed_videos(struct request *req, struct job *job)
 {
-    struct source *source = source_new(job->call->io, job->call->arguments[0], NULL, err);
+    struct source *source = source_new(job->call->io, job->call->arguments[0], NULL, &req->error);
     if (!source)
         return false;
-    job->old = pack_open(source, err);
-    bool ok = job->old || error_wrap(err, "%s", source->name);
+    job->old = pack_open(req, source);
+    bool ok = job->old || error_wrap(&req->error, "%s", source->name);
     for (int64_t video = 0; ok && video < job->old->video_count; video++) {
-        struct input *input = add_input(job, INPUT_PACKED, source->name, err);
+        struct input *input = add_input(job, INPUT_PACKED, source->name, &req->error);
         if ((ok = input != NULL)) {
             input->payload = pack_video(job->old, video);
             input->size = input->payload.length;
@@ -267,14 +269,14 @@ static bool add_packed_videos(struct job *job, struct error *err)
     return ok;
 }
 
-bool pack_find_inputs(struct job *job, struct error *err)
+bool pack_find_inputs(struct request *req, struct job *job)
 {
     if (job->options.reindex)
-        return add_packed_videos(job, err);
+        return add_packed_videos(req, job);
     struct arguments arguments = {job};
     struct parallel_loop loop = {job->call->argument_count, OPENED_AT_ONCE, &arguments,
                                  open_argument, add_argument};
-    bool ok = parallel_run(&loop, err);
+    bool ok = parallel_run(req, &loop);
     for (size_t i = 0; i < OPENED_AT_ONCE; i++)
         place_release(&arguments.places[i]);
     return ok;

@@ -3,10 +3,10 @@
  * pack_report.c says where they went. */
 #pragma once
 
-#include "core/io/scratch.h"
 #include "core/media/stills.h"
 #include "core/pack/index_writer.h"
 #include "core/pack/pack_writer.h"
+#include "core/storage/scratch.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/progress.h"
 
@@ -65,11 +65,11 @@ struct job {
 int pack_read_options(const struct call *call, struct pack_options *out);
 
 /* Opens every argument and walks every folder, so that a mistyped name costs no time. */
-bool pack_find_inputs(struct job *job, struct error *err);
+bool pack_find_inputs(struct request *req, struct job *job);
 void pack_free_inputs(struct job *job);
 
 /* May run for several inputs at once. */
-bool pack_prepare(struct job *job, struct input *input, struct error *err);
+bool pack_prepare(struct request *req, struct job *job, struct input *input);
 
 /* Makes a line for each video of the current pack, to be printed once that is committed. */
 bool pack_report(const struct job *job, struct buffer *lines, struct error *err);

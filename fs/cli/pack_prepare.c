@@ -1,11 +1,11 @@
 #include "fs/cli/pack_job.h"
 
+#include "core/container/mp4/box.h"
+#include "core/container/mp4/locate.h"
 #include "core/media/remux.h"
-#include "core/media/scan.h"
-#include "core/media/transcode.h"
 #include "core/media/truncation.h"
-#include "core/mp4/box.h"
-#include "core/video/locate.h"
+#include "core/video/scan.h"
+#include "core/write/transcode.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,32 +26,32 @@ static void advance(void *context, int64_t bytes)
 }
 
 /* libavformat would take a pack for its first video. */
-static bool refuse_pack(struct source *source, struct error *err)
+static bool refuse_pack(struct request *req, struct source *source)
 {
     bool is_pack;
-    return pack_detect(source, &is_pack, err) &&
-           (!is_pack ||
-            error_set(err, EREFUSED, "it is a pack, not a video; see --reindex and gopfs merge"));
+    return pack_detect(req, source, &is_pack) &&
+           (!is_pack || error_set(&req->error, EREFUSED,
+                                  "it is a pack, not a video; see --reindex and gopfs merge"));
 }
 
-static bool is_plain_mp4(const struct region *video, bool *plain, struct error *err)
+static bool is_plain_mp4(struct request *req, const struct region *video, bool *plain)
 {
     struct located located;
-    bool ok = locate_moov(video, NULL, &located, err);
+    bool ok = locate_moov(req, video, NULL, &located);
     *plain = ok && !located.moov.failed && box_find(located.moov, "mvex").failed;
     located_free(&located);
     return ok;
 }
 
-static bool choose_treatment(const struct task *task, struct error *err)
+static bool choose_treatment(struct request *req, const struct task *task)
 {
     const struct pack_options *options = &task->job->options;
     struct input *input = task->input;
     if (input->kind == INPUT_VIDEO &&
-        (!refuse_pack(input->payload.source, err) || !truncation_check(&input->payload, err)))
+        (!refuse_pack(req, input->payload.source) || !truncation_check(req, &input->payload)))
         return false;
     bool plain = true;
-    if (options->remux && !is_plain_mp4(&input->payload, &plain, err))
+    if (options->remux && !is_plain_mp4(req, &input->payload, &plain))
         return false;
     input->treatment = options->encoding.codec != AV_CODEC_ID_NONE ? ENCODED
                        : plain                                     ? COPIED
@@ -68,27 +68,27 @@ static void warn_of_streams(const struct task *task, int lost)
 }
 
 /* Counts the streams that a copy leaves out, and checks that the video is all there. */
-static bool survey_streams(const struct region *video, int *count, struct error *err)
+static bool survey_streams(struct request *req, const struct region *video, int *count)
 {
-    struct demux *demux = demux_open(video, DEMUX_STREAM_INFO, err);
+    struct demux *demux = demux_open(req, video, DEMUX_STREAM_INFO);
     if (!demux)
         return false;
     bool has_audio = false;
     for (unsigned i = 0; i < demux->format->nb_streams; i++)
         has_audio |= demux->format->streams[i]->codecpar->codec_type == AVMEDIA_TYPE_AUDIO;
     *count = (int)demux->format->nb_streams - 1 - has_audio;
-    bool ok = truncation_check_frames(demux->video, video->length, err);
+    bool ok = truncation_check_frames(demux->video, video->length, &req->error);
     demux_free(demux);
     return ok;
 }
 
-static bool remux(const struct task *task, int descriptor, struct error *err)
+static bool remux(struct request *req, const struct task *task, int descriptor)
 {
     const struct input *input = task->input;
     struct remux_map map;
     int further;
-    if (!survey_streams(&input->payload, &further, err) ||
-        !remux_write(&input->payload, descriptor, &map, err))
+    if (!survey_streams(req, &input->payload, &further) ||
+        !remux_write(req, &input->payload, descriptor, &map))
         return false;
     free(map.sync_positions);
     warn_of_streams(task, further);
@@ -98,14 +98,14 @@ static bool remux(const struct task *task, int descriptor, struct error *err)
     return true;
 }
 
-static bool transcode(struct task *task, int descriptor, struct error *err)
+static bool transcode(struct request *req, struct task *task, int descriptor)
 {
     struct transcode how = {
         .encoding = task->job->options.encoding, .progress = advance, .context = task};
     struct transcoded result;
     if (cli_flag(task->job->call, "fps"))
         log_warning(&task->io->log, "--fps is for images and raw frames; a video keeps its times");
-    if (!transcode_write(&task->input->payload, &how, descriptor, &result, err))
+    if (!transcode_write(req, &task->input->payload, &how, descriptor, &result))
         return false;
     warn_of_streams(task, result.lost_streams);
     return true;
@@ -119,40 +119,41 @@ static bool fail(const struct task *task, struct error *err)
     return error_wrap(err, "%s", input->name);
 }
 
-static bool write_payload(struct task *task, int descriptor, struct error *err)
+static bool write_payload(struct request *req, struct task *task, int descriptor)
 {
     const struct pack_options *options = &task->job->options;
     const struct input *input = task->input;
     struct stills stills = {task->io,   options->encoding, options->frame_rate,
                             descriptor, advance,           task};
     if (input->kind == INPUT_IMAGES)
-        return stills_encode_images(&stills, input->name, task->job->files + input->first_file,
-                                    (int64_t)input->file_count, err);
+        return stills_encode_images(req, &stills, input->name, task->job->files + input->first_file,
+                                    (int64_t)input->file_count);
     if (input->kind == INPUT_RAW)
-        return stills_encode_raw(&stills, STDIN_FILENO, &options->raw, err) || fail(task, err);
+        return stills_encode_raw(req, &stills, STDIN_FILENO, &options->raw) ||
+               fail(task, &req->error);
     if (input->treatment == ENCODED)
-        return transcode(task, descriptor, err) || fail(task, err);
-    return remux(task, descriptor, err) || fail(task, err);
+        return transcode(req, task, descriptor) || fail(task, &req->error);
+    return remux(req, task, descriptor) || fail(task, &req->error);
 }
 
-static bool make_payload(struct task *task, struct error *err)
+static bool make_payload(struct request *req, struct task *task)
 {
     struct input *input = task->input;
-    input->scratch = scratch_new(task->job->options.output, err);
+    input->scratch = scratch_new(task->job->options.output, &req->error);
     if (!input->scratch)
         return false;
-    if (!write_payload(task, scratch_descriptor(input->scratch), err))
-        return scratch_blame(input->scratch, err);
-    return scratch_read(input->scratch, task->io, &input->payload, err);
+    if (!write_payload(req, task, scratch_descriptor(input->scratch)))
+        return scratch_explain_error(input->scratch, &req->error);
+    return scratch_read(req, input->scratch, task->io, &input->payload);
 }
 
-static bool make_index(struct task *task, struct error *err)
+static bool make_index(struct request *req, struct task *task)
 {
     struct input *input = task->input;
     struct scan scan = {0};
-    bool ok = scan_video_with_progress(&input->payload, advance, task, &scan, err) &&
-              (!scan.keyframes || index_write(scan.keyframes, input->payload.length,
-                                              task->job->options.format, &input->index, err));
+    bool ok = scan_video_with_progress(req, &input->payload, advance, task, &scan) &&
+              (!scan.keyframes || index_write(req, scan.keyframes, input->payload.length,
+                                              task->job->options.format, &input->index));
     if (ok && scan.hidden_sets)
         log_warning(&task->io->log,
                     "%s: its parameter sets change once in band, so later GOPs may decode wrongly; "
@@ -165,16 +166,16 @@ static bool make_index(struct task *task, struct error *err)
     return ok;
 }
 
-bool pack_prepare(struct job *job, struct input *input, struct error *err)
+bool pack_prepare(struct request *req, struct job *job, struct input *input)
 {
     if (job->options.reindex && job->options.format == INDEX_NONE)
         return true;
     struct task task = {job, input, job->call->io, 1};
-    if (!choose_treatment(&task, err))
-        return fail(&task, err);
-    if (input->treatment != COPIED && !make_payload(&task, err))
+    if (!choose_treatment(req, &task))
+        return fail(&task, &req->error);
+    if (input->treatment != COPIED && !make_payload(req, &task))
         return false;
     /* Indexing takes no time at all beside encoding. */
     task.weight = input->treatment == ENCODED ? 0 : 1 - COPY_SHARE;
-    return make_index(&task, err) || fail(&task, err);
+    return make_index(req, &task) || fail(&task, &req->error);
 }

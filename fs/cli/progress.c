@@ -1,7 +1,7 @@
 #include "fs/cli/progress.h"
 
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 #include "fs/cli/cli.h"
 
@@ -77,13 +77,13 @@ void progress_add(struct progress *progress, double done, double bytes)
 {
     if (!progress->wanted)
         return;
-    pthread_mutex_lock(&progress->lock);
+    mutex_lock(&progress->lock);
     progress->done += done;
     progress->bytes += bytes;
     int64_t now = clock_now();
     if (now - progress->drawn_at >= INTERVAL)
         draw(progress, now);
-    pthread_mutex_unlock(&progress->lock);
+    mutex_unlock(&progress->lock);
 }
 
 void progress_add_bytes(void *progress, int64_t bytes)
@@ -93,15 +93,15 @@ void progress_add_bytes(void *progress, int64_t bytes)
 
 void progress_report(struct progress *progress, const struct error *err)
 {
-    pthread_mutex_lock(&progress->lock);
+    mutex_lock(&progress->lock);
     erase(progress);
     cli_fail(err);
-    pthread_mutex_unlock(&progress->lock);
+    mutex_unlock(&progress->lock);
 }
 
 void progress_end(struct progress *progress)
 {
-    pthread_mutex_lock(&progress->lock);
+    mutex_lock(&progress->lock);
     erase(progress);
-    pthread_mutex_unlock(&progress->lock);
+    mutex_unlock(&progress->lock);
 }

@@ -1,9 +1,9 @@
 #include "fs/cli/rewrite_job.h"
 
 #include "core/base/text.h"
-#include "core/media/scan.h"
 #include "core/pack/index.h"
 #include "core/pack/pack_writer.h"
+#include "core/video/scan.h"
 #include "fs/cli/progress.h"
 #include "fs/tree/names.h"
 
@@ -24,28 +24,28 @@ struct job {
     struct progress progress;
 };
 
-static struct video_place place_of(const struct job *job, int64_t video)
+static struct video_location place_of(const struct job *job, int64_t video)
 {
     if (job->pack)
-        return (struct video_place){pack_video(job->pack, video), pack_index(job->pack, video),
-                                    video};
-    return (struct video_place){{job->source, 0, job->source->version.size}, {job->source}, -1};
+        return (struct video_location){pack_video(job->pack, video), pack_index(job->pack, video),
+                                       video};
+    return (struct video_location){{job->source, 0, job->source->version.size}, {job->source}, -1};
 }
 
 /* A truncated pack starts as a video does, so the name of a pack is binding. */
-static bool open_input(struct job *job, struct error *err)
+static bool open_input(struct request *req, struct job *job)
 {
     struct source *source = job->source;
     bool is_pack = name_to_file_type(source->name) == TYPE_PACK;
-    if (!source_open(source, SOURCE_TAIL, err) || (!is_pack && !pack_detect(source, &is_pack, err)))
+    if (!source_open(req, source, SOURCE_TAIL) || (!is_pack && !pack_detect(req, source, &is_pack)))
         return false;
     if (output_replaces(job->writer.output, source))
-        return error_set(err, EINVAL, "it is both an input and the output");
-    if (is_pack && !(job->pack = pack_open(source, err)))
+        return error_set(&req->error, EINVAL, "it is both an input and the output");
+    if (is_pack && !(job->pack = pack_open(req, source)))
         return false;
     job->videos = is_pack ? job->pack->video_count : 1;
-    if (!(job->chosen = allocate((size_t)job->videos, sizeof *job->chosen, err)) ||
-        !(job->frames_needed = allocate((size_t)job->videos, sizeof(int64_t), err)))
+    if (!(job->chosen = allocate((size_t)job->videos, sizeof *job->chosen, &req->error)) ||
+        !(job->frames_needed = allocate((size_t)job->videos, sizeof(int64_t), &req->error)))
         return false;
     for (int64_t i = 0; is_pack && i < job->pack->run_count; i++) {
         const struct pack_run *run = &job->pack->runs[i];
@@ -70,18 +70,18 @@ static bool choose_videos(struct job *job, struct error *err)
     return true;
 }
 
-static bool read_index(const struct video_place *place, struct buffer *out, struct error *err)
+static bool read_index(struct request *req, const struct video_location *place, struct buffer *out)
 {
     struct range all = {0, place->index.length};
     if (all.end == 0)
         return true;
     uint8_t *bytes = buffer_extend(out, (size_t)all.end);
-    return buffer_check(out, err) && region_read_metadata(&place->index, all, bytes, err);
+    return buffer_check(out, &req->error) && region_read_metadata(req, &place->index, all, bytes);
 }
 
 /* An index that we can't read would not fit the new bytes, so it gives way to the default. */
-static bool choose_format(const struct job *job, const struct video_place *place,
-                          enum index_format *format, struct error *err)
+static bool choose_format(struct request *req, const struct job *job,
+                          const struct video_location *place, enum index_format *format)
 {
     *format = job->options.format;
     if (job->options.has_format || !job->pack)
@@ -90,9 +90,9 @@ static bool choose_format(const struct job *job, const struct video_place *place
         *format = INDEX_NONE;
         return true;
     }
-    struct keyframes *old = index_open(&place->index, place->bytes.length, err);
+    struct keyframes *old = index_open(req, &place->index, place->bytes.length);
     if (!old)
-        return err->code == EREFUSED;
+        return req->error.code == EREFUSED;
     if (old->version == 1)
         *format = INDEX_V1;
     else if (text_is(old->compression, "none"))
@@ -102,14 +102,14 @@ static bool choose_format(const struct job *job, const struct video_place *place
 }
 
 /* Sets `frames`, as a scan counts them. */
-static bool make_index(const struct job *job, const struct video_place *place,
-                       const struct region *bytes, int64_t *frames, struct buffer *out,
-                       struct error *err)
+static bool make_index(struct request *req, const struct job *job,
+                       const struct video_location *place, const struct region *bytes,
+                       int64_t *frames, struct buffer *out)
 {
     enum index_format format;
     struct scan scan = {0};
-    bool ok = choose_format(job, place, &format, err) && scan_video(bytes, &scan, err) &&
-              (!scan.keyframes || index_write(scan.keyframes, bytes->length, format, out, err));
+    bool ok = choose_format(req, job, place, &format) && scan_video(req, bytes, &scan) &&
+              (!scan.keyframes || index_write(req, scan.keyframes, bytes->length, format, out));
     if (ok && !scan.keyframes && format != INDEX_NONE)
         log_warning(&job->call->io->log, "%s: no index (%s)", video_name(place).text,
                     scan.obstacle);
@@ -118,22 +118,23 @@ static bool make_index(const struct job *job, const struct video_place *place,
     return ok;
 }
 
-static bool re_encode(struct job *job, int64_t video, const struct patch_request *part,
-                      struct scratch **scratch, struct region *bytes, struct error *err)
+static bool re_encode(struct request *req, struct job *job, int64_t video,
+                      const struct patch_request *part, struct scratch **scratch,
+                      struct region *bytes)
 {
     if (!array_reserve(&job->changes, &job->change_capacity, job->change_count,
-                       sizeof *job->changes, err))
+                       sizeof *job->changes, &req->error))
         return false;
     struct change *change = &job->changes[job->change_count++];
     *change = (struct change){video};
-    struct video_place place = place_of(job, video);
+    struct video_location place = place_of(job, video);
     const struct rewritten *result = &change->result;
     struct transcode how = {job->options.encoding, progress_add_bytes, &job->progress};
-    if (!(*scratch = scratch_new(job->options.output, err)) ||
-        !video_rewrite(&place, &how, part, *scratch, &change->result, err))
+    if (!(*scratch = scratch_new(job->options.output, &req->error)) ||
+        !video_rewrite(req, &place, &how, part, *scratch, &change->result))
         return false;
     if (result->frames < job->frames_needed[video])
-        return error_set(err, EDAMAGED, "its rows need %lld frames, but it has %lld",
+        return error_set(&req->error, EDAMAGED, "its rows need %lld frames, but it has %lld",
                          (long long)job->frames_needed[video], (long long)result->frames);
     if (result->patches.widened)
         log_warning(&job->call->io->log,
@@ -160,9 +161,9 @@ static struct patch_request request_for(const struct job *job, int64_t video)
     return part;
 }
 
-static bool write_video(struct job *job, int64_t video, struct error *err)
+static bool write_video(struct request *req, struct job *job, int64_t video)
 {
-    struct video_place place = place_of(job, video);
+    struct video_location place = place_of(job, video);
     struct patch_request part = request_for(job, video);
     bool whole = !job->options.hot && !job->options.count;
     bool chosen = job->chosen[video] && (whole || part.count);
@@ -170,14 +171,14 @@ static bool write_video(struct job *job, int64_t video, struct error *err)
     struct scratch *scratch = NULL;
     struct buffer index = {0};
     int64_t frames = 0;
-    bool ok = !chosen || re_encode(job, video, whole ? NULL : &part, &scratch, &bytes, err);
+    bool ok = !chosen || re_encode(req, job, video, whole ? NULL : &part, &scratch, &bytes);
     if (ok && job->pack && bytes.source == job->source)
-        ok = read_index(&place, &index, err);
+        ok = read_index(req, &place, &index);
     else
-        ok = ok && make_index(job, &place, &bytes, &frames, &index, err);
-    ok = (ok || error_wrap(err, "%s", video_name(&place).text)) &&
-         pack_writer_add_video(&job->writer, &bytes, buffer_cursor(&index), err) &&
-         (job->pack || pack_writer_add_rows(&job->writer, 0, 0, frames, err));
+        ok = ok && make_index(req, job, &place, &bytes, &frames, &index);
+    ok = (ok || error_wrap(&req->error, "%s", video_name(&place).text)) &&
+         pack_writer_add_video(req, &job->writer, &bytes, buffer_cursor(&index)) &&
+         (job->pack || pack_writer_add_rows(&job->writer, 0, 0, frames, &req->error));
     if (!chosen)
         progress_add_bytes(&job->progress, bytes.length);
     buffer_free(&index);
@@ -185,48 +186,50 @@ static bool write_video(struct job *job, int64_t video, struct error *err)
     return ok;
 }
 
-static bool write_pack(struct job *job, struct error *err)
+static bool write_pack(struct request *req, struct job *job)
 {
     bool ok = true;
     progress_start(&job->progress, "rewrite", (double)job->source->version.size, NULL);
     for (int64_t video = 0; ok && video < job->videos; video++)
-        ok = write_video(job, video, err);
+        ok = write_video(req, job, video);
     for (int64_t i = 0; ok && job->pack && i < job->pack->run_count; i++) {
         const struct pack_run *run = &job->pack->runs[i];
-        ok = pack_writer_add_rows(&job->writer, run->video, run->first_frame, run->rows, err);
+        ok = pack_writer_add_rows(&job->writer, run->video, run->first_frame, run->rows,
+                                  &req->error);
     }
     struct buffer report = {0};
-    ok = ok && pack_writer_finish(&job->writer, err) &&
+    ok = ok && pack_writer_finish(req, &job->writer) &&
          rewrite_report(job->call, job->source, output_size(job->writer.output), job->changes,
-                        job->change_count, &report, err) &&
-         output_commit(job->writer.output, err);
+                        job->change_count, &report, &req->error) &&
+         output_commit(req, job->writer.output);
     progress_end(&job->progress);
-    ok = ok && cli_write_now(&report, err);
+    ok = ok && cli_write_now(&report, &req->error);
     buffer_free(&report);
     return ok;
 }
 
-static bool rewrite(struct job *job, struct error *err)
+static bool rewrite(struct request *req, struct job *job)
 {
     const struct call *call = job->call;
     struct rewrite_options *options = &job->options;
-    job->writer.output = output_new(call->io, options->output, cli_flag(call, "force"), err);
-    if (!job->writer.output || !(job->source = source_new(call->io, call->arguments[0], NULL, err)))
+    job->writer.output = output_new(req, call->io, options->output, cli_flag(call, "force"));
+    if (!job->writer.output ||
+        !(job->source = source_new(call->io, call->arguments[0], NULL, &req->error)))
         return false;
-    if (!open_input(job, err) || !choose_videos(job, err))
-        return error_wrap(err, "%s", job->source->name);
-    return (!options->hot || rewrite_read_heat(options, job->source, job->videos, err)) &&
-           (job->wanted = allocate(options->count, sizeof *job->wanted, err)) &&
-           write_pack(job, err);
+    if (!open_input(req, job) || !choose_videos(job, &req->error))
+        return error_wrap(&req->error, "%s", job->source->name);
+    return (!options->hot || rewrite_read_heat(options, job->source, job->videos, &req->error)) &&
+           (job->wanted = allocate(options->count, sizeof *job->wanted, &req->error)) &&
+           write_pack(req, job);
 }
 
 static int run(struct call *call)
 {
     struct job job = {call};
-    struct error err;
+    struct request *req = call->request;
     int status = rewrite_read_options(call, &job.options);
-    if (status == EXIT_DONE && !rewrite(&job, &err))
-        status = cli_fail(&err);
+    if (status == EXIT_DONE && !rewrite(req, &job))
+        status = cli_fail(&req->error);
     output_free(job.writer.output);
     pack_writer_free(&job.writer);
     for (size_t i = 0; i < job.change_count; i++)

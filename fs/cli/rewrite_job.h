@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/pack/index_writer.h"
-#include "core/video/rewrite.h"
+#include "core/write/rewrite_video.h"
 #include "fs/cli/cli.h"
 
 /* A stretch that --frames or --hot names. */

@@ -1,7 +1,7 @@
 #include "fs/cli/rewrite_job.h"
 
+#include "core/base/lines.h"
 #include "core/base/text.h"
-#include "core/io/folders/lines.h"
 #include "fs/cli/writing.h"
 
 static bool add_stretch(struct rewrite_options *options, struct stretch stretch, struct error *err)

@@ -2,8 +2,8 @@
 
 #include "core/pack/blob_check.h"
 #include "core/pack/pack.h"
+#include "fs/cli/for_each_video.h"
 #include "fs/cli/progress.h"
-#include "fs/cli/survey.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,20 +25,21 @@ struct video_progress {
     double bytes, done;
 };
 
-static bool count_video(void *context, struct node *node, const struct error *failure,
-                        struct error *err)
+static bool count_video(struct request *req, void *context, struct node *node,
+                        const struct error *failure)
 {
     struct audit *audit = context;
     audit->total += !failure;
     audit->has_blobs |= node_is_blob(node);
-    return !audit->decode || !node_is_blob(node) || node_blob_videos(node, count_video, audit, err);
+    return !audit->decode || !node_is_blob(node) || node_blob_videos(req, node, count_video, audit);
 }
 
 static void start_progress(void *context, struct node *root)
 {
     struct audit *audit = context;
+    struct request counting = request_root();
     if (progress_is_wanted())
-        tree_walk(root, count_video, audit, &(struct error){0});
+        tree_walk(&counting, root, count_video, audit);
     progress_start(&audit->progress, "verify", (double)audit->total,
                    audit->has_blobs    ? "videos and blob files"
                    : audit->total == 1 ? "video"
@@ -52,29 +53,29 @@ static void advance(void *context, double share)
     progress_add(video->progress, share, share * video->bytes);
 }
 
-static bool check_video(void *context, struct finding *finding, struct error *err)
+static bool check_video(struct request *req, void *context, struct finding *finding)
 {
     struct audit *audit = context;
     struct video_progress progress = {&audit->progress, (double)finding->place.bytes.length};
     struct verification how = {audit->decode, advance, &progress};
-    bool ok = video_verify(&finding->place, &how, &finding->frames, err);
+    bool ok = video_verify(req, &finding->place, &how, &finding->frames);
     progress_add(&audit->progress, 1 - progress.done, 0);
     return ok;
 }
 
-static bool count_bytes(void *context, struct cursor bytes, struct error *err)
+static bool count_bytes(struct request *req, void *context, struct cursor bytes)
 {
-    (void)err;
+    (void)req;
     advance(context, (double)bytes.left / ((struct video_progress *)context)->bytes);
     return true;
 }
 
-static bool check_blob(void *context, const struct blob *blob, struct blob_type type,
-                       struct error *err)
+static bool check_blob(struct request *req, void *context, const struct blob *blob,
+                       struct blob_type type)
 {
     struct audit *audit = context;
     struct video_progress progress = {&audit->progress, (double)blob->source->version.size};
-    bool ok = blob_verify(blob, type.shape, &(struct blob_tap){count_bytes, &progress}, err);
+    bool ok = blob_verify(req, blob, type.shape, &(struct blob_tap){count_bytes, &progress});
     progress_add(&audit->progress, 1 - progress.done, 0);
     return ok;
 }
@@ -92,14 +93,15 @@ static int64_t last_frame_of(const struct pack_run *run)
     return run->first_frame + (run->rows - 1);
 }
 
-static bool enter_pack(struct audit *audit, struct source *source, struct error *err)
+static bool enter_pack(struct request *req, struct audit *audit, struct source *source)
 {
     if (audit->furthest && digest_equal(audit->pack->source->id, source->id))
         return true;
     leave_pack(audit);
-    const struct pack *pack = audit->pack = pack_open(source, err);
+    const struct pack *pack = audit->pack = pack_open(req, source);
     if (pack)
-        audit->furthest = allocate((size_t)pack->video_count, sizeof(struct pack_run *), err);
+        audit->furthest =
+            allocate((size_t)pack->video_count, sizeof(struct pack_run *), &req->error);
     for (int64_t i = 0; audit->furthest && i < pack->run_count; i++) {
         const struct pack_run *run = &pack->runs[i];
         if (run->video >= 0 && (!audit->furthest[run->video] ||
@@ -109,31 +111,34 @@ static bool enter_pack(struct audit *audit, struct source *source, struct error 
     return audit->furthest != NULL;
 }
 
-static bool check_rows(struct audit *audit, const struct finding *video, struct error *err)
+static bool check_rows(struct request *req, struct audit *audit, const struct finding *video)
 {
     if (node_is_blob(video->node) || video->place.number < 0 ||
         node_is_blob(node_parent(video->node)))
         return true;
-    if (!enter_pack(audit, video->place.bytes.source, err))
+    if (!enter_pack(req, audit, video->place.bytes.source))
         return false;
     const struct pack_run *run = audit->furthest[video->place.number];
     if (!run || last_frame_of(run) < video->frames)
         return true;
     int64_t frame = max64(run->first_frame, video->frames);
     int64_t row = run->first_row + (frame - run->first_frame);
-    return error_set(err, EDAMAGED, "row %lld is its frame %lld, but it has only %lld frames",
-                     (long long)row, (long long)frame, (long long)video->frames);
+    return error_set(&req->error, EDAMAGED,
+                     "row %lld is its frame %lld, but it has only %lld frames", (long long)row,
+                     (long long)frame, (long long)video->frames);
 }
 
-static bool report(void *context, struct finding *finding, struct error *err)
+static bool report(struct request *req, void *context, struct finding *finding)
 {
-    (void)err;
     struct audit *audit = context;
     struct error *failure = &finding->failure;
     audit->checked++;
-    if (!finding->failed && (check_rows(audit, finding, failure) ||
-                             error_wrap(failure, "%s", video_name(&finding->place).text)))
-        return true;
+    if (!finding->failed) {
+        if (check_rows(req, audit, finding))
+            return true;
+        *failure = req->error;
+        error_prefix(failure, "%s", video_name(&finding->place).text);
+    }
     audit->failed++;
     progress_report(&audit->progress, failure);
     return true;
@@ -168,12 +173,12 @@ static int run(struct call *call)
                             .examine_blob = check_blob,
                             .finish = check_tables,
                             .with_blob_videos = audit.decode};
-    struct error err;
-    bool ok = survey_run(call, &survey, &err);
+    struct request *req = call->request;
+    bool ok = survey_run(req, call, &survey);
     progress_end(&audit.progress);
     leave_pack(&audit);
     if (!ok)
-        return cli_fail(&err);
+        return cli_fail(&req->error);
     printf("%lld ok, %lld failed\n", (long long)(audit.checked - audit.failed),
            (long long)audit.failed);
     return audit.failed ? EXIT_FAILED : EXIT_DONE;

@@ -139,9 +139,9 @@ static struct inode *find(struct inodes *inodes, const struct inode *parent, con
 struct inode *inodes_find(struct inodes *inodes, struct inode *parent, const char *name)
 {
     uint64_t hash = node_inode_of(parent->node, name);
-    pthread_mutex_lock(&inodes->lock);
+    mutex_lock(&inodes->lock);
     struct inode *inode = find(inodes, parent, name, hash);
-    pthread_mutex_unlock(&inodes->lock);
+    mutex_unlock(&inodes->lock);
     return inode;
 }
 
@@ -162,14 +162,14 @@ struct inode *inodes_add(struct inodes *inodes, struct inode *parent, struct nod
                          struct error *err)
 {
     struct node_status status = node_status(node);
-    pthread_mutex_lock(&inodes->lock);
+    mutex_lock(&inodes->lock);
     struct inode *inode = find(inodes, parent, node_name(node), status.inode);
     if (!inode && (inode = allocate(1, sizeof *inode, err))) {
         *inode = (struct inode){node_retain(node), parent, .hash = status.inode, .references = 1,
                                 .is_directory = status.type == NODE_DIRECTORY};
         insert(inodes, inode);
     }
-    pthread_mutex_unlock(&inodes->lock);
+    mutex_unlock(&inodes->lock);
     return inode;
 }
 
@@ -189,28 +189,28 @@ static void take_out(struct inodes *inodes, struct inode *inode)
 void inodes_forget(struct inodes *inodes, struct inode *inode, uint64_t references)
 {
     struct inode *gone = NULL;
-    pthread_mutex_lock(&inodes->lock);
+    mutex_lock(&inodes->lock);
     for (; inode != &inodes->root && (inode->references -= references) == 0; references = 1) {
         take_out(inodes, inode);
         inode->chain = gone;
         gone = inode;
         inode = inode->parent;
     }
-    pthread_mutex_unlock(&inodes->lock);
+    mutex_unlock(&inodes->lock);
     free_chain(gone);
 }
 
 int64_t inodes_excess(struct inodes *inodes)
 {
-    pthread_mutex_lock(&inodes->lock);
+    mutex_lock(&inodes->lock);
     int64_t excess = inodes->bytes > inodes->limit ? inodes->bytes - inodes->limit / 8 * 7 : 0;
-    pthread_mutex_unlock(&inodes->lock);
+    mutex_unlock(&inodes->lock);
     return excess;
 }
 
 size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most)
 {
-    pthread_mutex_lock(&inodes->lock);
+    mutex_lock(&inodes->lock);
     bool crowded = inodes->bytes - inodes->files.bytes > inodes->limit / 2;
     bool directories = crowded && inodes->directories.bytes > inodes->files.bytes;
     struct queue *queue = directories ? &inodes->directories : &inodes->files;
@@ -221,6 +221,6 @@ size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most
         dequeue(inodes, out[i]);
         enqueue(inodes, out[i]);
     }
-    pthread_mutex_unlock(&inodes->lock);
+    mutex_unlock(&inodes->lock);
     return count;
 }

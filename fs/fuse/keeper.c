@@ -1,6 +1,6 @@
 #include "fs/fuse/server.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 
 #include <linux/fuse.h>
 #include <unistd.h>
@@ -96,10 +96,10 @@ static void *keep(void *argument)
             freed = shed(server);
     }
     /* Ending the loop is this thread's job, because an invalidation needs the workers alive. */
-    server->io->stopping = true;
+    request_cancel(&server->lifetime);
     if (!keeper->loop_ended)
         fuse_session_exit(server->session);
-    for (; !keeper->loop_ended; clock_sleep(PAUSE))
+    for (; !keeper->loop_ended; nanosleep(&(struct timespec){.tv_nsec = PAUSE}, NULL))
         pthread_kill(keeper->main_thread, WAKE_LOOP);
     return NULL;
 }

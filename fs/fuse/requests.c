@@ -1,7 +1,7 @@
 /* The kernel's requests, answered from the tree. */
 #include "fs/fuse/server.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -17,10 +17,11 @@ static const mode_t modes[] = {
     [NODE_LINK] = S_IFLNK | 0777,
 };
 
-static struct server *begin(fuse_req_t request)
+static struct server *begin(struct request *req, fuse_req_t request)
 {
     struct server *server = fuse_req_userdata(request);
-    deadline_set(clock_now() + server->io->options.timeout);
+    *req = request_child(&server->lifetime);
+    request_renew(req, server->io->options.timeout);
     return server;
 }
 
@@ -62,13 +63,14 @@ static struct fuse_entry_param entry_of(const struct server *server, const struc
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name)
 {
-    struct server *server = begin(request);
+    struct request own, *req = &own;
+    struct server *server = begin(req, request);
     struct inode *parent = inodes_get(server->inodes, parent_id);
     struct inode *inode = inodes_find(server->inodes, parent, name);
-    struct error err;
+
     if (!inode) {
-        struct node *node = node_lookup(parent->node, name, &err);
-        inode = node ? inodes_add(server->inodes, parent, node, &err) : NULL;
+        struct node *node = node_lookup(req, parent->node, name);
+        inode = node ? inodes_add(server->inodes, parent, node, &req->error) : NULL;
         node_release(node);
     }
     if (inode) {
@@ -76,11 +78,11 @@ static void on_lookup(fuse_req_t request, fuse_ino_t parent_id, const char *name
         if (fuse_reply_entry(request, &entry) != 0)
             inodes_forget(server->inodes, inode, 1);
         keeper_check(server);
-    } else if (err.code == ENOENT) {
+    } else if (req->error.code == ENOENT) {
         /* As an error, which the kernel doesn't keep: a folder may gain the name. */
         fuse_reply_err(request, ENOENT);
     } else {
-        fail(server, request, &err);
+        fail(server, request, &req->error);
     }
 }
 
@@ -101,15 +103,16 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 
 static void on_readlink(fuse_req_t request, fuse_ino_t id)
 {
-    struct server *server = begin(request);
+    struct request own, *req = &own;
+    struct server *server = begin(req, request);
     struct node *node = inodes_get(server->inodes, id)->node;
     char target[PATH_MAX] = "";
     struct range all = {0, min64(node_status(node).size, PATH_MAX - 1)};
-    struct error err;
-    if (node_read(node, all, target, &err))
+
+    if (node_read(req, node, all, target))
         fuse_reply_readlink(request, target);
     else
-        fail(server, request, &err);
+        fail(server, request, &req->error);
 }
 
 /* After ENOSYS the kernel opens files by itself, and keeps their pages. */
@@ -129,24 +132,25 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
                     struct fuse_file_info *file)
 {
     (void)file;
-    struct server *server = begin(request);
+    struct request own, *req = &own;
+    struct server *server = begin(req, request);
     struct node *node = inodes_get(server->inodes, id)->node;
     int64_t file_size = node_status(node).size, start = min64(offset, file_size);
     struct range range = {start, start + min64((int64_t)size, file_size - start)};
     struct read_request asked = {id, fuse_req_ctx(request)->pid, {start, start + (int64_t)size}};
-    int code = repeats_answer(&server->repeats, &asked);
+    int code = failed_reads_answer(&server->repeats, &asked);
     if (code) {
         fuse_reply_err(request, code);
         return;
     }
-    struct error err;
+
     struct iovec bytes = {malloc((size_t)range_length(range) + 1), (size_t)range_length(range)};
-    if (bytes.iov_base ? node_read(node, range, bytes.iov_base, &err) : error_memory(&err))
+    if (bytes.iov_base ? node_read(req, node, range, bytes.iov_base) : error_memory(&req->error))
         fuse_reply_iov(request, &bytes, 1);
-    else if (repeats_note_failure(&server->repeats, &asked, errno_for(&err)))
-        fail(server, request, &err);
+    else if (failed_reads_note_failure(&server->repeats, &asked, errno_for(&req->error)))
+        fail(server, request, &req->error);
     else
-        fuse_reply_err(request, errno_for(&err));
+        fuse_reply_err(request, errno_for(&req->error));
     free(bytes.iov_base);
 }
 
@@ -192,7 +196,7 @@ static bool put_listed(void *context, const struct entry *entry)
                      entry->next + DOT_ENTRIES);
 }
 
-static bool fill_page(struct page *page, off_t offset, struct error *err)
+static bool fill_page(struct request *req, struct page *page, off_t offset)
 {
     struct node *node = page->directory->node;
     for (; offset < DOT_ENTRIES; offset++) {
@@ -201,21 +205,22 @@ static bool fill_page(struct page *page, off_t offset, struct error *err)
         if (!put_entry(page, &entry, node_status(dot).inode, offset + 1))
             return true;
     }
-    return node_list(node, &(struct listing){offset - DOT_ENTRIES, page->plus, put_listed, page},
-                     err);
+    return node_list(req, node,
+                     &(struct listing){offset - DOT_ENTRIES, page->plus, put_listed, page});
 }
 
 static void list(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, bool plus)
 {
-    struct server *server = begin(request);
+    struct request own, *req = &own;
+    struct server *server = begin(req, request);
     struct page page = {server, request, inodes_get(server->inodes, id), plus, malloc(size), size};
-    struct error err;
-    bool ok = page.data ? fill_page(&page, offset, &err) : error_memory(&err);
+
+    bool ok = page.data ? fill_page(req, &page, offset) : error_memory(&req->error);
     /* Inodes that were counted must reach the kernel. It then asks for the rest. */
     if (ok || page.inodes)
         fuse_reply_buf(request, page.data, page.used);
     else
-        fail(server, request, &err);
+        fail(server, request, &req->error);
     free(page.data);
     keeper_check(server);
 }

@@ -3,8 +3,8 @@
 
 #define FUSE_USE_VERSION 312
 
+#include "fs/fuse/failed_reads.h"
 #include "fs/fuse/inodes.h"
-#include "fs/fuse/repeats.h"
 #include "fs/fuse/session.h"
 
 #include <fuse_lowlevel.h>
@@ -20,10 +20,11 @@ struct keeper {
 struct server {
     const struct mounting *mounting;
     struct io *io;
+    struct request lifetime;
     struct fuse_session *session;
     struct inodes *inodes;
     struct keeper keeper;
-    struct repeats repeats;
+    struct failed_reads repeats;
     uid_t owner;
     gid_t group;
     unsigned max_read;

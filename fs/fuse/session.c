@@ -190,7 +190,7 @@ static bool serve(struct server *server, struct error *err)
 bool session_run(const struct mounting *mounting, struct error *err)
 {
     struct server server = {mounting, mounting->io, .owner = getuid(), .group = getgid()};
-    repeats_init(&server.repeats);
+    failed_reads_init(&server.repeats);
     server.inodes =
         inodes_new(tree_root(mounting->tree), cache_limit(server.io->cache) / INODES_SHARE, err);
     bool ok = server.inodes &&

@@ -51,9 +51,9 @@ static const char readme[] =
     ".gopfs/stats.json counts requests, bytes, cache hits and memory.\n"
     ".gopfs/heat.jsonl counts the frames that were read, for `gopfs rewrite --hot`.\n";
 
-static struct node *make_readme(struct slot slot, struct error *err)
+static struct node *make_readme(struct request *req, struct slot slot)
 {
-    return text_node(slot, &text_file, readme, err);
+    return text_node(slot, &text_file, readme, &req->error);
 }
 
 static json_t *describe_stats(struct tree *tree)
@@ -83,26 +83,26 @@ static json_t *describe_stats(struct tree *tree)
     return stats;
 }
 
-static struct node *make_stats(struct slot slot, struct error *err)
+static struct node *make_stats(struct request *req, struct slot slot)
 {
     struct buffer text = {0};
     struct node *node = NULL;
-    if (json_write(describe_stats(slot.tree), true, &text, err)) {
+    if (json_write(describe_stats(slot.tree), true, &text, &req->error)) {
         text.size--;
         buffer_printf(&text, "%*s", STATS_SIZE - (int)text.size, "\n");
-        if (buffer_check(&text, err))
-            node = text_node(slot, &changing_text_file, buffer_text(&text), err);
+        if (buffer_check(&text, &req->error))
+            node = text_node(slot, &changing_text_file, buffer_text(&text), &req->error);
     }
     buffer_free(&text);
     return node;
 }
 
-static struct node *make_heat(struct slot slot, struct error *err)
+static struct node *make_heat(struct request *req, struct slot slot)
 {
     struct buffer text = {0};
     struct node *node = NULL;
-    if (heat_write(slot.tree->heat, &text, err))
-        node = text_node(slot, &changing_text_file, buffer_text(&text), err);
+    if (heat_write(slot.tree->heat, &text, &req->error))
+        node = text_node(slot, &changing_text_file, buffer_text(&text), &req->error);
     buffer_free(&text);
     return node;
 }
@@ -114,17 +114,17 @@ static const struct member members[] = {
     {0},
 };
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
-    return members_lookup(members, directory, name, err);
+    return members_lookup(req, members, directory, name);
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
     (void)directory;
-    (void)err;
+    (void)req;
     members_list(members, 0, listing);
     return true;
 }
 
-const struct node_kind about_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};
+const struct node_ops about_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};

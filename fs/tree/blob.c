@@ -8,7 +8,7 @@
 
 enum { LARGEST_CHECKED = 16 << 20 };
 
-static bool read_value(struct node *node, struct range range, void *out, struct error *err)
+static bool read_value(struct request *req, struct node *node, struct range range, void *out)
 {
     const struct stored_value *value = node_data(node);
     while (!node->source)
@@ -17,25 +17,25 @@ static bool read_value(struct node *node, struct range range, void *out, struct 
     /* Whoever reads a damaged value to its end gets an error. */
     if (value->is_entry && piece.range.end == value->bytes.end &&
         range_length(value->bytes) <= LARGEST_CHECKED)
-        return blob_read_checked(node->source, &value->plan, piece, err);
-    return fetch_pieces(node->source, &value->plan, &piece, 1, err);
+        return blob_read_checked(req, node->source, &value->plan, piece);
+    return fetch_pieces(req, node->source, &value->plan, &piece, 1);
 }
 
 struct node *value_node(struct slot slot, const struct stored_value *value, struct error *err)
 {
-    static const struct node_kind kind = {NODE_FILE, .read = read_value};
+    static const struct node_ops kind = {NODE_FILE, .read = read_value};
     struct node_parts parts = {&kind, range_length(value->bytes), .data = value, sizeof *value};
     return node_new(slot, &parts, err);
 }
 
-static bool find_format(const struct blob *blob, int64_t row, struct value_format *format,
-                        struct error *err)
+static bool find_format(struct request *req, const struct blob *blob, int64_t row,
+                        struct value_format *format)
 {
     uint8_t head[VALUE_HEAD_SIZE];
     struct region value = blob_value(blob, row);
     struct range range = {0, min64(value.length, sizeof head)};
-    if (!region_read_metadata(&value, range, head, err))
-        return source_failed(err);
+    if (!region_read_metadata(req, &value, range, head))
+        return source_failed(&req->error);
     *format = value_format_of(cursor_of(head, (size_t)range.end));
     return true;
 }
@@ -47,7 +47,7 @@ struct sample {
     struct value_format format;
 };
 
-static void *load_sample(void *context, struct error *err)
+static void *load_sample(struct request *req, void *context)
 {
     const struct blob *blob = context;
     struct sample found = {.cached.cost = sizeof found,
@@ -55,10 +55,10 @@ static void *load_sample(void *context, struct error *err)
     int64_t row = 0;
     while (row < blob->row_count && blob_value(blob, row).length <= 0)
         row++;
-    if (!blob_find_shape(blob, &found.shape, err) ||
-        (row < blob->row_count && !find_format(blob, row, &found.format, err)))
+    if (!blob_find_shape(req, blob, &found.shape) ||
+        (row < blob->row_count && !find_format(req, blob, row, &found.format)))
         return NULL;
-    struct sample *sample = allocate(1, sizeof *sample, err);
+    struct sample *sample = allocate(1, sizeof *sample, &req->error);
     if (sample)
         *sample = found;
     return sample;
@@ -77,19 +77,19 @@ static bool is_nested(const struct view *view)
 }
 
 /* Release the view's blob even if this fails. */
-static bool view_open(struct view *view, struct source *source, struct blob_type type,
-                      bool with_format, struct error *err)
+static bool view_open(struct request *req, struct view *view, struct source *source,
+                      struct blob_type type, bool with_format)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_sample, free};
-    *view = (struct view){blob_open(source, err), type};
+    *view = (struct view){blob_open(req, source), type};
     if (!view->blob)
-        return source_failed(err);
+        return source_failed(&req->error);
     if (is_nested(view) || (type.shape == BLOB_SCALAR && !with_format))
         return true;
     struct sample *sample =
-        cache_get(source->io->cache, &(struct cache_key){&kind, source->id}, view->blob, err);
+        cache_get(req, source->io->cache, &(struct cache_key){&kind, source->id}, view->blob);
     if (!sample)
-        return source_failed(err);
+        return source_failed(&req->error);
     if (type.shape == BLOB_UNKNOWN)
         view->type.shape = sample->shape;
     view->format = sample->format;
@@ -97,10 +97,11 @@ static bool view_open(struct view *view, struct source *source, struct blob_type
     return true;
 }
 
-static bool view_of(struct view *view, struct node *directory, bool with_format, struct error *err)
+static bool view_of(struct request *req, struct view *view, struct node *directory,
+                    bool with_format)
 {
     const struct blob_type *type = node_data(directory);
-    return view_open(view, directory->source, *type, with_format, err);
+    return view_open(req, view, directory->source, *type, with_format);
 }
 
 static struct numbered_name listed_name(const struct view *view, int64_t row)
@@ -119,24 +120,25 @@ static bool check_has_value(const struct blob *blob, int64_t row, struct error *
            error_set(err, ENOENT, "the row is %s", kind == BLOB_NULL ? "NULL" : "a placeholder");
 }
 
-bool blob_row_name(struct source *source, struct blob_type type, int64_t row,
-                   struct numbered_name *name, struct error *err)
+bool blob_row_name(struct request *req, struct source *source, struct blob_type type, int64_t row,
+                   struct numbered_name *name)
 {
     struct view view;
-    bool ok = view_open(&view, source, type, true, err) && check_has_value(view.blob, row, err);
+    bool ok =
+        view_open(req, &view, source, type, true) && check_has_value(view.blob, row, &req->error);
     if (ok)
         *name = listed_name(&view, row);
     cache_release(view.blob);
     return ok;
 }
 
-static struct node *make_summary(struct slot slot, struct error *err)
+static struct node *make_summary(struct request *req, struct slot slot)
 {
     static const char *const shapes[] = {
         [BLOB_SCALAR] = "blob", [BLOB_ARRAY] = "array", [BLOB_MAP] = "map"};
     struct view view;
     struct node *node = NULL;
-    if (view_of(&view, slot.parent, false, err)) {
+    if (view_of(req, &view, slot.parent, false)) {
         const struct blob *blob = view.blob;
         const char *shape = shapes[view.type.shape];
         int64_t absent = blob->null_count + blob->placeholder_count;
@@ -148,7 +150,7 @@ static struct node *make_summary(struct slot slot, struct error *err)
         json_put(&summary, "placeholders", json_integer(blob->placeholder_count));
         json_put(&summary, "bytes", json_integer(blob->source->version.size));
         json_put(&summary, "uri", json_text(slot.parent->source->name));
-        node = json_node(slot, summary, err);
+        node = json_node(slot, summary, &req->error);
     }
     cache_release(view.blob);
     return node;
@@ -170,54 +172,54 @@ static struct node *listed_node(struct slot slot, const struct view *view, int64
 static struct node *value_directory(struct slot slot, const struct blob *blob, int64_t row,
                                     struct error *err)
 {
-    struct video_place place = {blob_value(blob, row), .number = row};
+    struct video_location place = {blob_value(blob, row), .number = row};
     /* The cached index may have come through another handle on the same bytes. */
     place.bytes.source = place.index.source = slot.parent->source;
     return video_node(slot, &place, err);
 }
 
-static struct node *video_value_node(struct slot slot, const struct blob *blob, int64_t row,
-                                     struct error *err)
+static struct node *video_value_node(struct request *req, struct slot slot, const struct blob *blob,
+                                     int64_t row)
 {
     struct value_format format = {0};
-    if (!find_format(blob, row, &format, err))
+    if (!find_format(req, blob, row, &format))
         return NULL;
     if (format.is_video)
-        return value_directory(slot, blob, row, err);
-    error_format(err, ENOENT, "the value is no video; its file's name needs an extension");
+        return value_directory(slot, blob, row, &req->error);
+    error_format(&req->error, ENOENT, "the value is no video; its file's name needs an extension");
     return NULL;
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     int64_t row;
     const char *dot = strchr(name, '.');
     if (!name_to_number(name, dot ? dot : "", &row))
-        return members_lookup(members, directory, name, err);
+        return members_lookup(req, members, directory, name);
     struct slot slot = slot_in(directory, name);
     struct view view;
     struct node *node = NULL;
-    if (view_of(&view, directory, false, err) && check_has_value(view.blob, row, err)) {
+    if (view_of(req, &view, directory, false) && check_has_value(view.blob, row, &req->error)) {
         if (is_nested(&view) ? !dot : dot && dot[1])
-            node = listed_node(slot, &view, row, err);
+            node = listed_node(slot, &view, row, &req->error);
         else
-            node = dot ? node_absent(err) : video_value_node(slot, view.blob, row, err);
+            node = dot ? node_absent(&req->error) : video_value_node(req, slot, view.blob, row);
     }
     cache_release(view.blob);
     return node;
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
     struct view view;
-    bool ok = view_of(&view, directory, true, err), more = ok;
+    bool ok = view_of(req, &view, directory, true), more = ok;
     for (int64_t row = listing->position; more && row < view.blob->row_count; row++) {
         if (blob_kind_of(view.blob, row) != BLOB_VALUE)
             continue;
         struct numbered_name name = listed_name(&view, row);
         struct entry entry = {name.text, is_nested(&view) ? NODE_DIRECTORY : NODE_FILE, row + 1};
         if (listing->with_nodes)
-            entry.node = listed_node(slot_in(directory, name.text), &view, row, err);
+            entry.node = listed_node(slot_in(directory, name.text), &view, row, &req->error);
         more = listing_show(listing, &entry);
     }
     if (more)
@@ -226,7 +228,7 @@ static bool list(struct node *directory, const struct listing *listing, struct e
     return ok;
 }
 
-static const struct node_kind blob_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};
+static const struct node_ops blob_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};
 
 struct node *blob_node(struct slot slot, struct source *source, struct blob_type type,
                        struct error *err)
@@ -240,30 +242,30 @@ bool node_is_blob(const struct node *node)
     return node->kind == &blob_directory;
 }
 
-struct blob *node_blob(struct node *node, struct blob_type *type, struct error *err)
+struct blob *node_blob(struct request *req, struct node *node, struct blob_type *type)
 {
     *type = *(const struct blob_type *)node_data(node);
-    struct blob *blob = blob_open(node->source, err);
+    struct blob *blob = blob_open(req, node->source);
     if (!blob)
-        error_prefix(err, "%s", node->source->name);
+        error_prefix(&req->error, "%s", node->source->name);
     return blob;
 }
 
-bool node_blob_videos(struct node *node,
-                      bool (*visit)(void *context, struct node *node, const struct error *failure,
-                                    struct error *err),
-                      void *context, struct error *err)
+bool node_blob_videos(struct request *req, struct node *node,
+                      bool (*visit)(struct request *req, void *context, struct node *node,
+                                    const struct error *failure),
+                      void *context)
 {
     struct view view;
-    struct error left_to_node_blob;
+    struct request left_to_node_blob = request_child(req);
     bool ok = true;
-    bool has_videos = view_of(&view, node, true, &left_to_node_blob) && view.format.is_video;
+    bool has_videos = view_of(&left_to_node_blob, &view, node, true) && view.format.is_video;
     for (int64_t row = 0; ok && has_videos && row < view.blob->row_count; row++) {
         if (blob_value(view.blob, row).length <= 0)
             continue;
         struct numbered_name name = name_of_number(row, VIDEO_DIGITS, "");
-        struct node *video = value_directory(slot_in(node, name.text), view.blob, row, err);
-        ok = video && visit(context, video, NULL, err);
+        struct node *video = value_directory(slot_in(node, name.text), view.blob, row, &req->error);
+        ok = video && visit(req, context, video, NULL);
         node_release(video);
     }
     cache_release(view.blob);

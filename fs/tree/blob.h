@@ -1,7 +1,7 @@
 /* The directory of a `.blob` file, for the files that define kinds of node. */
 #pragma once
 
-#include "core/io/fetch.h"
+#include "core/io/read.h"
 #include "core/pack/blob.h"
 #include "fs/tree/names.h"
 #include "fs/tree/node.h"
@@ -12,8 +12,8 @@ struct node *blob_node(struct slot slot, struct source *source, struct blob_type
 
 /* The name that such a directory lists for a row: "000077.jpg", or "000077" for an array or a map.
  * ENOENT if the row is out of range, NULL or a placeholder; EGONE if the source is. */
-bool blob_row_name(struct source *source, struct blob_type type, int64_t row,
-                   struct numbered_name *name, struct error *err);
+bool blob_row_name(struct request *req, struct source *source, struct blob_type type, int64_t row,
+                   struct numbered_name *name);
 
 /* A file that is the `bytes` of a source, fetched by `plan`. */
 struct stored_value {

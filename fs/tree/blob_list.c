@@ -21,18 +21,18 @@ struct elements {
 };
 
 /* Close them even if this fails. */
-static bool elements_open(struct elements *all, struct node *directory, struct error *err)
+static bool elements_open(struct request *req, struct elements *all, struct node *directory)
 {
     const struct list_data *data = node_data(directory);
-    *all = (struct elements){data->row, blob_open(directory->parent->source, err)};
+    *all = (struct elements){data->row, blob_open(req, directory->parent->source)};
     if (all->blob)
-        all->list = blob_list_open(all->blob, data->row, data->type.shape, err);
+        all->list = blob_list_open(req, all->blob, data->row, data->type.shape);
     if (!all->list) {
-        source_failed(err);
+        source_failed(&req->error);
         return false;
     }
     return data->type.shape != BLOB_MAP ||
-           (all->names = key_names_open(all->blob, data->row, all->list, data->type.key, err));
+           (all->names = key_names_open(req, all->blob, data->row, all->list, data->type.key));
 }
 
 static void elements_close(struct elements *all)
@@ -68,36 +68,37 @@ static bool find_element(const struct elements *all, const char *name, int64_t *
            error_set(err, ENOENT, "the element is NULL");
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     struct elements all;
     struct node *node = NULL;
     int64_t element = 0;
-    if (elements_open(&all, directory, err) && find_element(&all, name, &element, err))
-        node = element_node(slot_in(directory, name), &all, element, err);
+    if (elements_open(req, &all, directory) && find_element(&all, name, &element, &req->error))
+        node = element_node(slot_in(directory, name), &all, element, &req->error);
     elements_close(&all);
     return node;
 }
 
 /* That of the first element that isn't empty. */
-static bool find_format(const struct elements *all, struct value_format *format, struct error *err)
+static bool find_format(struct request *req, const struct elements *all,
+                        struct value_format *format)
 {
     const int64_t *offsets = all->list->values.offsets;
     int64_t after;
     FIND_FIRST(after, 0, all->list->count, offsets[at] > offsets[0]);
     uint8_t head[VALUE_HEAD_SIZE];
     struct range range = {offsets[0], min64(offsets[after], offsets[0] + VALUE_HEAD_SIZE)};
-    if (!blob_peek(all->blob, all->row, range, head, err))
-        return source_failed(err);
+    if (!blob_peek(req, all->blob, all->row, range, head))
+        return source_failed(&req->error);
     *format = value_format_of(cursor_of(head, (size_t)range_length(range)));
     return true;
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
     struct elements all;
     struct value_format format;
-    bool ok = elements_open(&all, directory, err) && find_format(&all, &format, err), more = ok;
+    bool ok = elements_open(req, &all, directory) && find_format(req, &all, &format), more = ok;
     for (int64_t element = listing->position; more && element < all.list->count; element++) {
         if (all.list->values.kinds[element] != BLOB_VALUE)
             continue;
@@ -108,7 +109,7 @@ static bool list(struct node *directory, const struct listing *listing, struct e
                  all.names ? key_names_get(all.names, element) : position.text, format.extension);
         struct entry entry = {name, NODE_FILE, element + 1};
         if (listing->with_nodes)
-            entry.node = element_node(slot_in(directory, name), &all, element, err);
+            entry.node = element_node(slot_in(directory, name), &all, element, &req->error);
         more = listing_show(listing, &entry);
     }
     elements_close(&all);
@@ -117,7 +118,7 @@ static bool list(struct node *directory, const struct listing *listing, struct e
 
 struct node *blob_list_node(struct slot slot, int64_t row, struct blob_type type, struct error *err)
 {
-    static const struct node_kind kind = {NODE_DIRECTORY, .lookup = lookup, .list = list};
+    static const struct node_ops kind = {NODE_DIRECTORY, .lookup = lookup, .list = list};
     struct list_data data = {row, type};
     return node_new(slot, &(struct node_parts){&kind, .data = &data, sizeof data}, err);
 }

@@ -166,17 +166,17 @@ static void destroy_names(void *value)
     free(names);
 }
 
-static void *load_names(void *context, struct error *err)
+static void *load_names(struct request *req, void *context)
 {
     struct naming *job = context;
-    struct key_names *names = job->names = allocate(1, sizeof *names, err);
+    struct key_names *names = job->names = allocate(1, sizeof *names, &req->error);
     if (!names)
         return NULL;
     names->count = job->map->count;
     size_t count = (size_t)names->count;
-    if (!(names->starts = allocate(count, sizeof *names->starts, err)) ||
-        !(names->sorted = allocate(count, sizeof *names->sorted, err)) ||
-        !name_elements(job, err)) {
+    if (!(names->starts = allocate(count, sizeof *names->starts, &req->error)) ||
+        !(names->sorted = allocate(count, sizeof *names->sorted, &req->error)) ||
+        !name_elements(job, &req->error)) {
         destroy_names(names);
         return NULL;
     }
@@ -186,12 +186,12 @@ static void *load_names(void *context, struct error *err)
     return names;
 }
 
-struct key_names *key_names_open(const struct blob *blob, int64_t row, const struct blob_list *map,
-                                 enum blob_key type, struct error *err)
+struct key_names *key_names_open(struct request *req, const struct blob *blob, int64_t row,
+                                 const struct blob_list *map, enum blob_key type)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_names, destroy_names};
     struct cache_key key = {&kind, blob->source->id, {row, type}};
-    return cache_get(blob->source->io->cache, &key, &(struct naming){map, type}, err);
+    return cache_get(req, blob->source->io->cache, &key, &(struct naming){map, type});
 }
 
 static bool find_exactly(const struct key_names *names, const char *name, int64_t *element)

@@ -14,8 +14,8 @@ struct value_format value_format_of(struct cursor head);
 
 /* The names of a map's elements, without their extension. Each is unique, and leaves room for an
  * extension in a file name. Immutable; release it with cache_release. */
-struct key_names *key_names_open(const struct blob *blob, int64_t row, const struct blob_list *map,
-                                 enum blob_key type, struct error *err);
+struct key_names *key_names_open(struct request *req, const struct blob *blob, int64_t row,
+                                 const struct blob_list *map, enum blob_key type);
 const char *key_names_get(const struct key_names *names, int64_t element);
 /* Takes any percent-encoding of a name. Fails with ENOENT. */
 bool key_names_find(const struct key_names *names, const char *name, size_t size, int64_t *element,

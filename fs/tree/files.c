@@ -1,20 +1,20 @@
 /* Files that need no video: a few bytes that the node holds, or a stretch of a source. */
 #include "fs/tree/node.h"
 
-#include "core/io/fetch.h"
+#include "core/io/read.h"
 
-static bool read_text(struct node *node, struct range range, void *out, struct error *err)
+static bool read_text(struct request *req, struct node *node, struct range range, void *out)
 {
-    (void)err;
+    (void)req;
     memcpy(out, (const char *)node_data(node) + range.start, (size_t)range_length(range));
     return true;
 }
 
-const struct node_kind text_file = {NODE_FILE, .read = read_text};
-const struct node_kind changing_text_file = {NODE_FILE, .changes = true, .read = read_text};
-const struct node_kind text_link = {NODE_LINK, .read = read_text};
+const struct node_ops text_file = {NODE_FILE, .read = read_text};
+const struct node_ops changing_text_file = {NODE_FILE, .changes = true, .read = read_text};
+const struct node_ops text_link = {NODE_LINK, .read = read_text};
 
-struct node *text_node(struct slot slot, const struct node_kind *kind, const char *text,
+struct node *text_node(struct slot slot, const struct node_ops *kind, const char *text,
                        struct error *err)
 {
     size_t size = strlen(text);
@@ -31,12 +31,12 @@ struct node *json_node(struct slot slot, json_t *value, struct error *err)
     return node;
 }
 
-static bool read_region(struct node *node, struct range range, void *out, struct error *err)
+static bool read_region(struct request *req, struct node *node, struct range range, void *out)
 {
-    return fetch_region(node_data(node), range, out, err);
+    return fetch_region(req, node_data(node), range, out);
 }
 
-static const struct node_kind region_file = {NODE_FILE, .read = read_region};
+static const struct node_ops region_file = {NODE_FILE, .read = read_region};
 
 struct node *region_node(struct slot slot, const struct region *region, struct error *err)
 {

@@ -1,29 +1,29 @@
 /* `frames/`, and every other file that takes decoding. */
 #include "fs/tree/node.h"
 
-#include "core/video/images.h"
+#include "core/decode/images.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/names.h"
 
-static bool read_image(struct node *node, struct range range, void *out, struct error *err)
+static bool read_image(struct request *req, struct node *node, struct range range, void *out)
 {
-    struct video *video = video_of(node, err);
+    struct video *video = video_of(req, node);
     const struct image *image = node_data(node);
-    bool ok = video && image_read(node->tree->decoders, video, image, range, out, err);
+    bool ok = video && image_read(req, node->tree->decoders, video, image, range, out);
     if (ok && image->kind != IMAGE_SHEET)
-        heat_note(node, range, image->frames);
+        heat_note(req, node, range, image->frames);
     cache_release(video);
     return ok;
 }
 
-struct node *image_node(struct slot slot, struct video *video, const struct image *image,
-                        struct error *err)
+struct node *image_node(struct request *req, struct slot slot, struct video *video,
+                        const struct image *image)
 {
-    static const struct node_kind kind = {NODE_FILE, .read = read_image};
+    static const struct node_ops kind = {NODE_FILE, .read = read_image};
     struct node_parts parts = {&kind, .data = image, sizeof *image};
-    if (image_size(slot.tree->decoders, video, image, &parts.size, err))
-        return node_new(slot, &parts, err);
-    source_failed(err);
+    if (image_size(req, slot.tree->decoders, video, image, &parts.size))
+        return node_new(slot, &parts, &req->error);
+    source_failed(&req->error);
     return NULL;
 }
 
@@ -40,18 +40,18 @@ static bool image_of(const struct video *video, const struct frame_name *name, s
     return true;
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     struct frame_name parsed;
     if (!name_to_frame(name, &parsed))
-        return node_absent(err);
-    struct video *video = video_of(directory, err);
+        return node_absent(&req->error);
+    struct video *video = video_of(req, directory);
     struct node *node = NULL;
     struct image image;
-    if (video && image_of(video, &parsed, &image, err))
-        node = image_node(slot_in(directory, name), video, &image, err);
+    if (video && image_of(video, &parsed, &image, &req->error))
+        node = image_node(req, slot_in(directory, name), video, &image);
     cache_release(video);
     return node;
 }
 
-const struct node_kind frames_directory = {NODE_DIRECTORY, .lookup = lookup};
+const struct node_ops frames_directory = {NODE_DIRECTORY, .lookup = lookup};

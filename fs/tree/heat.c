@@ -44,8 +44,8 @@ void heat_free(struct heat *heat)
     free(heat);
 }
 
-static void count(struct tally *set, const struct node *directory, const struct video_place *place,
-                  struct frames frames)
+static void count(struct tally *set, const struct node *directory,
+                  const struct video_location *place, struct frames frames)
 {
     struct tally *coldest = set;
     for (struct tally *tally = set; tally < set + WAYS; tally++) {
@@ -71,11 +71,11 @@ static void count(struct tally *set, const struct node *directory, const struct 
     }
 }
 
-void heat_note(struct node *file, struct range read, struct frames frames)
+void heat_note(struct request *req, struct node *file, struct range read, struct frames frames)
 {
-    struct video_place place;
-    struct error ignored;
-    if (read.start != 0 || !place_of(file, &place, &ignored))
+    struct video_location place;
+    struct request ignored = request_child(req);
+    if (read.start != 0 || !place_of(&ignored, file, &place))
         return;
     const struct node *directory = file;
     while (directory->kind != &video_directory)
@@ -84,9 +84,9 @@ void heat_note(struct node *file, struct range read, struct frames frames)
     uint64_t hash =
         ((directory->inode + (uint64_t)frames.first) * odd + (uint64_t)frames.end) * odd;
     struct heat *heat = file->tree->heat;
-    pthread_mutex_lock(&heat->lock);
+    mutex_lock(&heat->lock);
     count(&heat->tallies[(hash >> 40) % SETS * WAYS], directory, &place, frames);
-    pthread_mutex_unlock(&heat->lock);
+    mutex_unlock(&heat->lock);
 }
 
 static int compare_tallies(const void *left, const void *right)
@@ -117,14 +117,14 @@ bool heat_write(struct heat *heat, struct buffer *out, struct error *err)
         return false;
     size_t used_count = 0;
     bool ok = true;
-    pthread_mutex_lock(&heat->lock);
+    mutex_lock(&heat->lock);
     for (size_t i = 0; i < PLACES; i++)
         if (heat->tallies[i].reads)
             used[used_count++] = heat->tallies[i];
     qsort(used, used_count, sizeof *used, compare_tallies);
     for (size_t i = 0; ok && i < used_count; i++)
         ok = json_write(describe(&used[i]), false, out, err);
-    pthread_mutex_unlock(&heat->lock);
+    mutex_unlock(&heat->lock);
     free(used);
     return ok;
 }

@@ -1,7 +1,7 @@
 #include "fs/tree/names.h"
 
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/pack/blob.h"
 #include "core/pack/pack.h"
@@ -130,10 +130,10 @@ enum file_type name_to_file_type(const char *name)
     return text_ends_with_nocase(name, ".video") ? TYPE_PACK : TYPE_OTHER;
 }
 
-bool source_to_file_type(struct source *source, enum file_type *type, struct error *err)
+bool source_to_file_type(struct request *req, struct source *source, enum file_type *type)
 {
     bool is_pack, is_blob = false;
-    if (!pack_detect(source, &is_pack, err) || (!is_pack && !blob_detect(source, &is_blob, err)))
+    if (!pack_detect(req, source, &is_pack) || (!is_pack && !blob_detect(req, source, &is_blob)))
         return false;
     *type = is_pack ? TYPE_PACK : is_blob ? TYPE_BLOB : TYPE_OTHER;
     return true;

@@ -42,4 +42,4 @@ enum file_type { TYPE_OTHER, TYPE_PACK, TYPE_VIDEO, TYPE_BLOB };
 /* By extension, in any letter case. */
 enum file_type name_to_file_type(const char *name);
 /* By the content of an open source: TYPE_PACK, TYPE_BLOB or TYPE_OTHER. */
-bool source_to_file_type(struct source *source, enum file_type *type, struct error *err);
+bool source_to_file_type(struct request *req, struct source *source, enum file_type *type);

@@ -1,7 +1,7 @@
 #include "fs/tree/node.h"
 
 #include "core/base/text.h"
-#include "core/io/folder.h"
+#include "core/storage/folder.h"
 
 #include <stdlib.h>
 
@@ -130,7 +130,7 @@ char *node_path(const struct node *node, struct error *err)
 }
 
 /* Names the nearest source or folder, and the path from there. Returns false. */
-static bool blame(struct node *node, const char *name, struct error *err)
+static bool add_error_path(struct node *node, const char *name, struct error *err)
 {
     struct node *top = node;
     while (top->parent && !top->source && !top->folder)
@@ -161,19 +161,20 @@ bool source_failed(struct error *err)
     return false;
 }
 
-struct node *node_lookup(struct node *directory, const char *name, struct error *err)
+struct node *node_lookup(struct request *req, struct node *directory, const char *name)
 {
     struct node *node = NULL;
     if (directory->kind->type != NODE_DIRECTORY)
-        error_from_errno(err, ENOTDIR);
+        error_from_errno(&req->error, ENOTDIR);
     else if (!text_is_file_name(name))
-        node_absent(err);
+        node_absent(&req->error);
     else if (!directory->parent && text_is(name, ABOUT_NAME))
-        node = node_new(slot_in(directory, name), &(struct node_parts){&about_directory}, err);
+        node =
+            node_new(slot_in(directory, name), &(struct node_parts){&about_directory}, &req->error);
     else
-        node = directory->kind->lookup(directory, name, err);
+        node = directory->kind->lookup(req, directory, name);
     if (!node)
-        blame(directory, name, err);
+        add_error_path(directory, name, &req->error);
     return node;
 }
 
@@ -186,38 +187,38 @@ static bool show_after_about(void *context, const struct entry *entry)
     return text_is(entry->name, ABOUT_NAME) || listing->visit(listing->context, &shifted);
 }
 
-static bool list_root(struct node *root, struct listing listing, struct error *err)
+static bool list_root(struct request *req, struct node *root, struct listing listing)
 {
     struct entry about = {ABOUT_NAME, NODE_DIRECTORY, 1};
     if (listing.position == 0 && !listing_show(&listing, &about))
         return true;
     struct listing rest = {max64(listing.position - 1, 0), listing.with_nodes, show_after_about,
                            &listing};
-    return root->kind->list(root, &rest, err);
+    return root->kind->list(req, root, &rest);
 }
 
-bool node_list(struct node *directory, const struct listing *listing, struct error *err)
+bool node_list(struct request *req, struct node *directory, const struct listing *listing)
 {
     bool ok = true;
     if (directory->kind->type != NODE_DIRECTORY)
-        ok = error_errno(err, ENOTDIR);
+        ok = error_errno(&req->error, ENOTDIR);
     else if (!directory->parent)
-        ok = list_root(directory, *listing, err);
+        ok = list_root(req, directory, *listing);
     else if (directory->kind->list)
-        ok = directory->kind->list(directory, listing, err);
-    return ok || blame(directory, NULL, err);
+        ok = directory->kind->list(req, directory, listing);
+    return ok || add_error_path(directory, NULL, &req->error);
 }
 
-bool node_read(struct node *node, struct range range, void *out, struct error *err)
+bool node_read(struct request *req, struct node *node, struct range range, void *out)
 {
-    bool ok = node->kind->read ? range.start == range.end || node->kind->read(node, range, out, err)
-                               : error_errno(err, EISDIR);
-    return ok || blame(node, NULL, err);
+    bool ok = node->kind->read ? range.start == range.end || node->kind->read(req, node, range, out)
+                               : error_errno(&req->error, EISDIR);
+    return ok || add_error_path(node, NULL, &req->error);
 }
 
-bool node_video(struct node *node, struct video_place *place, struct error *err)
+bool node_video(struct request *req, struct node *node, struct video_location *place)
 {
-    return place_of(node, place, err) || blame(node, NULL, err);
+    return place_of(req, node, place) || add_error_path(node, NULL, &req->error);
 }
 
 bool listing_show(const struct listing *listing, const struct entry *entry)
@@ -227,16 +228,17 @@ bool listing_show(const struct listing *listing, const struct entry *entry)
     return more;
 }
 
-struct node *members_lookup(const struct member *members, struct node *directory, const char *name,
-                            struct error *err)
+struct node *members_lookup(struct request *req, const struct member *members,
+                            struct node *directory, const char *name)
 {
     while (members->name && !text_is(members->name, name))
         members++;
     if (!members->name)
-        return node_absent(err);
+        return node_absent(&req->error);
     if (members->make)
-        return members->make(slot_in(directory, name), err);
-    return node_new(slot_in(directory, name), &(struct node_parts){members->directory}, err);
+        return members->make(req, slot_in(directory, name));
+    return node_new(slot_in(directory, name), &(struct node_parts){members->directory},
+                    &req->error);
 }
 
 void members_list(const struct member *members, int64_t first, const struct listing *listing)

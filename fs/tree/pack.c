@@ -4,17 +4,17 @@
 #include "core/pack/pack.h"
 #include "fs/tree/names.h"
 
-struct pack *pack_of(struct node *node, struct error *err)
+struct pack *pack_of(struct request *req, struct node *node)
 {
-    struct pack *pack = pack_open(node->source, err);
+    struct pack *pack = pack_open(req, node->source);
     if (!pack)
-        source_failed(err);
+        source_failed(&req->error);
     return pack;
 }
 
-static struct node *make_summary(struct slot slot, struct error *err)
+static struct node *make_summary(struct request *req, struct slot slot)
 {
-    struct pack *pack = pack_of(slot.parent, err);
+    struct pack *pack = pack_of(req, slot.parent);
     if (!pack)
         return NULL;
     const struct source *source = slot.parent->source;
@@ -25,7 +25,7 @@ static struct node *make_summary(struct slot slot, struct error *err)
     json_put(&summary, "bytes", json_integer(source->version.size));
     json_put(&summary, "uri", json_text(source->name));
     cache_release(pack);
-    return json_node(slot, summary, err);
+    return json_node(slot, summary, &req->error);
 }
 
 static const struct member members[] = {
@@ -42,26 +42,27 @@ static struct node *packed_video_node(struct slot slot, const struct pack *pack,
                      (long long)pack->video_count);
         return NULL;
     }
-    struct video_place place = {pack_video(pack, video), pack_index(pack, video), video};
+    struct video_location place = {pack_video(pack, video), pack_index(pack, video), video};
     /* The cached footer may have come through another handle on the same bytes. */
     place.bytes.source = place.index.source = slot.parent->source;
     return video_node(slot, &place, err);
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     int64_t video;
     if (!name_to_number(name, "", &video))
-        return members_lookup(members, directory, name, err);
-    struct pack *pack = pack_of(directory, err);
-    struct node *node = pack ? packed_video_node(slot_in(directory, name), pack, video, err) : NULL;
+        return members_lookup(req, members, directory, name);
+    struct pack *pack = pack_of(req, directory);
+    struct node *node =
+        pack ? packed_video_node(slot_in(directory, name), pack, video, &req->error) : NULL;
     cache_release(pack);
     return node;
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
-    struct pack *pack = pack_of(directory, err);
+    struct pack *pack = pack_of(req, directory);
     if (!pack)
         return false;
     bool more = true;
@@ -69,7 +70,7 @@ static bool list(struct node *directory, const struct listing *listing, struct e
         struct numbered_name name = name_of_number(video, VIDEO_DIGITS, "");
         struct entry entry = {name.text, NODE_DIRECTORY, video + 1};
         if (listing->with_nodes)
-            entry.node = packed_video_node(slot_in(directory, name.text), pack, video, err);
+            entry.node = packed_video_node(slot_in(directory, name.text), pack, video, &req->error);
         more = listing_show(listing, &entry);
     }
     if (more)
@@ -80,7 +81,7 @@ static bool list(struct node *directory, const struct listing *listing, struct e
 
 struct node *pack_node(struct slot slot, struct source *source, struct error *err)
 {
-    static const struct node_kind kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
-                                          .list = list};
+    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
+                                         .list = list};
     return node_new(slot, &(struct node_parts){&kind, .source = source}, err);
 }

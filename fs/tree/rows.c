@@ -13,9 +13,9 @@ struct row {
     int64_t frame;
 };
 
-static bool find_row(struct node *directory, int64_t number, struct row *row, struct error *err)
+static bool find_row(struct request *req, struct node *directory, int64_t number, struct row *row)
 {
-    struct pack *pack = pack_of(directory->parent, err);
+    struct pack *pack = pack_of(req, directory->parent);
     if (!pack)
         return false;
     bool found = number < pack->row_count;
@@ -24,7 +24,7 @@ static bool find_row(struct node *directory, int64_t number, struct row *row, st
         int64_t frame = run->video < 0 ? 0 : pack_run_frame(run, number);
         *row = (struct row){number, run->video, frame};
     } else {
-        error_format(err, ENOENT, "out of range: the pack has %lld rows",
+        error_format(&req->error, ENOENT, "out of range: the pack has %lld rows",
                      (long long)pack->row_count);
     }
     cache_release(pack);
@@ -59,18 +59,20 @@ static struct node *link_node(struct slot slot, const struct row *row, const cha
     return text_node(slot, &text_link, target, err);
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     struct slot slot = slot_in(directory, name);
     struct frame_name frame;
     struct row row;
     int64_t number;
     if (name_to_number(name, ".json", &number))
-        return find_row(directory, number, &row, err) ? json_node(slot, describe(&row), err) : NULL;
+        return find_row(req, directory, number, &row) ? json_node(slot, describe(&row), &req->error)
+                                                      : NULL;
     if (!name_to_frame(name, &frame) || frame.is_sheet || frame.at.is_time)
-        return node_absent(err);
-    return find_row(directory, frame.at.value, &row, err) ? link_node(slot, &row, frame.suffix, err)
-                                                          : NULL;
+        return node_absent(&req->error);
+    return find_row(req, directory, frame.at.value, &row)
+               ? link_node(slot, &row, frame.suffix, &req->error)
+               : NULL;
 }
 
-const struct node_kind rows_directory = {NODE_DIRECTORY, .lookup = lookup};
+const struct node_ops rows_directory = {NODE_DIRECTORY, .lookup = lookup};

@@ -11,25 +11,26 @@
 static const struct table_view *view_of(struct node *table_directory)
 {
     const struct table_view *view;
-    tables_find(table_directory->tree, table_directory->folder, TABLE_KNOWN, &view, NULL);
+    tables_find(NULL, table_directory->tree, table_directory->folder, TABLE_KNOWN, &view);
     return view;
 }
 
-static struct node *lookup_snapshot(struct node *directory, const char *name, struct error *err)
+static struct node *lookup_snapshot(struct request *req, struct node *directory, const char *name)
 {
     const struct table_view *view = view_of(directory->parent);
     int64_t id;
     if (!name_to_number(name, "", &id) || id < view->snapshots.start || id >= view->snapshots.end)
-        return node_absent(err);
-    struct snapshot *snapshot = snapshot_open(view->table, id, err);
+        return node_absent(&req->error);
+    struct snapshot *snapshot = snapshot_open(req, view->table, id);
     if (!snapshot && id == view->snapshots.end - 1)
-        source_failed(err);
-    return snapshot_node(slot_in(directory, name), view->table, snapshot, err);
+        source_failed(&req->error);
+    return snapshot_node(slot_in(directory, name), view->table, snapshot, &req->error);
 }
 
-static bool list_snapshots(struct node *directory, const struct listing *listing, struct error *err)
+static bool list_snapshots(struct request *req, struct node *directory,
+                           const struct listing *listing)
 {
-    (void)err;
+    (void)req;
     struct range ids = view_of(directory->parent)->snapshots;
     int64_t first = max64(ids.start, listing->for_walk ? ids.end - 1 : listing->position);
     for (int64_t id = first; id < ids.end; id++) {
@@ -40,10 +41,11 @@ static bool list_snapshots(struct node *directory, const struct listing *listing
     return true;
 }
 
-static struct node *lookup_tag(struct node *directory, const char *name, struct error *err)
+static struct node *lookup_tag(struct request *req, struct node *directory, const char *name)
 {
     struct table *table = view_of(directory->parent)->table;
-    return snapshot_node(slot_in(directory, name), table, snapshot_of_tag(table, name, err), err);
+    return snapshot_node(slot_in(directory, name), table, snapshot_of_tag(req, table, name),
+                         &req->error);
 }
 
 static bool show_tag(void *context, const char *name, int64_t next)
@@ -52,26 +54,26 @@ static bool show_tag(void *context, const char *name, int64_t next)
            listing_show(context, &(struct entry){name, NODE_DIRECTORY, next});
 }
 
-static bool list_tags(struct node *directory, const struct listing *listing, struct error *err)
+static bool list_tags(struct request *req, struct node *directory, const struct listing *listing)
 {
     struct table *table = view_of(directory->parent)->table;
-    return table_list_tags(table, listing->position, show_tag, (void *)listing, err);
+    return table_list_tags(req, table, listing->position, show_tag, (void *)listing);
 }
 
-static struct node *make_latest(struct slot slot, struct error *err)
+static struct node *make_latest(struct request *req, struct slot slot)
 {
     struct range ids = view_of(slot.parent)->snapshots;
     if (ids.start >= ids.end)
-        return node_absent(err);
+        return node_absent(&req->error);
     char target[40];
     snprintf(target, sizeof target, SNAPSHOTS "/%lld", (long long)(ids.end - 1));
-    return text_node(slot, &text_link, target, err);
+    return text_node(slot, &text_link, target, &req->error);
 }
 
-static const struct node_kind snapshots_directory = {
+static const struct node_ops snapshots_directory = {
     NODE_DIRECTORY, .holds_videos = true, .lookup = lookup_snapshot, .list = list_snapshots};
-static const struct node_kind tags_directory = {NODE_DIRECTORY, .lookup = lookup_tag,
-                                                .list = list_tags};
+static const struct node_ops tags_directory = {NODE_DIRECTORY, .lookup = lookup_tag,
+                                               .list = list_tags};
 
 static const struct member members[] = {
     {"latest", .make = make_latest},
@@ -88,9 +90,9 @@ bool table_has_member(const char *name)
     return member->name != NULL;
 }
 
-struct node *table_lookup(struct node *directory, const char *name, struct error *err)
+struct node *table_lookup(struct request *req, struct node *directory, const char *name)
 {
-    return members_lookup(members, directory, name, err);
+    return members_lookup(req, members, directory, name);
 }
 
 void table_list(const struct table_view *view, const struct listing *listing)
@@ -101,16 +103,16 @@ void table_list(const struct table_view *view, const struct listing *listing)
         members_list(members + 1, 1, listing);
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
-    (void)err;
+    (void)req;
     table_list(view_of(directory), listing);
     return true;
 }
 
 struct node *table_node(struct slot slot, struct folder *folder, struct error *err)
 {
-    static const struct node_kind kind = {NODE_DIRECTORY, .holds_videos = true,
-                                          .lookup = table_lookup, .list = list};
+    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true,
+                                         .lookup = table_lookup, .list = list};
     return node_new(slot, &(struct node_parts){&kind, .folder = folder}, err);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/pack/blob.h"
-#include "core/table/state.h"
+#include "core/paimon/state.h"
 #include "fs/tree/node.h"
 
 /* tables.c: the tables that a tree has met. Each stays until the tree goes, so that its snapshots
@@ -25,13 +25,13 @@ enum table_search {
 };
 /* Leaves `*view` NULL for a plain folder. Below the root, a table that is refused is a plain folder
  * too, with a warning. */
-bool tables_find(struct tree *tree, struct folder *folder, enum table_search search,
-                 const struct table_view **view, struct error *err);
+bool tables_find(struct request *req, struct tree *tree, struct folder *folder,
+                 enum table_search search, const struct table_view **view);
 
 /* table.c. `directory` holds the table's folder, and tables_find has found it. */
 struct node *table_node(struct slot slot, struct folder *folder, struct error *err);
 bool table_has_member(const char *name);
-struct node *table_lookup(struct node *directory, const char *name, struct error *err);
+struct node *table_lookup(struct request *req, struct node *directory, const char *name);
 void table_list(const struct table_view *view, const struct listing *listing);
 
 /* table_snapshot.c. Takes over the snapshot, which may be NULL after a failure. */
@@ -44,8 +44,8 @@ struct column_view {
     const struct column *column;
 };
 /* Release the state with cache_release. */
-bool column_view_open(struct node *directory, struct column_view *view, struct error *err);
+bool column_view_open(struct request *req, struct node *directory, struct column_view *view);
 struct blob_type column_blob_type(const struct column *column);
 
 /* table_files.c and table_rows.c */
-extern const struct node_kind table_files_directory, table_rows_directory;
+extern const struct node_ops table_files_directory, table_rows_directory;

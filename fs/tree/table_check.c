@@ -1,7 +1,7 @@
 /* What can be wrong with a table whose files are each sound. */
 #include "fs/tree/table.h"
 
-#include "core/table/rows.h"
+#include "core/paimon/rows.h"
 
 static void warn_of_sequences(const struct table_state *state)
 {
@@ -20,37 +20,38 @@ static void warn_of_sequences(const struct table_state *state)
                     (long long)example->max_sequence);
 }
 
-static bool accept_span(void *context, const struct row_span *span, struct error *err)
+static bool accept_span(struct request *req, void *context, const struct row_span *span)
 {
+    (void)context;
     (void)span;
-    return io_check(context, err);
+    return request_check(req);
 }
 
 /* Resolves each stretch of rows whose files overlap. */
-static bool check_versions(struct table *table, const struct file_set *set, struct error *err)
+static bool check_versions(struct request *req, struct table *table, const struct file_set *set)
 {
     for (size_t first = 0, end; first < set->count; first = end) {
         struct range rows = set->files[first]->rows;
         for (end = first + 1; end < set->count && set->files[end]->rows.start < rows.end; end++)
             rows.end = max64(rows.end, set->files[end]->rows.end);
         if (end - first > 1 &&
-            !rows_walk(table, set->files + first, end - first, rows, accept_span, table->io, err))
+            !rows_walk(req, table, set->files + first, end - first, rows, accept_span, table->io))
             return false;
     }
     return true;
 }
 
 /* Finding a row reads the deletion vector of its range. */
-static bool check_deletions(const struct table_state *state, int64_t field_id, struct error *err)
+static bool check_deletions(struct request *req, const struct table_state *state, int64_t field_id)
 {
     struct row_span span;
     for (size_t i = 0; state->snapshot->index_manifest && i < state->normal.count; i++)
-        if (!rows_find(state, field_id, state->normal.files[i]->rows.start, &span, err))
+        if (!rows_find(req, state, field_id, state->normal.files[i]->rows.start, &span))
             return false;
     return true;
 }
 
-static bool check_rows(const struct table_state *state, struct error *err)
+static bool check_rows(struct request *req, const struct table_state *state)
 {
     int64_t any_field = -1;
     for (size_t i = 0; i < state->schema->column_count; i++) {
@@ -58,20 +59,20 @@ static bool check_rows(const struct table_state *state, struct error *err)
         if (column->kind == COLUMN_NORMAL)
             continue;
         any_field = column->id;
-        if (!check_versions(state->table, state_files(state, column->id), err))
+        if (!check_versions(req, state->table, state_files(state, column->id)))
             return false;
     }
-    return any_field < 0 || check_deletions(state, any_field, err);
+    return any_field < 0 || check_deletions(req, state, any_field);
 }
 
-static bool check_table(const struct table_view *view, struct error *err)
+static bool check_table(struct request *req, const struct table_view *view)
 {
     if (view->snapshots.start >= view->snapshots.end)
         return true;
-    struct table_state *state = state_open_id(view->table, view->snapshots.end - 1, err);
+    struct table_state *state = state_open_id(req, view->table, view->snapshots.end - 1);
     if (state)
         warn_of_sequences(state);
-    bool ok = state && check_rows(state, err);
+    bool ok = state && check_rows(req, state);
     cache_release(state);
     return ok;
 }
@@ -80,8 +81,8 @@ void tree_check_tables(struct tree *tree, void (*fail)(void *context, const stru
                        void *context)
 {
     for (const struct table_view *view = tables_newest(tree->tables); view; view = view->older) {
-        struct error failure;
-        if (!check_table(view, &failure) && fail)
-            fail(context, &failure);
+        struct request check = request_root();
+        if (!check_table(&check, view) && fail)
+            fail(context, &check.error);
     }
 }

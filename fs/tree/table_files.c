@@ -1,41 +1,41 @@
 /* A column's `files/`: each of its packs or blob files in the snapshot, in the order of rows. */
 #include "fs/tree/table.h"
 
-#include "core/table/rows.h"
+#include "core/paimon/rows.h"
 #include "fs/tree/blob.h"
 
-static struct node *file_node(struct slot slot, const struct column_view *view,
-                              const struct table_file *file, struct error *err)
+static struct node *file_node(struct request *req, struct slot slot, const struct column_view *view,
+                              const struct table_file *file)
 {
-    struct source *source = table_file_open(view->state->table, file, err);
+    struct source *source = table_file_open(req, view->state->table, file);
     if (!source) {
-        source_failed(err);
+        source_failed(&req->error);
         return NULL;
     }
     struct node *node = file->kind == FILE_VIDEO
-                            ? pack_node(slot, source, err)
-                            : blob_node(slot, source, column_blob_type(view->column), err);
+                            ? pack_node(slot, source, &req->error)
+                            : blob_node(slot, source, column_blob_type(view->column), &req->error);
     source_release(source);
     return node;
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     struct column_view view;
-    if (!column_view_open(directory, &view, err))
+    if (!column_view_open(req, directory, &view))
         return NULL;
     const struct table_file *file = state_file_named(view.state, name);
     struct node *node = file && file->field_id == view.column->id
-                            ? file_node(slot_in(directory, name), &view, file, err)
-                            : node_absent(err);
+                            ? file_node(req, slot_in(directory, name), &view, file)
+                            : node_absent(&req->error);
     cache_release(view.state);
     return node;
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
     struct column_view view;
-    if (!column_view_open(directory, &view, err))
+    if (!column_view_open(req, directory, &view))
         return false;
     const struct file_set *set = state_files(view.state, view.column->id);
     for (int64_t at = listing->position; at < (int64_t)set->count; at++)
@@ -45,5 +45,5 @@ static bool list(struct node *directory, const struct listing *listing, struct e
     return true;
 }
 
-const struct node_kind table_files_directory = {NODE_DIRECTORY, .holds_videos = true,
-                                                .lookup = lookup, .list = list};
+const struct node_ops table_files_directory = {NODE_DIRECTORY, .holds_videos = true,
+                                               .lookup = lookup, .list = list};

@@ -3,7 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/pack/pack.h"
-#include "core/table/rows.h"
+#include "core/paimon/rows.h"
 #include "fs/tree/blob.h"
 
 #include <stdlib.h>
@@ -17,11 +17,11 @@ struct row {
     int64_t video, frame; /* or -1 */
 };
 
-static bool find_frame(struct row *row, struct error *err)
+static bool find_frame(struct request *req, struct row *row)
 {
-    struct pack *pack = pack_open(row->source, err);
+    struct pack *pack = pack_open(req, row->source);
     if (!pack)
-        return error_wrap(err, "%s", row->source->name);
+        return error_wrap(&req->error, "%s", row->source->name);
     const struct pack_run *run = pack_run_of(pack, row->file_row);
     row->video = run->video;
     row->frame = pack_run_frame(run, row->file_row);
@@ -30,14 +30,15 @@ static bool find_frame(struct row *row, struct error *err)
 }
 
 /* Release the row's source even if this fails. */
-static bool find_row(const struct column_view *view, int64_t id, struct row *row, struct error *err)
+static bool find_row(struct request *req, const struct column_view *view, int64_t id,
+                     struct row *row)
 {
     struct row_span span;
     *row = (struct row){id, .video = -1, .frame = -1};
-    if (!rows_find(view->state, view->column->id, id, &span, err))
-        return source_failed(err);
+    if (!rows_find(req, view->state, view->column->id, id, &span))
+        return source_failed(&req->error);
     if (span.kind == ROW_MISSING)
-        return error_set(err, ENOENT, "the snapshot has no such row id");
+        return error_set(&req->error, ENOENT, "the snapshot has no such row id");
     if (span.kind != ROW_VALUE) {
         row->kind = span.kind == ROW_DELETED ? "deleted" : "null";
         return true;
@@ -46,8 +47,8 @@ static bool find_row(const struct column_view *view, int64_t id, struct row *row
     row->kind = is_frame ? "frame" : "blob";
     row->file = span.file;
     row->file_row = span.file_row + (id - span.rows.start);
-    row->source = table_file_open(view->state->table, span.file, err);
-    return (row->source && (!is_frame || find_frame(row, err))) || source_failed(err);
+    row->source = table_file_open(req, view->state->table, span.file);
+    return (row->source && (!is_frame || find_frame(req, row))) || source_failed(&req->error);
 }
 
 static json_t *describe(const struct row *row)
@@ -73,54 +74,54 @@ static char *frame_target(const struct row *row, const char *name, struct error 
 }
 
 /* A single value takes any extension. */
-static char *value_target(const struct row *row, struct blob_type type, const char *suffix,
-                          struct error *err)
+static char *value_target(struct request *req, const struct row *row, struct blob_type type,
+                          const char *suffix)
 {
     struct numbered_name listed;
     if (!*suffix)
-        return blob_row_name(row->source, type, row->file_row, &listed, err)
-                   ? text_format(err, "../files/%s/%s", row->file->name, listed.text)
+        return blob_row_name(req, row->source, type, row->file_row, &listed)
+                   ? text_format(&req->error, "../files/%s/%s", row->file->name, listed.text)
                    : NULL;
     if (type.shape == BLOB_SCALAR && suffix[0] == '.' && suffix[1])
-        return text_format(err, "../files/%s/%0*lld%s", row->file->name, VIDEO_DIGITS,
+        return text_format(&req->error, "../files/%s/%0*lld%s", row->file->name, VIDEO_DIGITS,
                            (long long)row->file_row, suffix);
-    node_absent(err);
+    node_absent(&req->error);
     return NULL;
 }
 
-static struct node *link_node(struct slot slot, const struct column *column, const struct row *row,
-                              const char *suffix, struct error *err)
+static struct node *link_node(struct request *req, struct slot slot, const struct column *column,
+                              const struct row *row, const char *suffix)
 {
     if (!row->file) {
-        error_format(err, ENOENT, "no value: the row's kind is %s", row->kind);
+        error_format(&req->error, ENOENT, "no value: the row's kind is %s", row->kind);
         return NULL;
     }
     char *target = row->file->kind == FILE_VIDEO
-                       ? frame_target(row, slot.name, err)
-                       : value_target(row, column_blob_type(column), suffix, err);
-    struct node *node = target ? text_node(slot, &text_link, target, err) : NULL;
+                       ? frame_target(row, slot.name, &req->error)
+                       : value_target(req, row, column_blob_type(column), suffix);
+    struct node *node = target ? text_node(slot, &text_link, target, &req->error) : NULL;
     free(target);
     return node;
 }
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     const char *suffix = name;
     int64_t id;
     if (!text_take_number(&suffix, &id) || id == INT64_MAX)
-        return node_absent(err);
+        return node_absent(&req->error);
     struct column_view view;
-    if (!column_view_open(directory, &view, err))
+    if (!column_view_open(req, directory, &view))
         return NULL;
     struct slot slot = slot_in(directory, name);
     struct row row;
     struct node *node = NULL;
-    if (find_row(&view, id, &row, err))
-        node = text_is(suffix, ".json") ? json_node(slot, describe(&row), err)
-                                        : link_node(slot, view.column, &row, suffix, err);
+    if (find_row(req, &view, id, &row))
+        node = text_is(suffix, ".json") ? json_node(slot, describe(&row), &req->error)
+                                        : link_node(req, slot, view.column, &row, suffix);
     source_release(row.source);
     cache_release(view.state);
     return node;
 }
 
-const struct node_kind table_rows_directory = {NODE_DIRECTORY, .lookup = lookup};
+const struct node_ops table_rows_directory = {NODE_DIRECTORY, .lookup = lookup};

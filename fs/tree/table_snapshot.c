@@ -20,34 +20,34 @@ static const struct member column_members[] = {
     {0},
 };
 
-static struct node *lookup_in_column(struct node *directory, const char *name, struct error *err)
+static struct node *lookup_in_column(struct request *req, struct node *directory, const char *name)
 {
-    return members_lookup(column_members, directory, name, err);
+    return members_lookup(req, column_members, directory, name);
 }
 
-static bool list_column(struct node *directory, const struct listing *listing, struct error *err)
+static bool list_column(struct request *req, struct node *directory, const struct listing *listing)
 {
-    (void)directory, (void)err;
+    (void)directory, (void)&req->error;
     members_list(column_members, 0, listing);
     return true;
 }
 
 /* Its data is the field id. */
-static const struct node_kind column_directory = {NODE_DIRECTORY, .holds_videos = true,
-                                                  .lookup = lookup_in_column, .list = list_column};
+static const struct node_ops column_directory = {NODE_DIRECTORY, .holds_videos = true,
+                                                 .lookup = lookup_in_column, .list = list_column};
 
-bool column_view_open(struct node *directory, struct column_view *view, struct error *err)
+bool column_view_open(struct request *req, struct node *directory, struct column_view *view)
 {
     const int64_t *field_id = node_data(directory->parent);
     const struct held_snapshot *held = node_data(directory->parent->parent);
-    view->state = state_open(held->table, held->snapshot, err);
+    view->state = state_open(req, held->table, held->snapshot);
     if (!view->state)
-        return source_failed(err);
+        return source_failed(&req->error);
     view->column = schema_column(view->state->schema, *field_id);
     if (view->column)
         return true;
     cache_release(view->state);
-    return error_set(err, ESTALE, "the table's schema has changed");
+    return error_set(&req->error, ESTALE, "the table's schema has changed");
 }
 
 struct blob_type column_blob_type(const struct column *column)
@@ -79,30 +79,30 @@ static struct column_name name_of_column(const struct column *column)
     return name;
 }
 
-static struct schema *schema_of(struct node *directory, struct error *err)
+static struct schema *schema_of(struct request *req, struct node *directory)
 {
     const struct held_snapshot *held = node_data(directory);
-    struct schema *schema = schema_open(held->table, held->snapshot->schema_id, err);
+    struct schema *schema = schema_open(req, held->table, held->snapshot->schema_id);
     if (!schema)
-        source_failed(err);
+        source_failed(&req->error);
     return schema;
 }
 
-static struct node *make_summary(struct slot slot, struct error *err)
+static struct node *make_summary(struct request *req, struct slot slot)
 {
     const struct held_snapshot *held = node_data(slot.parent);
     const struct buffer *text = &held->snapshot->text;
     struct node_parts parts = {&text_file, (int64_t)text->size, .data = text->data, text->size};
-    return node_new(slot, &parts, err);
+    return node_new(slot, &parts, &req->error);
 }
 
 static const struct member members[] = {{SUMMARY_NAME, .make = make_summary}, {0}};
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     if (text_is(name, SUMMARY_NAME))
-        return members_lookup(members, directory, name, err);
-    struct schema *schema = schema_of(directory, err);
+        return members_lookup(req, members, directory, name);
+    struct schema *schema = schema_of(req, directory);
     if (!schema)
         return NULL;
     int64_t id = -1;
@@ -113,12 +113,13 @@ static struct node *lookup(struct node *directory, const char *name, struct erro
     }
     cache_release(schema);
     struct node_parts parts = {&column_directory, .data = &id, sizeof id};
-    return id < 0 ? node_absent(err) : node_new(slot_in(directory, name), &parts, err);
+    return id < 0 ? node_absent(&req->error)
+                  : node_new(slot_in(directory, name), &parts, &req->error);
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
-    struct schema *schema = schema_of(directory, err);
+    struct schema *schema = schema_of(req, directory);
     if (!schema)
         return false;
     int64_t count = (int64_t)schema->column_count;
@@ -142,8 +143,8 @@ static void clear(struct node *node)
 struct node *snapshot_node(struct slot slot, struct table *table, struct snapshot *snapshot,
                            struct error *err)
 {
-    static const struct node_kind kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
-                                          .list = list, .clear = clear};
+    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
+                                         .list = list, .clear = clear};
     if (!snapshot)
         return NULL;
     struct held_snapshot held = {table, snapshot};

@@ -2,7 +2,7 @@
 #include "fs/tree/table.h"
 
 #include "core/base/text.h"
-#include "core/io/net/s3.h"
+#include "core/net/s3.h"
 
 #include <stdlib.h>
 
@@ -39,9 +39,9 @@ const struct table_view *tables_newest(struct tables *tables)
 {
     if (!tables)
         return NULL;
-    pthread_mutex_lock(&tables->lock);
+    mutex_lock(&tables->lock);
     const struct table_view *view = tables->newest;
-    pthread_mutex_unlock(&tables->lock);
+    mutex_unlock(&tables->lock);
     return view;
 }
 
@@ -54,23 +54,23 @@ static const struct table_view *view_among(const struct table_view *view,
 }
 
 /* Of two threads that meet a table at once, the first decides its snapshots. */
-static const struct table_view *add_view(struct tree *tree, struct folder *folder,
-                                         struct error *err)
+static const struct table_view *add_view(struct request *req, struct tree *tree,
+                                         struct folder *folder)
 {
-    struct table_view *view = allocate(1, sizeof *view, err);
+    struct table_view *view = allocate(1, sizeof *view, &req->error);
     if (!view)
         return NULL;
-    view->table = table_open(tree->io, folder, err);
-    if (!view->table || !table_snapshot_ids(view->table, &view->snapshots, err)) {
+    view->table = table_open(req, tree->io, folder);
+    if (!view->table || !table_snapshot_ids(req, view->table, &view->snapshots)) {
         view_free(view);
         return NULL;
     }
-    pthread_mutex_lock(&tree->tables->lock);
+    mutex_lock(&tree->tables->lock);
     view->older = tree->tables->newest;
     const struct table_view *first = view_among(view->older, folder);
     if (!first)
         tree->tables->newest = view;
-    pthread_mutex_unlock(&tree->tables->lock);
+    mutex_unlock(&tree->tables->lock);
     if (!first)
         return view;
     view_free(view);
@@ -94,32 +94,32 @@ static bool glance_at(void *context, const struct folder_entry *entry)
     return strcmp(entry->name, "snapshots") < 0;
 }
 
-static bool may_be_table(struct folder *folder, bool *may_be, struct error *err)
+static bool may_be_table(struct request *req, struct folder *folder, bool *may_be)
 {
     struct glance glance = {0};
     bool is_cut;
-    if (!folder_first_page(folder, glance_at, &glance, &is_cut, err))
+    if (!folder_first_page(req, folder, glance_at, &glance, &is_cut))
         return false;
     *may_be = glance.marks == 2 || (is_cut && glance.has_data);
     return true;
 }
 
-bool tables_find(struct tree *tree, struct folder *folder, enum table_search search,
-                 const struct table_view **view, struct error *err)
+bool tables_find(struct request *req, struct tree *tree, struct folder *folder,
+                 enum table_search search, const struct table_view **view)
 {
     *view = view_among(tables_newest(tree->tables), folder);
     if (*view || !tree->tables || search == TABLE_KNOWN)
         return true;
     bool is_table = true;
     if (search == TABLE_LISTED && uri_is_s3(folder_name(folder)) &&
-        !may_be_table(folder, &is_table, err))
+        !may_be_table(req, folder, &is_table))
         return false;
-    if (is_table && !table_detect(folder, &is_table, err))
+    if (is_table && !table_detect(req, folder, &is_table))
         return false;
-    if (!is_table || (*view = add_view(tree, folder, err)))
+    if (!is_table || (*view = add_view(req, tree, folder)))
         return true;
-    if (!tree->root || !(error_is_permanent(err) || err->code == ENOENT))
+    if (!tree->root || !(error_is_permanent(&req->error) || req->error.code == ENOENT))
         return false;
-    log_warning(&tree->io->log, "%s; showing its files as they are", err->text);
+    log_warning(&tree->io->log, "%s; showing its files as they are", req->error.text);
     return true;
 }

@@ -15,8 +15,8 @@ enum { EGONE = ENOLINK };
 
 /* Opens what the user named: `source`, or if that is NULL the list file `list`. A file that is no
  * pack and no video fails here. `mount_point`, unless NULL, is left out of a local directory. */
-struct tree *tree_open(struct io *io, const char *source, const char *list, const char *mount_point,
-                       struct error *err);
+struct tree *tree_open(struct request *req, struct io *io, const char *source, const char *list,
+                       const char *mount_point);
 /* Every node must have been released. Takes NULL too. */
 void tree_free(struct tree *tree);
 /* Borrowed. */
@@ -24,7 +24,7 @@ struct node *tree_root(const struct tree *tree);
 /* For messages: no secrets. */
 const char *tree_name(const struct tree *tree);
 /* Finds a path below the root, following symlinks. */
-struct node *tree_resolve(struct tree *tree, const char *path, struct error *err);
+struct node *tree_resolve(struct request *req, struct tree *tree, const char *path);
 
 enum node_type { NODE_DIRECTORY, NODE_FILE, NODE_LINK };
 
@@ -52,7 +52,7 @@ char *node_path(const struct node *node, struct error *err);
 uint64_t node_inode_of(const struct node *directory, const char *name);
 
 /* Returns a new node. ENOENT if there is no such entry. */
-struct node *node_lookup(struct node *directory, const char *name, struct error *err);
+struct node *node_lookup(struct request *req, struct node *directory, const char *name);
 
 struct entry {
     const char *name;
@@ -69,20 +69,20 @@ struct listing {
     bool for_walk; /* of a table's snapshots, only the latest */
 };
 
-bool node_list(struct node *directory, const struct listing *listing, struct error *err);
+bool node_list(struct request *req, struct node *directory, const struct listing *listing);
 
 /* All of `range`, which lies inside its size, of a file or of a symlink's target. */
-bool node_read(struct node *node, struct range range, void *out, struct error *err);
+bool node_read(struct request *req, struct node *node, struct range range, void *out);
 
 /* Shows the directory of every video and blob file at or below `top`, in the order of listings, and
  * opens none. A pack or folder that can't be read is shown with its `failure`, which is otherwise
  * NULL, and the walk goes on. `visit` may retain the node for another thread, and ends the walk by
  * failing. Each step of the walk has `timeout=` to itself; `visit` runs under the caller's
  * deadline. */
-bool tree_walk(struct node *top,
-               bool (*visit)(void *context, struct node *node, const struct error *failure,
-                             struct error *err),
-               void *context, struct error *err);
+bool tree_walk(struct request *req, struct node *top,
+               bool (*visit)(struct request *req, void *context, struct node *node,
+                             const struct error *failure),
+               void *context);
 
 /* Checks the latest snapshot of each table that the tree has met: its manifests, deletion vectors
  * and versions of rows. It warns in the log, and calls `fail`, unless NULL, once for a table with
@@ -92,14 +92,14 @@ void tree_check_tables(struct tree *tree, void (*fail)(void *context, const stru
 
 /* Where the video of such a directory lies, which may take opening its source. The place is valid
  * while the node is held. */
-bool node_video(struct node *node, struct video_place *place, struct error *err);
+bool node_video(struct request *req, struct node *node, struct video_location *place);
 
 /* Whether it is the directory of a blob file. */
 bool node_is_blob(const struct node *node);
 /* Opens such a directory's file. Release it with cache_release. */
-struct blob *node_blob(struct node *node, struct blob_type *type, struct error *err);
+struct blob *node_blob(struct request *req, struct node *node, struct blob_type *type);
 /* If that file's first value is a video, shows the directory of every value, as tree_walk would. */
-bool node_blob_videos(struct node *node,
-                      bool (*visit)(void *context, struct node *node, const struct error *failure,
-                                    struct error *err),
-                      void *context, struct error *err);
+bool node_blob_videos(struct request *req, struct node *node,
+                      bool (*visit)(struct request *req, void *context, struct node *node,
+                                    const struct error *failure),
+                      void *context);

@@ -8,11 +8,11 @@
 #define STORED_STEM "video."
 
 struct video_data {
-    struct video_place place;
+    struct video_location place;
     _Atomic(const char *) extension; /* NULL until it is known */
 };
 
-struct node *video_node(struct slot slot, const struct video_place *place, struct error *err)
+struct node *video_node(struct slot slot, const struct video_location *place, struct error *err)
 {
     struct video_data data = {.place = *place};
     struct node_parts parts = {&video_directory, .source = place->bytes.source, .data = &data,
@@ -20,88 +20,90 @@ struct node *video_node(struct slot slot, const struct video_place *place, struc
     return node_new(slot, &parts, err);
 }
 
-bool place_of(struct node *node, struct video_place *place, struct error *err)
+bool place_of(struct request *req, struct node *node, struct video_location *place)
 {
     while (node->kind != &video_directory)
         node = node->parent;
     *place = ((const struct video_data *)node_data(node))->place;
     if (place->number >= 0)
         return true;
-    if (!source_open(node->source, SOURCE_HEAD, err))
-        return source_failed(err);
+    if (!source_open(req, node->source, SOURCE_HEAD))
+        return source_failed(&req->error);
     place->bytes.length = node->source->version.size;
     return true;
 }
 
-struct video *video_of(struct node *node, struct error *err)
+struct video *video_of(struct request *req, struct node *node)
 {
-    struct video_place place;
-    struct video *video = place_of(node, &place, err) ? video_open(&place, err) : NULL;
+    struct video_location place;
+    struct video *video = place_of(req, node, &place) ? video_open(req, &place) : NULL;
     if (!video)
-        source_failed(err);
+        source_failed(&req->error);
     return video;
 }
 
-static const char *extension_of(struct node *directory, struct error *err)
+static const char *extension_of(struct request *req, struct node *directory)
 {
     struct video_data *data = node_data(directory);
-    struct video_place place;
+    struct video_location place;
     const char *extension = data->extension;
-    if (!extension && place_of(directory, &place, err))
-        extension = video_extension(&place, err);
+    if (!extension && place_of(req, directory, &place))
+        extension = video_extension(req, &place);
     if (extension)
         data->extension = extension;
     else
-        source_failed(err);
+        source_failed(&req->error);
     return extension;
 }
 
-static struct node *make_stored(struct slot slot, const char *wanted, struct error *err)
+static struct node *make_stored(struct request *req, struct slot slot, const char *wanted)
 {
-    struct video_place place;
-    const char *extension = extension_of(slot.parent, err);
-    if (!extension || !place_of(slot.parent, &place, err))
+    struct video_location place;
+    const char *extension = extension_of(req, slot.parent);
+    if (!extension || !place_of(req, slot.parent, &place))
         return NULL;
-    return text_is(wanted, extension) ? region_node(slot, &place.bytes, err) : node_absent(err);
+    return text_is(wanted, extension) ? region_node(slot, &place.bytes, &req->error)
+                                      : node_absent(&req->error);
 }
 
-static struct node *make_meta(struct slot slot, struct error *err)
+static struct node *make_meta(struct request *req, struct slot slot)
 {
-    struct video_place place;
-    json_t *meta = place_of(slot.parent, &place, err) ? video_describe(&place, err) : NULL;
+    struct video_location place;
+    json_t *meta = place_of(req, slot.parent, &place) ? video_describe(req, &place) : NULL;
     if (meta)
-        return json_node(slot, meta, err);
-    source_failed(err);
+        return json_node(slot, meta, &req->error);
+    source_failed(&req->error);
     return NULL;
 }
 
-static bool read_listing(struct node *node, struct range range, void *out, struct error *err)
+static bool read_listing(struct request *req, struct node *node, struct range range, void *out)
 {
     const enum video_listing *which = node_data(node);
-    struct video *video = video_of(node, err);
-    bool ok = video && listing_read(video, *which, range, out, err);
+    struct video *video = video_of(req, node);
+    bool ok = video && listing_read(req, video, *which, range, out);
     cache_release(video);
     return ok;
 }
 
-static struct node *make_listing(struct slot slot, enum video_listing which, struct error *err)
+static struct node *make_listing(struct request *req, struct slot slot, enum video_listing which)
 {
-    static const struct node_kind kind = {NODE_FILE, .read = read_listing};
+    static const struct node_ops kind = {NODE_FILE, .read = read_listing};
     struct node_parts parts = {&kind, .data = &which, sizeof which};
-    struct video *video = video_of(slot.parent, err);
-    bool ok = video && (listing_size(video, which, &parts.size, err) || source_failed(err));
+    struct video *video = video_of(req, slot.parent);
+    bool ok = video &&
+              (listing_size(video, which, &parts.size, &req->error) || source_failed(&req->error));
     cache_release(video);
-    return ok ? node_new(slot, &parts, err) : NULL;
+    return ok ? node_new(slot, &parts, &req->error) : NULL;
 }
 
-static struct node *make_gop_lines(struct slot slot, struct error *err)
+static struct node *make_gop_lines(struct request *req, struct slot slot)
 {
-    return make_listing(slot, LISTING_GOPS, err);
+    return make_listing(req, slot, LISTING_GOPS);
 }
 
-static struct node *make_frame_list(struct slot slot, struct error *err)
+static struct node *make_frame_list(struct request *req, struct slot slot)
 {
-    return make_listing(slot, LISTING_FRAMES, err);
+    return make_listing(req, slot, LISTING_FRAMES);
 }
 
 static const struct member members[] = {
@@ -114,18 +116,18 @@ static const struct member members[] = {
     {0},
 };
 
-static struct node *lookup(struct node *directory, const char *name, struct error *err)
+static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     const char *extension = name;
     if (text_take(&extension, STORED_STEM))
-        return make_stored(slot_in(directory, name), extension, err);
-    return members_lookup(members, directory, name, err);
+        return make_stored(req, slot_in(directory, name), extension);
+    return members_lookup(req, members, directory, name);
 }
 
-static bool list(struct node *directory, const struct listing *listing, struct error *err)
+static bool list(struct request *req, struct node *directory, const struct listing *listing)
 {
     if (listing->position == 0) {
-        const char *extension = extension_of(directory, err);
+        const char *extension = extension_of(req, directory);
         if (!extension)
             return false;
         char name[32];
@@ -137,4 +139,4 @@ static bool list(struct node *directory, const struct listing *listing, struct e
     return true;
 }
 
-const struct node_kind video_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};
+const struct node_ops video_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};

@@ -1,40 +1,40 @@
 /* Going through the tree without a kernel: along one path, or to every video. */
 #include "fs/tree/node.h"
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 
 #include <stdlib.h>
 
-static struct node *step(struct node *from, const char *name, struct error *err)
+static struct node *step(struct request *req, struct node *from, const char *name)
 {
     if (from->kind->type == NODE_DIRECTORY && (!*name || text_is(name, ".")))
         return node_retain(from);
     if (from->kind->type == NODE_DIRECTORY && text_is(name, ".."))
         return node_retain(from->parent ? from->parent : from);
-    return node_lookup(from, name, err);
+    return node_lookup(req, from, name);
 }
 
 /* Puts a symlink's target before the rest of the path. The tree's own links are relative, and none
  * leads back to itself. */
-static char *expand(struct node *link, const char *rest, struct error *err)
+static char *expand(struct request *req, struct node *link, const char *rest)
 {
     char *path =
-        text_format(err, "%*s%s%s", (int)link->size, "", rest ? "/" : "", rest ? rest : "");
-    if (path && node_read(link, (struct range){0, link->size}, path, err))
+        text_format(&req->error, "%*s%s%s", (int)link->size, "", rest ? "/" : "", rest ? rest : "");
+    if (path && node_read(req, link, (struct range){0, link->size}, path))
         return path;
     free(path);
     return NULL;
 }
 
-struct node *tree_resolve(struct tree *tree, const char *path, struct error *err)
+struct node *tree_resolve(struct request *req, struct tree *tree, const char *path)
 {
-    char *copy = text_copy(path, err), *rest = copy;
+    char *copy = text_copy(path, &req->error), *rest = copy;
     struct node *node = copy ? node_retain(tree->root) : NULL;
     while (node && rest) {
-        struct node *next = step(node, strsep(&rest, "/"), err);
+        struct node *next = step(req, node, strsep(&rest, "/"));
         if (next && next->kind->type == NODE_LINK) {
-            rest = expand(next, rest, err);
+            rest = expand(req, next, rest);
             free(copy);
             copy = rest;
             node_release(next);
@@ -48,24 +48,24 @@ struct node *tree_resolve(struct tree *tree, const char *path, struct error *err
 }
 
 struct walk {
-    bool (*visit)(void *context, struct node *node, const struct error *failure, struct error *err);
+    bool (*visit)(struct request *req, void *context, struct node *node,
+                  const struct error *failure);
     void *context;
     struct io *io;
-    int64_t callers_deadline;
     struct node *directory; /* being listed */
-    struct error *err;
+    struct request *req;
+    struct request step;
     bool failed;
 };
 
-static void renew_deadline(const struct walk *walk)
+static void renew_deadline(struct walk *walk)
 {
-    deadline_set(clock_now() + walk->io->options.timeout);
+    request_renew(&walk->step, walk->io->options.timeout);
 }
 
 static void show(struct walk *walk, struct node *node, const struct error *failure)
 {
-    deadline_set(walk->callers_deadline);
-    walk->failed = !walk->visit(walk->context, node, failure, walk->err);
+    walk->failed = !walk->visit(walk->req, walk->context, node, failure);
 }
 
 static bool walk_entry(void *context, const struct entry *entry);
@@ -77,13 +77,12 @@ static void walk_node(struct walk *walk, struct node *node)
     if (!node->kind->holds_videos)
         return;
     struct node *outer = walk->directory;
-    struct error failure;
     walk->directory = node;
     renew_deadline(walk);
-    if (!node_list(node, &(struct listing){0, true, walk_entry, walk, .for_walk = true},
-                   &failure) &&
+    if (!node_list(&walk->step, node,
+                   &(struct listing){0, true, walk_entry, walk, .for_walk = true}) &&
         !walk->failed)
-        show(walk, node, &failure);
+        show(walk, node, &walk->step.error);
     walk->directory = outer;
 }
 
@@ -92,25 +91,23 @@ static bool walk_entry(void *context, const struct entry *entry)
     struct walk *walk = context;
     if (entry->type != NODE_DIRECTORY)
         return true;
-    struct error failure;
     struct node *node = entry->node ? node_retain(entry->node)
-                                    : node_lookup(walk->directory, entry->name, &failure);
+                                    : node_lookup(&walk->step, walk->directory, entry->name);
     if (node)
         walk_node(walk, node);
     else
-        show(walk, walk->directory, &failure);
+        show(walk, walk->directory, &walk->step.error);
     node_release(node);
     renew_deadline(walk);
     return !walk->failed;
 }
 
-bool tree_walk(struct node *top,
-               bool (*visit)(void *context, struct node *node, const struct error *failure,
-                             struct error *err),
-               void *context, struct error *err)
+bool tree_walk(struct request *req, struct node *top,
+               bool (*visit)(struct request *req, void *context, struct node *node,
+                             const struct error *failure),
+               void *context)
 {
-    struct walk walk = {visit, context, top->tree->io, deadline_get(), .err = err};
+    struct walk walk = {visit, context, top->tree->io, .req = req, .step = request_child(req)};
     walk_node(&walk, top);
-    deadline_set(walk.callers_deadline);
     return !walk.failed;
 }

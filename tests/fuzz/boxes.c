@@ -1,6 +1,6 @@
 #include "tests/fuzz/boxes.h"
 
-#include "core/mp4/box.h"
+#include "core/container/mp4/box.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { DEEPEST = 8, BOX_HEADER_SIZE = 8 };

@@ -1,7 +1,7 @@
 /* For the fuzzers whose input is MP4 boxes. */
 #pragma once
 
-#include "core/mp4/movie.h"
+#include "core/container/mp4/movie.h"
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 /* Changes one box and keeps the sizes of those around it true, or else changes any bytes. */

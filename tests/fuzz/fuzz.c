@@ -27,11 +27,11 @@ struct source *fuzz_source(struct cursor bytes)
     options.memory = MIB(64);
     options.cache_dir = "";
     options.scan_limit = 0; /* libavformat's parsers have fuzzers of their own */
-    struct error err;
-    struct io *io = io_new(&options, &err);
-    REQUIRE_OK(io && log_open_file(&io->log, "/dev/null", &err), &err);
-    struct source *source = source_new(io, path, NULL, &err);
-    REQUIRE_OK(source && source_open(source, SOURCE_TAIL, &err), &err);
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct io *io = io_new(&options, &attempt.error);
+    REQUIRE_OK(io && log_open_file(&io->log, "/dev/null", &attempt.error), &attempt.error);
+    struct source *source = source_new(io, path, NULL, &attempt.error);
+    REQUIRE_OK(source && source_open(&attempt, source, SOURCE_TAIL), &attempt.error);
     return source;
 }
 

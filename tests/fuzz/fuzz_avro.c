@@ -1,5 +1,5 @@
 /* An Avro file, or a schema, a zero byte and one record. What is read is written and read again. */
-#include "core/table/avro_writer.h"
+#include "core/records/avro_writer.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_RECORDS = 20, SYNC_SIZE = 16 };

@@ -9,15 +9,15 @@ enum { MOST_ROWS = 8 };
 static void check_names(const struct blob *blob, int64_t row, const struct blob_list *map,
                         enum blob_key type)
 {
-    struct error err;
-    struct key_names *names = key_names_open(blob, row, map, type, &err);
-    if (!fuzz_accepted(names, &err))
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct key_names *names = key_names_open(&attempt, blob, row, map, type);
+    if (!fuzz_accepted(names, &attempt.error))
         return;
     for (int64_t i = 0, found; i < map->count; i++) {
         const char *name = key_names_get(names, i);
-        char *file = text_format(&err, "%s.123456", name);
+        char *file = text_format(&attempt.error, "%s.123456", name);
         REQUIRE(file && text_is_file_name(file));
-        REQUIRE(key_names_find(names, file, strlen(name), &found, &err) && found == i);
+        REQUIRE(key_names_find(names, file, strlen(name), &found, &attempt.error) && found == i);
         free(file);
     }
     cache_release(names);
@@ -25,9 +25,9 @@ static void check_names(const struct blob *blob, int64_t row, const struct blob_
 
 static void try_list(const struct blob *blob, int64_t row, enum blob_shape shape)
 {
-    struct error err;
-    struct blob_list *list = blob_list_open(blob, row, shape, &err);
-    if (!fuzz_accepted(list, &err))
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct blob_list *list = blob_list_open(&attempt, blob, row, shape);
+    if (!fuzz_accepted(list, &attempt.error))
         return;
     struct region value = blob_value(blob, row);
     for (int64_t i = 0; i < list->count; i++) {
@@ -56,14 +56,14 @@ static void try_rows(const struct blob *blob, struct cursor file)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     struct source *source = fuzz_source(cursor_of(data, size));
     bool is_blob;
-    REQUIRE_OK(blob_detect(source, &is_blob, &err), &err);
-    struct blob *blob = blob_open(source, &err);
-    if (fuzz_accepted(blob, &err)) {
+    REQUIRE_OK(blob_detect(&attempt, source, &is_blob), &attempt.error);
+    struct blob *blob = blob_open(&attempt, source);
+    if (fuzz_accepted(blob, &attempt.error)) {
         try_rows(blob, cursor_of(data, size));
-        if (fuzz_accepted(blob_verify(blob, BLOB_UNKNOWN, NULL, &err), &err))
+        if (fuzz_accepted(blob_verify(&attempt, blob, BLOB_UNKNOWN, NULL), &attempt.error))
             REQUIRE(is_blob);
     }
     cache_release(blob);

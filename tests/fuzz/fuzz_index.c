@@ -73,18 +73,18 @@ static void repair(uint8_t *index, size_t size, bool ends)
 
 static void check_lookups(const struct keyframes *index)
 {
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     struct keyframe before = {-1, INT64_MIN, -1}, entry;
     int64_t step = index->count / 16 + 1, found;
     for (int64_t gop = (index->count - 1) % step; gop < index->count; gop += step, before = entry) {
-        REQUIRE_OK(keyframes_get(index, gop, &entry, &err), &err);
+        REQUIRE_OK(keyframes_get(&attempt, index, gop, &entry), &attempt.error);
         REQUIRE(entry.frame > before.frame && entry.pts >= before.pts);
         REQUIRE(entry.position > before.position && entry.position < VIDEO_LENGTH);
-        REQUIRE(keyframes_before(index, entry.frame, &found, &err) && found == gop);
+        REQUIRE(keyframes_before(&attempt, index, entry.frame, &found) && found == gop);
         REQUIRE(gop == 0 ||
-                (keyframes_before(index, entry.frame - 1, &found, &err) && found == gop - 1));
+                (keyframes_before(&attempt, index, entry.frame - 1, &found) && found == gop - 1));
     }
-    REQUIRE(!keyframes_get(index, index->count, &entry, &err) && err.code == ENOENT);
+    REQUIRE(!keyframes_get(&attempt, index, index->count, &entry) && attempt.error.code == ENOENT);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -94,12 +94,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (repairs & REPAIR_CHECKSUMS)
         repair(bytes, in.left, repairs & REPAIR_ENDS);
     struct region region = {fuzz_source(cursor_of(bytes, in.left)), 0, (int64_t)in.left};
-    struct error err;
-    struct keyframes *index = index_open(&region, VIDEO_LENGTH, &err);
-    if (fuzz_accepted(index && keyframes_check(index, &err), &err))
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct keyframes *index = index_open(&attempt, &region, VIDEO_LENGTH);
+    if (fuzz_accepted(index && keyframes_check(&attempt, index), &attempt.error))
         check_lookups(index);
     struct keyframes *same =
-        index_open_bytes(&region, cursor_of(bytes, in.left), VIDEO_LENGTH, &err);
+        index_open_bytes(&attempt, &region, cursor_of(bytes, in.left), VIDEO_LENGTH);
     REQUIRE(!index == !same);
     keyframes_free(same);
     keyframes_free(index);

@@ -1,5 +1,5 @@
 /* A moov's body: its tables, their order, and cuts of it, each of which is parsed again. */
-#include "core/mp4/slice.h"
+#include "core/container/mp4/mp4_cut.h"
 #include "tests/fuzz/boxes.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -9,13 +9,13 @@ static void check_order(const struct order *order, struct range ranks)
 {
     for (int64_t rank = ranks.start; rank < ranks.end; rank++) {
         int64_t pts = order_pts(order, rank);
-        REQUIRE(order_rank(order, order_sample(order, rank)) == rank);
+        REQUIRE(order_display_index(order, order_sample(order, rank)) == rank);
         REQUIRE(rank == 0 || order_pts(order, rank - 1) <= pts);
         REQUIRE(order_end(order, rank) > pts && order_from_time(order, pts) <= rank);
     }
 }
 
-static int64_t source_of(const struct slice *slice, int64_t offset)
+static int64_t source_of(const struct mp4_cut *slice, int64_t offset)
 {
     int64_t after;
     FIND_FIRST(after, 1, (int64_t)slice->count, slice->extents[at].start > offset);
@@ -24,13 +24,13 @@ static int64_t source_of(const struct slice *slice, int64_t offset)
 }
 
 /* The cut's samples are the bytes of the selected ones, and its edit shows the wanted ones. */
-static void check_samples(const struct slice_request *request, const struct slice *slice,
+static void check_samples(const struct mp4_cut_request *request, const struct mp4_cut *slice,
                           const struct track *cut)
 {
     const struct selection *selection = &request->selection;
     int64_t count = 0;
     for (int64_t i = selection->first; i <= selection->last; i++) {
-        int64_t rank = order_rank(request->order, i);
+        int64_t rank = order_display_index(request->order, i);
         if (!selection_has_rank(request->order, selection, rank))
             continue;
         REQUIRE(count < cut->samples.count);
@@ -48,23 +48,23 @@ static void check_samples(const struct slice_request *request, const struct slic
 static void try_cut(const struct movie *movie, const struct order *order, struct range wanted,
                     int way)
 {
-    struct slice_request request = {.movie = movie,
-                                    .order = order,
-                                    .selection = selection_of(order, wanted),
-                                    .audio = way != 0,
-                                    .seekable = way & 1,
-                                    .prefix = cursor_of("sets", way == 1 ? 4 : 0)};
+    struct mp4_cut_request request = {.movie = movie,
+                                      .order = order,
+                                      .selection = selection_of(order, wanted),
+                                      .audio = way != 0,
+                                      .seekable = way & 1,
+                                      .prefix = cursor_of("sets", way == 1 ? 4 : 0)};
     if (way & 2)
         selection_pad(order, &request.selection);
-    struct slice slice;
+    struct mp4_cut slice;
     struct error err;
-    if (fuzz_accepted(slice_make(&request, &slice, &err), &err)) {
+    if (fuzz_accepted(mp4_cut_make(&request, &slice, &err), &err)) {
         struct movie cut;
         check_cut(buffer_cursor(&slice.made), slice.size, range_length(wanted), &cut);
         check_samples(&request, &slice, &cut.video);
         movie_free(&cut);
     }
-    slice_free(&slice);
+    mp4_cut_free(&slice);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 /* A byte for the codec, two for the size of an avcC or hvcC record, that record, and a sample. */
-#include "core/mp4/nal_edit.h"
-#include "core/mp4/sps.h"
+#include "core/codec/nal_edit.h"
+#include "core/codec/sps.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_head(const struct nal_config *config, struct cursor sample)

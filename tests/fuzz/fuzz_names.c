@@ -1,6 +1,6 @@
 /* What people type: the names of files in a mount, values of options, and URLs. */
 #include "core/base/text.h"
-#include "core/io/net/url.h"
+#include "core/net/url.h"
 #include "fs/tree/names.h"
 #include "tests/fuzz/fuzz.h"
 

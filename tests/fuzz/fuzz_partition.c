@@ -1,5 +1,5 @@
 /* A column's type, a zero byte, and a BinaryRow whose fields are all of that type. */
-#include "core/table/partition.h"
+#include "core/paimon/partition.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MOST_KEYS = 80 };
@@ -14,8 +14,8 @@ static void try_directory(const char *type, struct cursor row, bool legacy)
         .partition_key_count = cursor_peek_be(row, 0, 4) % MOST_KEYS,
         .partition_keys = keys};
     struct buffer path = {0};
-    struct error err;
-    if (fuzz_accepted(partition_directory(&schema, row, 0, &path, &err), &err)) {
+    struct request attempt = {.deadline = NO_DEADLINE};
+    if (fuzz_accepted(partition_directory(&attempt, &schema, row, 0, &path), &attempt.error)) {
         size_t slashes = 0;
         for (size_t i = 0; i < path.size; i++)
             slashes += path.data[i] == '/';

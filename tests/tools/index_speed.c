@@ -1,7 +1,7 @@
 /* Times the keyframe index for scripts/bench. Each command prints its seconds first.
  *   index_speed write ENTRIES OUT     encodes a file of struct keyframe
  *   index_speed find INDEX FRAME...   prints the position of the keyframe at or before each */
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/pack/index.h"
 #include "core/pack/index_writer.h"
@@ -40,40 +40,40 @@ static bool save(const char *path, const struct buffer *bytes, struct error *err
     return (file && fclose(file) == 0 && ok) || error_set(err, EIO, "can't write %s", path);
 }
 
-static bool time_writing(const char *path, size_t size, const char *out, struct error *err)
+static bool time_writing(struct request *req, const char *path, size_t size, const char *out)
 {
-    struct keyframes *keyframes = load_entries(path, size, err);
+    struct keyframes *keyframes = load_entries(path, size, &req->error);
     struct buffer bytes = {0};
     int64_t start = clock_now();
-    bool ok = keyframes && index_write(keyframes, VIDEO_LENGTH, INDEX_V2_DELTA_ZLIB, &bytes, err);
+    bool ok = keyframes && index_write(req, keyframes, VIDEO_LENGTH, INDEX_V2_DELTA_ZLIB, &bytes);
     print_seconds_since(start);
-    ok = ok && save(out, &bytes, err);
+    ok = ok && save(out, &bytes, &req->error);
     buffer_free(&bytes);
     keyframes_free(keyframes);
     return ok;
 }
 
-static bool time_finding(const char *path, int64_t size, char **frames, struct error *err)
+static bool time_finding(struct request *req, const char *path, int64_t size, char **frames)
 {
     struct io_options options = io_default_options();
     options.cache_dir = "";
-    struct io *io = io_new(&options, err);
+    struct io *io = io_new(&options, &req->error);
     struct buffer found = {0};
     int64_t start = clock_now();
-    struct region region = {io ? source_new(io, path, NULL, err) : NULL, 0, size};
-    bool ok = region.source && source_open(region.source, SOURCE_HEAD, err);
-    struct keyframes *index = ok ? index_open(&region, VIDEO_LENGTH, err) : NULL;
+    struct region region = {io ? source_new(io, path, NULL, &req->error) : NULL, 0, size};
+    bool ok = region.source && source_open(req, region.source, SOURCE_HEAD);
+    struct keyframes *index = ok ? index_open(req, &region, VIDEO_LENGTH) : NULL;
     ok = index != NULL;
     for (; ok && *frames; frames++) {
         int64_t gop;
         struct keyframe entry;
-        ok = keyframes_before(index, strtoll(*frames, NULL, 10), &gop, err) &&
-             keyframes_get(index, gop, &entry, err);
+        ok = keyframes_before(req, index, strtoll(*frames, NULL, 10), &gop) &&
+             keyframes_get(req, index, gop, &entry);
         if (ok)
             buffer_printf(&found, "%" PRId64 "\n", entry.position);
     }
     print_seconds_since(start);
-    ok = ok && buffer_check(&found, err);
+    ok = ok && buffer_check(&found, &req->error);
     fputs(buffer_text(&found), stdout);
     buffer_free(&found);
     keyframes_free(index);
@@ -89,11 +89,11 @@ int main(int count, char **words)
         fputs("Usage: index_speed write ENTRIES OUT | find INDEX FRAME...\n", stderr);
         return 2;
     }
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     bool ok = text_is(words[1], "write")
-                  ? time_writing(words[2], (size_t)input.st_size, words[3], &err)
-                  : time_finding(words[2], input.st_size, words + 3, &err);
+                  ? time_writing(&attempt, words[2], (size_t)input.st_size, words[3])
+                  : time_finding(&attempt, words[2], input.st_size, words + 3);
     if (!ok)
-        fprintf(stderr, "%s\n", err.text);
+        fprintf(stderr, "%s\n", attempt.error.text);
     return !ok;
 }

@@ -5,10 +5,9 @@
  * Run it in an empty directory, where gopfs may make `out` and `cache`. The linker's --wrap sends
  * main and our own calls of allocators here. Allocations inside libraries don't fail, except those
  * with which jansson builds values. Leaks are for LeakSanitizer to report at the end. */
-#include "core/base/deadline.h"
-
 #include <curl/curl.h>
 #include <dirent.h>
+#include <errno.h>
 #include <ftw.h>
 #include <getopt.h>
 #include <jansson.h>
@@ -16,6 +15,7 @@
 #include <libavformat/avformat.h>
 #include <search.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,7 +143,6 @@ static struct outcome run(int count, char **words)
     FILE *original = stdout, *stream = open_memstream(&outcome.bytes, &outcome.size);
     require(stream, "cannot capture standard output");
     optind = 0;
-    deadline_set(NO_DEADLINE);
     atomic_store(&allocations, 0);
     stdout = stream;
     outcome.status = __real_main(count, copy);

@@ -1,9 +1,9 @@
-/* Stands in for core/io/net/remote.h at link time: every URL is one object, whose requests are
+/* Stands in for core/net/remote.h at link time: every URL is one object, whose requests are
  * counted.
  */
 #pragma once
 
-#include "core/io/net/remote.h"
+#include "core/net/remote.h"
 #include "tests/unit/io_fixture.h"
 
 static struct {
@@ -71,33 +71,33 @@ static void raise_to(_Atomic int64_t *peak, int64_t value)
     }
 }
 
-static bool answer(struct remote *remote, struct range range, void *out, struct error *error)
+static bool answer(struct request *req, struct remote *remote, struct range range, void *out)
 {
     if (server.down)
-        return error_set(error, EIO, "the server is down");
+        return error_set(&req->error, EIO, "the server is down");
     server.requests++;
     server.bytes += range_length(range);
     raise_to(&server.peak_memory, cache_stats(remote->io->cache).used);
     if (server.delay)
-        clock_sleep(server.delay);
+        usleep((useconds_t)((server.delay) / 1000));
     fill(out, range);
     return true;
 }
 
-bool remote_probe(struct remote *remote, enum source_edge edge, size_t size, void *out,
-                  struct remote_probe *probe, struct error *error)
+bool remote_probe(struct request *req, struct remote *remote, enum source_edge edge, size_t size,
+                  void *out, struct remote_probe *probe)
 {
     int64_t length = min64((int64_t)size, server.size);
     int64_t start = edge == SOURCE_HEAD ? 0 : server.size - length;
     probe->version = (struct source_version){.size = server.size, .tag = server.tag};
     probe->range = (struct range){start, start + length};
-    return answer(remote, probe->range, out, error);
+    return answer(req, remote, probe->range, out);
 }
 
-bool remote_read(struct remote *remote, const struct source_version *version, struct range range,
-                 void *out, struct error *error)
+bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
+                 struct range range, void *out)
 {
     if (server.tag && !text_is(version->tag, server.tag))
-        return error_set(error, ESTALE, "the object has changed");
-    return answer(remote, range, out, error);
+        return error_set(&req->error, ESTALE, "the object has changed");
+    return answer(req, remote, range, out);
 }

@@ -1,9 +1,9 @@
 /* For tests of core/io: an io with a scratch directory, and content that tells its own offset. */
 #pragma once
 
-#include "core/base/deadline.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
-#include "core/io/fetch.h"
+#include "core/io/read.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -18,7 +18,7 @@
 
 static char scratch[256];
 static struct io *io;
-static struct error err;
+static struct request attempt = {.deadline = NO_DEADLINE};
 
 static inline uint64_t next_random(uint64_t *state)
 {
@@ -73,9 +73,9 @@ static inline void make_file(const char *path, int64_t size)
 
 static inline struct source *open_source(const char *uri)
 {
-    struct source *source = source_new(io, uri, NULL, &err);
+    struct source *source = source_new(io, uri, NULL, &attempt.error);
     assert_non_null(source);
-    assert_true(source_open(source, SOURCE_TAIL, &err));
+    assert_true(source_open(&attempt, source, SOURCE_TAIL));
     return source;
 }
 
@@ -87,7 +87,7 @@ static inline void restart(int64_t memory, int64_t disk_cache)
     options.memory = memory;
     options.disk_cache = disk_cache;
     io_free(io);
-    io = io_new(&options, &err);
+    io = io_new(&options, &attempt.error);
     assert_non_null(io);
 }
 

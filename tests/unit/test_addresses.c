@@ -1,5 +1,5 @@
 /* The addresses of stores that the end-to-end tests cannot reach. Nothing here opens a socket. */
-#include "core/io/net/s3_address.h"
+#include "core/net/s3_address.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

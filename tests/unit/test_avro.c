@@ -1,6 +1,6 @@
 /* The encoded bytes are written by hand, after Avro's specification. */
 #include "core/base/numbers.h"
-#include "core/table/avro_writer.h"
+#include "core/records/avro_writer.h"
 
 #include <setjmp.h>
 #include <snappy-c.h>

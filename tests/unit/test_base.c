@@ -1,18 +1,19 @@
-#include "core/base/deadline.h"
 #include "core/base/numbers.h"
 #include "core/base/pool.h"
+#include "core/base/request.h"
 #include "core/base/text.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
-static struct error err;
+static struct request attempt = {.deadline = NO_DEADLINE};
 
 TEST(a_cursor_reads_what_a_buffer_wrote_and_fails_for_good_at_the_end)
 {
@@ -102,31 +103,32 @@ TEST(names_stay_text)
     assert_false(text_is_file_name("..") || text_is_file_name("a/b") || text_is_file_name(""));
 }
 
-static bool fail_from_50(void *context, int64_t item, struct error *error)
+static bool fail_from_50(struct request *req, void *context, int64_t item)
 {
     (void)context;
-    clock_sleep(item == 50 ? MILLISECONDS(5) : item % 3 * 1000);
-    return item < 50 || error_set(error, EIO, "item %d", (int)item);
+    usleep((useconds_t)((item == 50 ? MILLISECONDS(5) : item % 3 * 1000) / 1000));
+    return item < 50 || error_set(&req->error, EIO, "item %d", (int)item);
 }
 
-static bool count_in_order(void *context, int64_t item, struct error *error)
+static bool count_in_order(struct request *req, void *context, int64_t item)
 {
-    return (*(int64_t *)context)++ == item || error_set(error, EIO, "out of order");
+    return (*(int64_t *)context)++ == item || error_set(&req->error, EIO, "out of order");
 }
 
 TEST(a_loop_finishes_in_order_and_reports_its_lowest_failure)
 {
     int64_t finished = 0;
     struct parallel_loop loop = {100, 8, &finished, fail_from_50, count_in_order};
-    assert_false(parallel_run(&loop, &err));
-    assert_string_equal(err.text, "item 50");
+    assert_false(parallel_run(&attempt, &loop));
+    assert_string_equal(attempt.error.text, "item 50");
     assert_int_equal(finished, 50);
 }
 
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 
-static void count_at_gate(void *count)
+static void count_at_gate(struct request *req, void *count)
 {
+    (void)req;
     pthread_mutex_lock(&gate);
     ++*(int *)count;
     pthread_mutex_unlock(&gate);
@@ -134,7 +136,7 @@ static void count_at_gate(void *count)
 
 TEST(a_pool_refuses_what_it_cannot_start_and_finishes_the_rest)
 {
-    struct pool *pool = pool_new(&err);
+    struct pool *pool = pool_new(&attempt.error);
     int accepted = 0, done = 0;
     pthread_mutex_lock(&gate);
     while (accepted < 1000 && pool_try(pool, count_at_gate, &done))

@@ -1,18 +1,19 @@
 #include "core/base/cache.h"
-#include "core/base/deadline.h"
 #include "core/base/pool.h"
+#include "core/base/request.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
 static struct cache *cache;
-static struct error err;
+static struct request attempt = {.deadline = NO_DEADLINE};
 static atomic_int loads, alive;
 
 struct recipe {
@@ -20,16 +21,16 @@ struct recipe {
     int failure;
 };
 
-static void *load(void *context, struct error *error)
+static void *load(struct request *req, void *context)
 {
     const struct recipe *recipe = context;
     loads++;
-    clock_sleep(recipe->delay);
+    usleep((useconds_t)((recipe->delay) / 1000));
     if (recipe->failure) {
-        error_from_errno(error, recipe->failure);
+        error_from_errno(&req->error, recipe->failure);
         return NULL;
     }
-    struct cached *value = allocate(1, sizeof *value, error);
+    struct cached *value = allocate(1, sizeof *value, &req->error);
     if (value) {
         value->cost = 10;
         alive++;
@@ -46,15 +47,15 @@ static void destroy(void *value)
 static const struct cache_kind metadata = {CACHE_METADATA, load, destroy};
 static const struct cache_kind payload = {CACHE_PAYLOAD, load, destroy};
 
-static void *get(const struct cache_kind *kind, int64_t number, struct recipe recipe,
-                 struct error *error)
+static void *get(struct request *req, const struct cache_kind *kind, int64_t number,
+                 struct recipe recipe)
 {
-    return cache_get(cache, &(struct cache_key){kind, .numbers = {number}}, &recipe, error);
+    return cache_get(req, cache, &(struct cache_key){kind, .numbers = {number}}, &recipe);
 }
 
 static void use(const struct cache_kind *kind, int64_t number)
 {
-    cache_release(get(kind, number, (struct recipe){0}, &err));
+    cache_release(get(&attempt, kind, number, (struct recipe){0}));
 }
 
 static int count_held(const struct cache_kind *kind, int64_t from, int64_t to)
@@ -72,7 +73,7 @@ static int set_up(void **state)
 {
     (void)state;
     loads = 0;
-    cache = cache_new(200, &err);
+    cache = cache_new(200, &attempt.error);
     return !cache;
 }
 
@@ -85,7 +86,7 @@ static int tear_down(void **state)
 
 TEST(the_least_recently_used_goes_and_what_is_held_stays)
 {
-    void *held = get(&metadata, 0, (struct recipe){0}, &err);
+    void *held = get(&attempt, &metadata, 0, (struct recipe){0});
     for (int i = 2; i < 100; i++) {
         use(&metadata, 1);
         use(&metadata, i);
@@ -113,41 +114,40 @@ TEST(payload_gives_way_to_metadata_down_to_a_quarter)
     cache_charge(cache, -100);
 }
 
-static bool get_slowly(void *context, int64_t item, struct error *error)
+static bool get_slowly(struct request *req, void *context, int64_t item)
 {
     (void)item;
     int failure = *(int *)context;
-    void *value = get(&metadata, 0, (struct recipe){MILLISECONDS(10), failure}, error);
+    void *value = get(req, &metadata, 0, (struct recipe){MILLISECONDS(10), failure});
     cache_release(value);
-    return failure ? !value && error->code == failure : value != NULL;
+    return failure ? !value && req->error.code == failure : value != NULL;
 }
 
 TEST(misses_share_a_load_and_a_failure_is_forgotten)
 {
-    assert_true(parallel_run(&(struct parallel_loop){8, 8, &(int){EIO}, get_slowly}, &err));
+    assert_true(parallel_run(&attempt, &(struct parallel_loop){8, 8, &(int){EIO}, get_slowly}));
     loads = 0;
-    assert_true(parallel_run(&(struct parallel_loop){8, 8, &(int){0}, get_slowly}, &err));
+    assert_true(parallel_run(&attempt, &(struct parallel_loop){8, 8, &(int){0}, get_slowly}));
     assert_int_equal(loads, 1);
 }
 
 TEST(a_reservation_waits_for_room_until_the_deadline)
 {
-    assert_true(cache_reserve(cache, 1000, &err));
-    deadline_set(clock_now() + MILLISECONDS(5));
-    assert_false(cache_reserve(cache, 1, &err));
-    assert_int_equal(err.code, ETIMEDOUT);
-    deadline_set(NO_DEADLINE);
+    assert_true(cache_reserve(&attempt, cache, 1000));
+    request_renew(&attempt, MILLISECONDS(5));
+    assert_false(cache_reserve(&attempt, cache, 1));
+    assert_int_equal(attempt.error.code, ETIMEDOUT);
+    attempt.deadline = NO_DEADLINE;
     cache_unreserve(cache, 1000);
-    assert_true(cache_reserve(cache, 50, &err) && cache_reserve(cache, 50, &err));
+    assert_true(cache_reserve(&attempt, cache, 50) && cache_reserve(&attempt, cache, 50));
     cache_unreserve(cache, 100);
     assert_int_equal(cache_stats(cache).used, 0);
 }
 
-static bool churn(void *context, int64_t item, struct error *error)
+static bool churn(struct request *req, void *context, int64_t item)
 {
     (void)context;
-    struct cached *value =
-        get(item % 3 ? &payload : &metadata, item % 37, (struct recipe){0}, error);
+    struct cached *value = get(req, item % 3 ? &payload : &metadata, item % 37, (struct recipe){0});
     bool ok = value && value->key.numbers[0] == item % 37;
     if (ok && item % 11 == 0)
         cache_forget(value);
@@ -157,7 +157,7 @@ static bool churn(void *context, int64_t item, struct error *error)
 
 TEST(the_accounts_balance_after_many_threads)
 {
-    assert_true(parallel_run(&(struct parallel_loop){2000, 8, NULL, churn}, &err));
+    assert_true(parallel_run(&attempt, &(struct parallel_loop){2000, 8, NULL, churn}));
     struct cache_stats stats = cache_stats(cache);
     assert_int_equal(stats.used, alive * 10);
     assert_int_equal(stats.hits + stats.misses, 2000);

@@ -1,5 +1,5 @@
 #include "core/io/files.h"
-#include "core/io/output.h"
+#include "core/storage/output.h"
 #include "tests/unit/io_fixture.h"
 
 #include <signal.h>
@@ -10,8 +10,8 @@ static int read_errno(struct source *source)
 {
     uint8_t bytes[10];
     struct range range = {5, 15};
-    if (!source_read(source, range, bytes, &err))
-        return err.code;
+    if (!source_read(&attempt, source, range, bytes))
+        return attempt.error.code;
     assert_true(is_content(bytes, range));
     return 0;
 }
@@ -42,11 +42,11 @@ TEST(pieces_in_any_order_are_gathered)
         pieces[i] = (struct piece){{at, at + (int64_t)(next_random(&random) % 300)}, bytes[i]};
         at = pieces[i].range.end;
     }
-    assert_true(fetch_pieces(source, &(struct fetch_plan){{0, MIB(2)}, -1}, pieces, 700, &err));
+    assert_true(fetch_pieces(&attempt, source, &(struct fetch_plan){{0, MIB(2)}, -1}, pieces, 700));
     for (int i = 0; i < 700; i++)
         assert_true(is_content(bytes[i], pieces[i].range));
-    assert_false(source_read(source, (struct range){MIB(2) - 1, MIB(2) + 1}, bytes, &err));
-    assert_int_equal(err.code, EDAMAGED);
+    assert_false(source_read(&attempt, source, (struct range){MIB(2) - 1, MIB(2) + 1}, bytes));
+    assert_int_equal(attempt.error.code, EDAMAGED);
     source_release(source);
 }
 
@@ -101,40 +101,40 @@ TEST(what_is_no_regular_file_is_refused_at_once)
     } cases[] = {{"fifo", EINVAL}, {"/dev/null", EINVAL}, {".", EISDIR}, {"missing", ENOENT}};
     assert_int_equal(mkfifo("fifo", 0600), 0);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct source *source = source_new(io, cases[i].path, NULL, &err);
-        assert_false(source_open(source, SOURCE_HEAD, &err));
-        assert_int_equal(err.code, cases[i].code);
+        struct source *source = source_new(io, cases[i].path, NULL, &attempt.error);
+        assert_false(source_open(&attempt, source, SOURCE_HEAD));
+        assert_int_equal(attempt.error.code, cases[i].code);
         source_release(source);
     }
-    assert_null(output_new(io, "fifo", true, &err));
-    assert_null(output_new(io, ".", true, &err));
-    assert_null(output_new(io, "missing/out", true, &err));
-    assert_string_equal(err.text, "missing/out: No such file or directory");
+    assert_null(output_new(&attempt, io, "fifo", true));
+    assert_null(output_new(&attempt, io, ".", true));
+    assert_null(output_new(&attempt, io, "missing/out", true));
+    assert_string_equal(attempt.error.text, "missing/out: No such file or directory");
 }
 
 TEST(an_output_appears_whole_at_its_commit)
 {
     make_file("a", MIB(3));
     struct source *source = open_source("a");
-    struct output *output = output_new(io, "out", false, &err);
+    struct output *output = output_new(&attempt, io, "out", false);
     static uint8_t bytes[MIB(3)];
     fill(bytes, (struct range){0, MIB(3)});
     const int64_t cuts[] = {0, 9, MIB(1), MIB(2), MIB(2) + 50, MIB(2) + 99, MIB(3)};
     for (size_t i = 0; i + 1 < COUNT_OF(cuts); i++) {
         struct region part = {source, cuts[i], cuts[i + 1] - cuts[i]};
-        assert_true(i % 2 ? output_copy(output, &part, &err)
-                          : output_write(output, bytes + cuts[i], (size_t)part.length, &err));
+        assert_true(i % 2 ? output_copy(&attempt, output, &part)
+                          : output_write(&attempt, output, bytes + cuts[i], (size_t)part.length));
         assert_int_equal(output_size(output), cuts[i + 1]);
     }
     assert_int_equal(access("out", F_OK), -1);
-    assert_true(output_commit(output, &err));
+    assert_true(output_commit(&attempt, output));
     output_free(output);
     source_release(source);
 
     source = open_source("out");
     memset(bytes, 0, sizeof bytes);
     assert_int_equal(source->version.size, MIB(3));
-    assert_true(source_read(source, (struct range){0, MIB(3)}, bytes, &err));
+    assert_true(source_read(&attempt, source, (struct range){0, MIB(3)}, bytes));
     assert_true(is_content(bytes, (struct range){0, MIB(3)}));
     source_release(source);
     assert_int_equal(survey(".").files, 2);
@@ -142,19 +142,19 @@ TEST(an_output_appears_whole_at_its_commit)
 
 TEST(only_force_replaces_and_links_and_permissions_survive_it)
 {
-    struct output *output = output_new(io, "a", false, &err);
+    struct output *output = output_new(&attempt, io, "a", false);
     make_file("a", 20);
-    assert_false(output_commit(output, &err));
-    assert_int_equal(err.code, EEXIST);
+    assert_false(output_commit(&attempt, output));
+    assert_int_equal(attempt.error.code, EEXIST);
     output_free(output);
-    assert_null(output_new(io, "a", false, &err));
-    assert_int_equal(err.code, EEXIST);
+    assert_null(output_new(&attempt, io, "a", false));
+    assert_int_equal(attempt.error.code, EEXIST);
 
     assert_false(symlink("a", "link") || chmod("a", 0640));
     struct source *source = open_source("a");
-    output = output_new(io, "link", true, &err);
+    output = output_new(&attempt, io, "link", true);
     assert_true(output_replaces(output, source));
-    assert_true(output_write(output, "new", 3, &err) && output_commit(output, &err));
+    assert_true(output_write(&attempt, output, "new", 3) && output_commit(&attempt, output));
     output_free(output);
     source_release(source);
     struct stat status;
@@ -169,8 +169,9 @@ TEST(a_draft_with_a_name_keeps_the_same_promises)
     make_file("taken", 20);
     const char *targets[] = {"taken", "free", "taken"};
     for (int i = 0; i < 3; i++) {
-        struct draft draft = {open("draft", O_CREAT | O_RDWR, 0600), text_copy("draft", &err)};
-        assert_int_equal(draft_publish(&draft, targets[i], i == 2, &err), i > 0);
+        struct draft draft = {open("draft", O_CREAT | O_RDWR, 0600),
+                              text_copy("draft", &attempt.error)};
+        assert_int_equal(draft_publish(&draft, targets[i], i == 2, &attempt.error), i > 0);
         draft_close(&draft);
         assert_int_equal(survey(".").files, i ? 2 : 1);
         assert_int_equal(survey("taken").bytes == 0, i == 2);
@@ -184,9 +185,9 @@ TEST(a_failed_write_or_a_kill_leaves_nothing)
     if (child == 0) {
         signal(SIGXFSZ, SIG_IGN);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, 1000});
-        struct output *output = output_new(io, "out", false, &err);
-        if (output && !output_write(output, bytes, sizeof bytes, &err) &&
-            !output_commit(output, &err))
+        struct output *output = output_new(&attempt, io, "out", false);
+        if (output && !output_write(&attempt, output, bytes, sizeof bytes) &&
+            !output_commit(&attempt, output))
             raise(SIGKILL);
         _exit(1);
     }

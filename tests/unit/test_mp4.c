@@ -1,6 +1,6 @@
 /* Sample tables and presentation order against a plain model, over seeded random tracks. */
-#include "core/mp4/box.h"
-#include "core/mp4/order.h"
+#include "core/container/mp4/box.h"
+#include "core/video/order.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -145,7 +145,7 @@ static void ranks_are_those_of_a_stable_sort(void **state)
             int64_t rank = 0;
             for (int64_t j = 0; j < model.count; j++)
                 rank += model.samples[j].pts < model.samples[i].pts + (j < i);
-            assert_int_equal(order_rank(&order, i), rank);
+            assert_int_equal(order_display_index(&order, i), rank);
             assert_int_equal(order_sample(&order, rank), i);
         }
         order_free(&order);

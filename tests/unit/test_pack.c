@@ -1,3 +1,4 @@
+#include "core/base/request.h"
 #include "core/pack/index.h"
 #include "core/pack/index_writer.h"
 #include "core/pack/pack_writer.h"
@@ -22,15 +23,16 @@ struct file {
 
 static struct file file_of(const uint8_t *bytes, size_t size)
 {
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     struct io_options options = io_default_options();
     options.cache_dir = "";
-    struct file file = {"/tmp/gopfs-test-XXXXXX", io_new(&options, &err)};
+    struct file file = {"/tmp/gopfs-test-XXXXXX", io_new(&options, &attempt.error)};
     int descriptor = mkstemp(file.path);
     assert_int_equal(write(descriptor, bytes, size), size);
     close(descriptor);
-    file.region = (struct region){source_new(file.io, file.path, NULL, &err), 0, (int64_t)size};
-    assert_true(source_open(file.region.source, SOURCE_TAIL, &err));
+    file.region =
+        (struct region){source_new(file.io, file.path, NULL, &attempt.error), 0, (int64_t)size};
+    assert_true(source_open(&attempt, file.region.source, SOURCE_TAIL));
     return file;
 }
 
@@ -49,33 +51,33 @@ static struct keyframe entry_of(int64_t gop)
 
 static struct buffer index_of(int64_t count, enum index_format format)
 {
-    struct error err;
-    struct keyframe *entries = allocate((size_t)count, sizeof *entries, &err);
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct keyframe *entries = allocate((size_t)count, sizeof *entries, &attempt.error);
     for (int64_t gop = 0; gop < count; gop++)
         entries[gop] = entry_of(gop);
-    struct keyframes *array = keyframes_of_array(entries, count, NULL, 0, &err);
+    struct keyframes *array = keyframes_of_array(entries, count, NULL, 0, &attempt.error);
     struct buffer bytes = {0};
-    assert_true(index_write(array, VIDEO_LENGTH, format, &bytes, &err));
+    assert_true(index_write(&attempt, array, VIDEO_LENGTH, format, &bytes));
     keyframes_free(array);
     return bytes;
 }
 
 static void assert_holds(const struct keyframes *index, int64_t count)
 {
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     struct keyframe entry;
     int64_t found;
     assert_int_equal(index->count, count);
     for (int64_t gop = 0; gop < count; gop++) {
         struct keyframe expected = entry_of(gop);
-        assert_true(keyframes_get(index, gop, &entry, &err));
+        assert_true(keyframes_get(&attempt, index, gop, &entry));
         assert_memory_equal(&entry, &expected, sizeof entry);
-        assert_true(keyframes_before(index, expected.frame, &found, &err) && found == gop);
-        assert_true(keyframes_before(index, entry_of(gop + 1).frame - 1, &found, &err) &&
+        assert_true(keyframes_before(&attempt, index, expected.frame, &found) && found == gop);
+        assert_true(keyframes_before(&attempt, index, entry_of(gop + 1).frame - 1, &found) &&
                     found == gop);
     }
-    assert_true(!keyframes_get(index, count, &entry, &err) && err.code == ENOENT);
-    assert_true(!keyframes_before(index, -1, &found, &err) && err.code == ENOENT);
+    assert_true(!keyframes_get(&attempt, index, count, &entry) && attempt.error.code == ENOENT);
+    assert_true(!keyframes_before(&attempt, index, -1, &found) && attempt.error.code == ENOENT);
 }
 
 static void indexes_give_back_their_keyframes(void **state)
@@ -86,8 +88,8 @@ static void indexes_give_back_their_keyframes(void **state)
         int64_t count = counts[i / COUNT_OF(formats)];
         struct buffer bytes = index_of(count, formats[i % COUNT_OF(formats)]);
         struct file file = file_of(bytes.data, bytes.size);
-        struct error err;
-        struct keyframes *index = index_open(&file.region, VIDEO_LENGTH, &err);
+        struct request attempt = {.deadline = NO_DEADLINE};
+        struct keyframes *index = index_open(&attempt, &file.region, VIDEO_LENGTH);
         assert_non_null(index);
         assert_holds(index, count);
         if (index->version == 2)
@@ -101,13 +103,13 @@ static void indexes_give_back_their_keyframes(void **state)
 static void assert_refused_or_right(const uint8_t *bytes, size_t size, bool may_open)
 {
     struct file file = file_of(bytes, size);
-    struct error err;
-    struct keyframes *index = index_open(&file.region, VIDEO_LENGTH, &err);
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct keyframes *index = index_open(&attempt, &file.region, VIDEO_LENGTH);
     if (index) {
         assert_true(may_open);
         assert_holds(index, 5);
     } else {
-        assert_true(error_is_permanent(&err));
+        assert_true(error_is_permanent(&attempt.error));
     }
     keyframes_free(index);
     file_free(&file);
@@ -144,14 +146,14 @@ static void an_index_of_any_other_length_is_damaged(void **state)
 static void the_writer_refuses_what_readers_would(void **state)
 {
     (void)state;
-    struct error err;
-    struct keyframe *entries = allocate(2, sizeof *entries, &err);
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct keyframe *entries = allocate(2, sizeof *entries, &attempt.error);
     entries[1] = (struct keyframe){1, 0, 1};
-    struct keyframes *array = keyframes_of_array(entries, 2, NULL, 0, &err);
+    struct keyframes *array = keyframes_of_array(entries, 2, NULL, 0, &attempt.error);
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         struct buffer bytes = {0};
-        assert_false(index_write(array, VIDEO_LENGTH, formats[i], &bytes, &err));
-        assert_int_equal(err.code, EDAMAGED);
+        assert_false(index_write(&attempt, array, VIDEO_LENGTH, formats[i], &bytes));
+        assert_int_equal(attempt.error.code, EDAMAGED);
         buffer_free(&bytes);
     }
     keyframes_free(array);
@@ -180,9 +182,9 @@ static struct buffer pack_of(const int64_t values[PACK_ARRAYS][2])
 static bool opens(const uint8_t *bytes, size_t size)
 {
     struct file file = file_of(bytes, size);
-    struct error err;
-    struct pack *pack = pack_open(file.region.source, &err);
-    assert_true(pack || error_is_permanent(&err));
+    struct request attempt = {.deadline = NO_DEADLINE};
+    struct pack *pack = pack_open(&attempt, file.region.source);
+    assert_true(pack || error_is_permanent(&attempt.error));
     for (int64_t video = 0; pack && video < pack->video_count; video++) {
         struct region payload = pack_video(pack, video), index = pack_index(pack, video);
         assert_in_range(payload.offset + payload.length, 1, index.offset);

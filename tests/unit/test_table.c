@@ -1,7 +1,8 @@
 /* BinaryRows, partition directories, deletion vectors and sets of files. */
-#include "core/table/deletion_vector.h"
-#include "core/table/partition.h"
-#include "core/table/state.h"
+#include "core/base/request.h"
+#include "core/paimon/deletion_vector.h"
+#include "core/paimon/partition.h"
+#include "core/paimon/state.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -50,10 +51,10 @@ static void put_hex(struct buffer *out, const char *hex)
 static bool spell(struct cursor bytes, const char *type, bool legacy, struct buffer *out)
 {
     struct binary_row row;
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     buffer_clear(out);
-    return binary_row_open(bytes, 1, &row, &err) &&
-           partition_put_value(&row, 0, type, legacy, out, &err);
+    return binary_row_open(bytes, 1, &row, &attempt.error) &&
+           partition_put_value(&attempt, &row, 0, type, legacy, out);
 }
 
 static void values_are_spelled_as_paimon_does(void **state)
@@ -100,8 +101,8 @@ static void null_bits_take_a_second_word_from_57_fields_on(void **state)
     (void)state;
     uint8_t bytes[4 + 16 + 57 * 8] = {[3] = 57, [4 + 8] = 1, [4 + 16] = 9};
     struct binary_row row;
-    struct error err;
-    assert_true(binary_row_open(cursor_of(bytes, sizeof bytes), 57, &row, &err));
+    struct request attempt = {.deadline = NO_DEADLINE};
+    assert_true(binary_row_open(cursor_of(bytes, sizeof bytes), 57, &row, &attempt.error));
     assert_int_equal(binary_row_number(&row, 0, 4), 9);
     for (size_t i = 0; i < 57; i++)
         assert_int_equal(binary_row_is_null(&row, i), i == 56);
@@ -116,9 +117,9 @@ static void check_directory(const char *row, const char *key, const char *value,
                             .partition_key_count = 1,
                             .partition_keys = &column};
     struct buffer bytes = {0}, path = {0};
-    struct error err;
+    struct request attempt = {.deadline = NO_DEADLINE};
     put_hex(&bytes, row);
-    assert_int_equal(partition_directory(&schema, buffer_cursor(&bytes), 0, &path, &err),
+    assert_int_equal(partition_directory(&attempt, &schema, buffer_cursor(&bytes), 0, &path),
                      expected != NULL);
     if (expected)
         assert_string_equal(buffer_text(&path), expected);

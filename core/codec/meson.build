@@ -1,0 +1,5 @@
+core_sources += files(
+  'nal.c',
+  'nal_edit.c',
+  'sps.c',
+)

@@ -1,0 +1,174 @@
+#include "core/codec/nal.h"
+
+#include "core/codec/bits.h"
+#include "core/codec/sps.h"
+
+enum { H264_IDR = 5, H264_SEI = 6, H264_SPS = 7, H264_PPS = 8 };
+enum { HEVC_BLA = 16, HEVC_IDR = 19, HEVC_IDR_NO_LEADING = 20, HEVC_LAST_IRAP = 23 };
+enum { HEVC_VPS = 32, HEVC_SPS = 33, HEVC_PPS = 34 };
+enum { SEI_RECOVERY_POINT = 6, SLICE_HEADER_BYTES = 16, X264_NOTE_WITHIN = 48 };
+
+struct unit {
+    struct cursor whole, body; /* with and without the length; cut short where the bytes end */
+    unsigned type;
+    bool complete, slice, set, sps;
+};
+
+static struct unit unit_of(enum nal_codec codec, struct cursor body)
+{
+    unsigned first = (unsigned)cursor_peek_be(body, 0, 1);
+    unsigned type = codec == NAL_H264 ? first & 31 : first >> 1 & 63;
+    if (codec == NAL_H264)
+        return (struct unit){.body = body,
+                             .type = type,
+                             .slice = type >= 1 && type <= H264_IDR,
+                             .set = type == H264_SPS || type == H264_PPS,
+                             .sps = type == H264_SPS};
+    return (struct unit){.body = body,
+                         .type = type,
+                         .slice = body.left && type < HEVC_VPS,
+                         .set = type >= HEVC_VPS && type <= HEVC_PPS,
+                         .sps = type == HEVC_SPS};
+}
+
+static bool next_unit(const struct nal_config *config, struct cursor *sample, struct unit *out)
+{
+    struct cursor start = *sample;
+    uint64_t size = cursor_be(sample, config->length_size);
+    if (sample->failed)
+        return false;
+    bool complete = size <= sample->left;
+    *out = unit_of(config->codec, cursor_take(sample, complete ? size : sample->left));
+    out->whole = cursor_take(&start, start.left - sample->left);
+    out->complete = complete;
+    return true;
+}
+
+static void add_units(struct cursor *record, uint64_t count, struct nal_config *config)
+{
+    for (; count && !record->failed; count--) {
+        struct unit unit = unit_of(config->codec, cursor_take(record, cursor_be(record, 2)));
+        if (unit.set)
+            config->sets_size += config->length_size + unit.body.left;
+        if (unit.sps && !config->sps.width)
+            config->sps = sps_parse(config->codec, unit.body);
+    }
+}
+
+bool nal_config_parse(enum nal_codec codec, struct cursor record, struct nal_config *out,
+                      struct error *err)
+{
+    *out = (struct nal_config){.codec = codec, .record = record};
+    uint64_t profile = cursor_peek_be(record, 1, 1);
+    cursor_skip(&record, codec == NAL_H264 ? 4 : 21);
+    out->length_size = (cursor_u8(&record) & 3) + 1;
+    if (codec == NAL_H264) {
+        out->needs_x264_note = profile == 244 || profile == 44;
+        add_units(&record, cursor_u8(&record) & 31, out);
+        add_units(&record, cursor_u8(&record), out);
+    } else {
+        for (unsigned arrays = cursor_u8(&record); arrays; arrays--)
+            add_units(&record, cursor_be(&record, 3) & 0xffff, out);
+    }
+    return !record.failed ||
+           error_set(err, EDAMAGED, "%s is cut short", codec == NAL_H264 ? "avcC" : "hvcC");
+}
+
+static uint64_t sei_number(struct bits *in)
+{
+    uint64_t value = 0, byte;
+    do
+        value += byte = bits_take(in, 8);
+    while (byte == 255);
+    return value;
+}
+
+static void read_sei(const struct unit *unit, struct nal_head *head)
+{
+    size_t near = unit->body.left < X264_NOTE_WITHIN ? unit->body.left : X264_NOTE_WITHIN;
+    if (memmem(unit->body.data, near, "x264 - core", 11)) {
+        head->x264_note = unit->whole;
+        return;
+    }
+    struct bits in = {.bytes = cursor_at(unit->body, 1)};
+    while (in.bytes.left > 2) {
+        uint64_t type = sei_number(&in), size = sei_number(&in);
+        if (type == SEI_RECOVERY_POINT) {
+            head->recovery = (int)(bits_number(&in) & 0xffff);
+            return;
+        }
+        bits_take(&in, 8 * size);
+    }
+}
+
+/* Returns whether the slice is the first of its picture. */
+static bool read_h264_slice(const struct sps *sps, const struct unit *unit, struct nal_head *head)
+{
+    struct bits in = {.bytes = unit->body};
+    head->reference = bits_take(&in, 8) & 0x60;
+    bool first = bits_number(&in) == 0;
+    uint32_t type = bits_number(&in) % 5;
+    bits_number(&in);
+    bits_take(&in, sps->separate_planes ? 2 : 0);
+    head->frame_num = bits_take(&in, sps->frame_num_bits);
+    head->field = sps->fields && bits_flag(&in);
+    head->idr = unit->type == H264_IDR;
+    head->entry = head->idr || head->recovery >= 0 || type == 2 || type == 4;
+    bits_take(&in, head->field);
+    head->age = sps->order_bits ? bits_take(&in, sps->order_bits) / 2 : head->frame_num;
+    head->age_period = 1U << (sps->order_bits ? sps->order_bits - 1 : sps->frame_num_bits);
+    return first;
+}
+
+static void read_hevc_slice(const struct sps *sps, const struct unit *unit, struct nal_head *head)
+{
+    head->idr = unit->type == HEVC_IDR || unit->type == HEVC_IDR_NO_LEADING;
+    head->entry = unit->type >= HEVC_BLA && unit->type <= HEVC_LAST_IRAP;
+    head->reference = unit->type >= HEVC_BLA || unit->type % 2;
+    struct bits in = {.bytes = cursor_at(unit->body, 2)};
+    bits_take(&in, 2);
+    bits_skip_numbers(&in, 2);
+    head->age = bits_take(&in, sps->order_bits);
+    head->age_period = 1U << sps->order_bits;
+}
+
+struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sample)
+{
+    struct nal_head head = {.recovery = -1, .reference = true};
+    for (struct unit unit; !head.found && next_unit(config, &sample, &unit);) {
+        if (!unit.complete && !(unit.slice && unit.body.left >= SLICE_HEADER_BYTES))
+            break;
+        head.found = unit.slice;
+        head.has_sps |= unit.sps;
+        head.has_sets |= unit.set;
+        if (unit.set)
+            head.foreign_sets |=
+                !config->record.left ||
+                !memmem(config->record.data, config->record.left, unit.body.data, unit.body.left);
+        if (config->codec == NAL_H264 && unit.type == H264_SEI) {
+            read_sei(&unit, &head);
+        } else if (config->codec == NAL_H264 && unit.slice) {
+            read_h264_slice(&config->sps, &unit, &head);
+        } else if (unit.slice) {
+            read_hevc_slice(&config->sps, &unit, &head);
+        }
+    }
+    return head;
+}
+
+void nal_put_sets(const struct nal_config *config, struct cursor sample, struct buffer *out)
+{
+    for (struct unit unit; next_unit(config, &sample, &unit) && unit.complete && !unit.slice;)
+        if (unit.set)
+            buffer_put(out, unit.whole.data, unit.whole.left);
+}
+
+bool nal_is_lone_field(const struct nal_config *config, struct cursor sample)
+{
+    int fields = 0;
+    for (struct unit unit; config->sps.fields && next_unit(config, &sample, &unit);) {
+        struct nal_head head = {0};
+        fields += unit.slice && read_h264_slice(&config->sps, &unit, &head) && head.field;
+    }
+    return fields == 1;
+}

@@ -1,0 +1,8 @@
+core_sources += files(
+  'mp4/box.c',
+  'mp4/header.c',
+  'mp4/locate.c',
+  'mp4/movie.c',
+  'mp4/mp4_cut.c',
+  'mp4/samples.c',
+)

@@ -1,0 +1,222 @@
+#include "core/container/mp4/movie.h"
+
+#include "core/base/text.h"
+#include "core/container/mp4/box.h"
+
+#include <stdlib.h>
+
+enum { NORMAL_RATE = 0x10000 };
+
+static bool is_one_of(const char *type, const char *types)
+{
+    for (; *types; types += 4)
+        if (memcmp(type, types, 4) == 0)
+            return true;
+    return false;
+}
+
+bool description_is_pcm(const struct description *description)
+{
+    return is_one_of(description->type, "sowttwosin24in32fl32fl64lpcmipcmfpcmraw NONEulawalaw");
+}
+
+/* The bytes of one PCM sample of all channels, by QuickTime's three versions of the entry. */
+static uint32_t pcm_unit_size(const struct description *description)
+{
+    struct cursor entry = description->entry;
+    uint64_t version = cursor_peek_be(entry, 16, 2), channels = cursor_peek_be(entry, 24, 2);
+    if (version == 1 && !is_one_of(description->type, "ipcmfpcm"))
+        return (uint32_t)cursor_peek_be(entry, 44, 4);
+    if (version == 2)
+        return (uint32_t)cursor_peek_be(entry, 64, 4);
+    uint64_t bits = is_one_of(description->type, "ulawalaw")   ? 8
+                    : is_one_of(description->type, "in24")     ? 24
+                    : is_one_of(description->type, "in32fl32") ? 32
+                    : is_one_of(description->type, "fl64")     ? 64
+                                                               : cursor_peek_be(entry, 26, 2);
+    return (uint32_t)(channels * bits / 8);
+}
+
+/* Skips a header box's version, flags and two dates. Returns the size of its wide fields. */
+static unsigned skip_dates(struct cursor *box)
+{
+    unsigned wide = cursor_be32(box) >> 24 ? 8 : 4;
+    cursor_skip(box, 2 * (uint64_t)wide);
+    return wide;
+}
+
+static bool parse_edits(struct cursor trak, int64_t movie_timescale, struct track *track,
+                        struct error *err)
+{
+    struct cursor elst = box_find(trak, "edts/elst");
+    unsigned wide = cursor_be32(&elst) >> 24 ? 8 : 4;
+    track->end = INT64_MAX;
+    for (uint32_t left = cursor_be32(&elst); left; left--) {
+        uint64_t duration = cursor_be(&elst, wide), stored = cursor_be(&elst, wide);
+        int64_t start = wide == 8 ? (int64_t)stored : (int32_t)stored;
+        uint32_t rate = cursor_be32(&elst);
+        if (elst.failed || duration >> 56 || start < -1 || start >> 56 > 0 || track->delay >> 56)
+            return error_set(err, EDAMAGED, "its edit list is cut short or out of range");
+        if (start == -1) {
+            track->delay += track->edited ? 0 : (int64_t)duration;
+            continue;
+        }
+        if (track->edited || rate != NORMAL_RATE)
+            return error_set(err, EREFUSED,
+                             "its edit list %s, which can't be cut exactly; re-encode it with "
+                             "`gopfs rewrite`",
+                             track->edited ? "has several edits" : "changes the speed");
+        track->edited = true;
+        track->start = start;
+        if (duration)
+            track->end = start + rescale((int64_t)duration, track->timescale, movie_timescale);
+    }
+    return true;
+}
+
+static bool parse_nal_config(struct description *description, struct error *err)
+{
+    struct cursor boxes = cursor_at(description->entry, VISUAL_ENTRY_SIZE);
+    struct cursor avc = box_find(boxes, "avcC"), hevc = box_find(boxes, "hvcC");
+    if (avc.failed && hevc.failed)
+        return true;
+    return nal_config_parse(avc.failed ? NAL_HEVC : NAL_H264, avc.failed ? hevc : avc,
+                            &description->nal, err);
+}
+
+static bool parse_descriptions(struct cursor stbl, bool visual, struct track *track,
+                               struct error *err)
+{
+    struct cursor stsd = box_find(stbl, "stsd");
+    track->stsd_version = cursor_be32(&stsd) >> 24;
+    uint32_t count = cursor_be32(&stsd);
+    if (count < 1 || count > MOST_DESCRIPTIONS)
+        return error_set(err, EDAMAGED, "it has %u sample descriptions, not 1 to %d", count,
+                         MOST_DESCRIPTIONS);
+    if (!(track->descriptions = allocate(count, sizeof *track->descriptions, err)))
+        return false;
+    for (; track->description_count < count; track->description_count++) {
+        struct description *description = &track->descriptions[track->description_count];
+        struct box box;
+        if (!box_next(&stsd, &box) || box.whole.left - box.body.left != 8 || box.body.left < 8)
+            return error_set(err, EDAMAGED, "stsd is cut short");
+        description->entry = box.whole;
+        memcpy(description->type, box.type, sizeof box.type);
+        if (is_one_of(box.type, "encvencadrmidrms"))
+            return error_set(err, EREFUSED, "it is encrypted");
+        if (visual && !parse_nal_config(description, err))
+            return false;
+    }
+    return true;
+}
+
+static bool refers_to_other_files(struct cursor trak)
+{
+    struct cursor dref = cursor_at(box_find(trak, "mdia/minf/dinf/dref"), 8);
+    for (struct box box; box_next(&dref, &box);)
+        if (!(cursor_peek_be(box.body, 0, 4) & 1) && box.body.left > 5)
+            return true;
+    return false;
+}
+
+static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale,
+                        struct track *track, struct error *err)
+{
+    struct cursor tkhd = box_find(trak, "tkhd"), mdhd = box_find(trak, "mdia/mdhd");
+    struct cursor stbl = box_find(trak, "mdia/minf/stbl");
+    cursor_skip(&tkhd, 16 + skip_dates(&tkhd));
+    track->placement = cursor_take(&tkhd, 52);
+    unsigned wide = skip_dates(&mdhd);
+    track->timescale = cursor_be32(&mdhd);
+    track->language = (unsigned)cursor_peek_be(mdhd, wide, 2);
+    if (tkhd.failed || stbl.failed || track->timescale < 1 || track->timescale > INT32_MAX)
+        return error_set(err, EDAMAGED, "its tkhd, mdhd or stbl is missing or invalid");
+    if (refers_to_other_files(trak))
+        return error_set(err, EREFUSED, "its samples lie in another file");
+    if (!parse_edits(trak, movie_timescale, track, err) ||
+        !parse_descriptions(stbl, visual, track, err))
+        return false;
+    bool pcm = !visual && description_is_pcm(track->descriptions);
+    uint32_t unit = pcm ? pcm_unit_size(track->descriptions) : 1;
+    if (!samples_parse(stbl, track->description_count, unit ? unit : 1, &track->samples, err))
+        return false;
+    return visual || pcm || track->samples.common_size != 1 ||
+           error_set(err, EREFUSED, "its tables don't give the sizes of its packets");
+}
+
+static bool check_extent(const struct samples *samples, int64_t file_size, struct error *err)
+{
+    if (samples->count == 0)
+        return true;
+    struct sample last = samples_at(samples, samples->count - 1);
+    if (samples->count > file_size || last.offset + last.size > file_size)
+        return error_set(
+            err, EDAMAGED, "it is truncated: %lld samples up to byte %lld, in %lld bytes",
+            (long long)samples->count, (long long)(last.offset + last.size), (long long)file_size);
+    return true;
+}
+
+static void track_free(struct track *track)
+{
+    samples_free(&track->samples);
+    free(track->descriptions);
+    *track = (struct track){0};
+}
+
+/* Audio that can't be cut costs the clips their sound, and nothing else. */
+static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct movie *movie,
+                      struct error *err)
+{
+    struct track *track = visual ? &movie->video : &movie->audio;
+    if (track->samples.count || (!visual && movie->audio_problem))
+        return true;
+    track_free(track);
+    if (parse_track(trak, visual, movie->timescale, track, err) &&
+        check_extent(&track->samples, file_size, err)) {
+        movie->heap +=
+            track->samples.heap + (size_t)track->description_count * sizeof *track->descriptions;
+        return true;
+    }
+    track_free(track);
+    if (visual || !error_is_permanent(err))
+        return error_wrap(err, "%s track", visual ? "video" : "audio");
+    movie->audio_problem = text_copy(err->text, err);
+    return movie->audio_problem != NULL;
+}
+
+bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err)
+{
+    *out = (struct movie){.fragmented = !box_find(moov, "mvex").failed};
+    if (out->fragmented)
+        return true;
+    struct cursor mvhd = box_find(moov, "mvhd");
+    unsigned wide = skip_dates(&mvhd);
+    out->timescale = cursor_be32(&mvhd);
+    cursor_skip(&mvhd, wide);
+    out->placement = cursor_take(&mvhd, 76);
+    if (mvhd.failed || out->timescale == 0)
+        return error_set(err, EDAMAGED, "mvhd is missing or invalid");
+    for (struct box box; box_next(&moov, &box);) {
+        struct cursor hdlr = box_find(box.body, "mdia/hdlr");
+        bool visual = cursor_starts_with(cursor_at(hdlr, 8), "vide", 4);
+        if (!text_is(box.type, "trak") ||
+            !(visual || cursor_starts_with(cursor_at(hdlr, 8), "soun", 4)))
+            continue;
+        /* This tells what ftyp would, which may lie a request away. */
+        out->quicktime |= cursor_starts_with(cursor_at(hdlr, 4), "mhlr", 4);
+        if (!add_track(box.body, visual, file_size, out, err))
+            return false;
+    }
+    if (out->video.samples.count > MOST_FRAMES)
+        return error_set(err, EREFUSED, "it has %lld frames, above the limit of %d",
+                         (long long)out->video.samples.count, MOST_FRAMES);
+    return out->video.samples.count || error_set(err, EDAMAGED, "it has no video track");
+}
+
+void movie_free(struct movie *movie)
+{
+    track_free(&movie->video);
+    track_free(&movie->audio);
+    free(movie->audio_problem);
+    movie->audio_problem = NULL;
+}

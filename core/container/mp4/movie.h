@@ -1,0 +1,44 @@
+/* A moov: its first video track and its first audio track. No I/O. Immutable once parsed; it
+ * borrows the bytes that it was parsed from. */
+#pragma once
+
+#include "core/codec/nal.h"
+#include "core/container/mp4/samples.h"
+
+enum { MOST_DESCRIPTIONS = 1024, MOST_FRAMES = 1 << 26 };
+/* Offsets in a video's description. */
+enum { VISUAL_WIDTH_AT = 32, VISUAL_ENTRY_SIZE = 86 };
+
+struct description {
+    struct cursor entry; /* the whole box */
+    char type[5];
+    struct nal_config nal;
+};
+
+struct track {
+    int64_t timescale;
+    /* The edit list: after `delay`, in the movie's timescale, it shows the media's [start, end). */
+    bool edited;
+    int64_t delay, start, end;
+    struct cursor placement; /* tkhd from its layer on: volume, matrix and dimensions */
+    unsigned language, stsd_version;
+    struct description *descriptions;
+    int64_t description_count;
+    struct samples samples; /* none: there is no such track */
+};
+
+struct movie {
+    int64_t timescale;
+    bool quicktime;
+    bool fragmented;         /* then the tracks are left unparsed */
+    struct cursor placement; /* mvhd from its rate on, up to the next track's id */
+    struct track video, audio;
+    char *audio_problem; /* why audio that is there can't be cut, or NULL */
+    size_t heap;
+};
+
+/* `moov` is the box's body, from a file of `file_size` bytes. Free the movie even if this fails. */
+bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err);
+void movie_free(struct movie *movie);
+
+bool description_is_pcm(const struct description *description);

@@ -1,0 +1,32 @@
+/* The range cache: spans of remote sources, which don't overlap, each either in memory or on its
+ * way there. No byte is fetched twice at once. Below it lies the payload shelf. Thread-safe. */
+#pragma once
+
+#include "core/io/source.h"
+
+struct range_cache *range_cache_new(struct error *err);
+/* After the cache that holds the bytes. */
+void range_cache_free(struct range_cache *spans);
+
+/* The first position in `range` that no span covers, or its end. */
+int64_t range_cache_first_missing(struct source *source, struct range range);
+
+/* Keeps the last span at hand over several reads. Start with zeros and `source`. */
+struct span_reader {
+    struct source *source;
+    struct span *held;
+};
+
+/* A miss fetches what is missing of `wanted`, which holds `range`. */
+bool range_cache_read(struct request *req, struct span_reader *reader, struct range range,
+                      struct range wanted, void *out);
+void range_cache_end_reading(struct span_reader *reader);
+
+/* Starts on what is missing of `range`, in parallel requests of about `chunk` bytes. */
+void range_cache_prefetch(struct source *source, struct range range, int64_t chunk);
+
+/* Fills in what memory has at both ends of `range`, and returns what is left. It never waits. */
+struct range range_cache_get_ends(struct source *source, struct range range, void *out);
+/* Keeps bytes that came another way, if it can. */
+void range_cache_add(struct request *req, struct source *source, struct range range,
+                     const void *data);

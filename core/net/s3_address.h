@@ -1,0 +1,19 @@
+/* Where S3 is: from a bucket and a key to a URL. Immutable once loaded. */
+#pragma once
+
+#include "core/net/aws/profile.h"
+#include "core/net/s3_request.h"
+
+struct s3_address {
+    struct url endpoint; /* all zeros for AWS itself */
+    enum { S3_STYLE_AUTO, S3_STYLE_PATH, S3_STYLE_VIRTUAL } style;
+    char region[AWS_REGION_SIZE];
+};
+
+/* From the environment and the profile. */
+struct s3_address *s3_address_load(struct error *err);
+/* Takes NULL too. */
+void s3_address_free(struct s3_address *address);
+
+bool s3_address_url(const struct s3_address *address, const struct s3_request *request,
+                    const char *region, struct url *out, struct error *err);

@@ -1,0 +1,230 @@
+#include "core/net/s3_upload.h"
+
+#include "core/base/request.h"
+#include "core/base/text.h"
+#include "core/net/s3_request.h"
+#include "core/net/xml.h"
+#include "core/storage/output.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MARK_HEADER "x-amz-meta-gopfs-write"
+#define BYTES_HEADER "Content-Type: application/octet-stream"
+#define LONGEST_ABORT SECONDS(10)
+enum { MOST_COMMITS = 4, HEADER_SIZE = 80 };
+
+/* Parts are equal for the first 10 GiB. At this share, 10,000 of them hold 8 TiB. */
+int64_t s3_part_size(int64_t offset)
+{
+    return clamp64(offset / 1280, MIB(8), GIB(5));
+}
+
+static struct s3_request request_of(const struct s3_upload *upload, const char *method,
+                                    const char *query)
+{
+    return (struct s3_request){upload->place.bucket, upload->place.key, query, {.method = method}};
+}
+
+static bool fail_exists(struct error *err)
+{
+    return error_set(err, EEXIST, "the object exists (--force replaces it)");
+}
+
+bool s3_upload_open(struct request *req, struct s3_upload *upload, struct io *io, const char *uri,
+                    bool force)
+{
+    *upload = (struct s3_upload){.io = io, .force = force};
+    snprintf(upload->mark, sizeof upload->mark, "%016" PRIx64 "%016" PRIx64, random_bits(),
+             random_bits());
+    if (!s3_split(uri, &upload->place, &req->error))
+        return false;
+    if (!*text_base_name(upload->place.key))
+        return error_set(&req->error, EISDIR, "names a bucket or a prefix, not an object");
+    struct s3_request request = request_of(upload, "HEAD", NULL);
+    struct http_reply reply;
+    bool exists = s3_call(req, io, &request, &reply);
+    int status = reply.status;
+    http_reply_free(&reply);
+    /* Who may write need not be allowed to read. */
+    return exists ? force || fail_exists(&req->error) : status == 404 || status == 403;
+}
+
+bool s3_upload_close(struct request *req, struct s3_upload *upload)
+{
+    bool ok = true;
+    if (upload->id.size) {
+        struct s3_request request = request_of(upload, "DELETE", buffer_text(&upload->id));
+        request.http.outlasts_stop = true;
+        struct http_reply reply;
+        int64_t outer = req->deadline;
+        request_renew(req, LONGEST_ABORT);
+        ok = s3_call(req, upload->io, &request, &reply) || reply.status == 404;
+        req->deadline = outer;
+        http_reply_free(&reply);
+    }
+    buffer_free(&upload->id);
+    buffer_free(&upload->list);
+    return ok;
+}
+
+/* A server that needs time sends white space first, where XML allows none. */
+static bool find_in_body(const struct http_reply *reply, const char *name, char *out, size_t size)
+{
+    size_t blank = strspn(buffer_text(&reply->body), " \t\r\n");
+    return xml_find(cursor_at(buffer_cursor(&reply->body), blank), name, out, size);
+}
+
+/* S3 may have sent status 200 before it fails, and then says so in the body. */
+static bool call(struct request *req, const struct s3_upload *upload,
+                 const struct s3_request *request, struct http_reply *reply)
+{
+    if (!s3_call(req, upload->io, request, reply))
+        return false;
+    if (!find_in_body(reply, "Code", reply->code, sizeof reply->code))
+        return true;
+    for (char *at = reply->code; *at; at++)
+        *at = isalnum((uint8_t)*at) ? *at : '.';
+    reply->in_doubt = true;
+    return error_set(&req->error, EIO, "server error (HTTP %d %s)", reply->status, reply->code);
+}
+
+static const char *mark_header(const struct s3_upload *upload, char line[HEADER_SIZE])
+{
+    snprintf(line, HEADER_SIZE, MARK_HEADER ": %s", upload->mark);
+    return line;
+}
+
+bool s3_upload_begin(struct request *req, struct s3_upload *upload)
+{
+    char line[HEADER_SIZE], id[2048];
+    struct s3_request request = request_of(upload, "POST", "uploads=");
+    request.http.headers = (const char *const[]){BYTES_HEADER, mark_header(upload, line), NULL};
+    /* Only the reply has what it takes to abort the upload. */
+    request.http.outlasts_stop = true;
+    struct http_reply reply;
+    bool ok = call(req, upload, &request, &reply) &&
+              (find_in_body(&reply, "UploadId", id, sizeof id) ||
+               error_set(&req->error, EIO, "the reply names no upload"));
+    http_reply_free(&reply);
+    if (!ok)
+        return false;
+    buffer_put_text(&upload->id, "uploadId=");
+    text_put_encoded(&upload->id, id, strlen(id), "");
+    buffer_put_text(&upload->list, "<CompleteMultipartUpload>");
+    return buffer_check(&upload->id, &req->error);
+}
+
+bool s3_upload_send(struct request *req, const struct s3_upload *upload, int number,
+                    struct cursor bytes, char tag[S3_TAG_SIZE])
+{
+    char *query = text_format(&req->error, "partNumber=%d&%s", number, buffer_text(&upload->id));
+    if (!query)
+        return false;
+    struct s3_request request = request_of(upload, "PUT", query);
+    request.http.headers = (const char *const[]){BYTES_HEADER, NULL};
+    request.http.body = bytes;
+    request.http.lasts_while_moving = true;
+    struct http_reply reply;
+    bool ok = call(req, upload, &request, &reply);
+    const char *given = http_reply_header(&reply, "ETag");
+    if (ok && (!given || snprintf(tag, S3_TAG_SIZE, "%s", given) >= S3_TAG_SIZE))
+        ok = error_set(&req->error, EIO, "the reply has no usable ETag");
+    http_reply_free(&reply);
+    free(query);
+    return ok || error_wrap(&req->error, "part %d", number);
+}
+
+void s3_upload_list(struct s3_upload *upload, int number, const char *tag)
+{
+    buffer_printf(&upload->list, "<Part><PartNumber>%d</PartNumber><ETag>", number);
+    for (; *tag; tag++)
+        buffer_printf(&upload->list, strchr("<>&", *tag) ? "&#%d;" : "%c", *tag);
+    buffer_put_text(&upload->list, "</ETag></Part>");
+}
+
+/* A commit that was carried out but not answered makes its own repetition fail, so only the
+ * object can tell what happened. `err` holds the last failure. */
+static bool settle_doubt(struct request *req, const struct s3_upload *upload)
+{
+    struct s3_request request = request_of(upload, "HEAD", NULL);
+    request.http.outlasts_stop = true;
+    struct http_reply reply;
+    struct request ignored = request_child(req);
+    bool exists = s3_call(&ignored, upload->io, &request, &reply);
+    bool ours = exists && text_is(http_reply_header(&reply, MARK_HEADER), upload->mark);
+    http_reply_free(&reply);
+    if (ours)
+        return true;
+    if (exists && !upload->force)
+        return fail_exists(&req->error);
+    req->error.code = EUNSURE;
+    return error_wrap(&req->error, "it may or may not have been written");
+}
+
+static bool is_worth_repeating(const struct http_reply *reply)
+{
+    return text_is(reply->code, "ConditionalRequestConflict") ||
+           (http_reply_is_success(reply) &&
+            (text_is(reply->code, "InternalError") || text_is(reply->code, "SlowDown")));
+}
+
+static bool commit_once(struct request *req, const struct s3_upload *upload,
+                        const struct s3_request *request, struct http_reply *reply)
+{
+    char tag[S3_TAG_SIZE];
+    if (!call(req, upload, request, reply))
+        return false;
+    if (!request->query || find_in_body(reply, "ETag", tag, sizeof tag))
+        return true;
+    reply->in_doubt = true;
+    return error_set(&req->error, EIO, "the reply does not confirm the upload");
+}
+
+/* Once it is sent, a commit is seen through, so that its outcome is known. */
+static bool commit(struct request *req, const struct s3_upload *upload, struct s3_request request,
+                   struct cursor body, const char *header)
+{
+    request.http.headers =
+        (const char *const[]){request.query ? "Content-Type: application/xml" : BYTES_HEADER,
+                              header, upload->force ? NULL : "If-None-Match: *", NULL};
+    request.http.body = body;
+    request.http.outlasts_stop = request.http.lasts_while_moving = true;
+    bool ok = false, again = true, in_doubt = false;
+    int status = 0;
+    for (int tries = 0; !ok && again && tries < MOST_COMMITS; tries++) {
+        struct request pause = request_root();
+        request_sleep(&pause, MILLISECONDS(100) * tries * tries);
+        struct http_reply reply;
+        ok = commit_once(req, upload, &request, &reply);
+        again = is_worth_repeating(&reply);
+        in_doubt |= reply.in_doubt;
+        status = reply.status;
+        http_reply_free(&reply);
+    }
+    if (ok || in_doubt)
+        return ok || settle_doubt(req, upload);
+    if (status == 501 && !upload->force)
+        return error_wrap(&req->error,
+                          "cannot write on condition that the name is free (try --force)");
+    return status == 412 && fail_exists(&req->error);
+}
+
+bool s3_upload_complete(struct request *req, struct s3_upload *upload)
+{
+    buffer_put_text(&upload->list, "</CompleteMultipartUpload>");
+    if (!buffer_check(&upload->list, &req->error) ||
+        !commit(req, upload, request_of(upload, "POST", buffer_text(&upload->id)),
+                buffer_cursor(&upload->list), "Accept: */*"))
+        return false;
+    buffer_free(&upload->id);
+    return true;
+}
+
+bool s3_upload_whole(struct request *req, struct s3_upload *upload, struct cursor bytes)
+{
+    char line[HEADER_SIZE];
+    return commit(req, upload, request_of(upload, "PUT", NULL), bytes, mark_header(upload, line));
+}

@@ -1,0 +1,191 @@
+#include "core/paimon/table_files.h"
+
+#include "core/base/text.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+const struct column *schema_column(const struct schema *schema, int64_t field_id)
+{
+    for (size_t i = 0; i < schema->column_count; i++)
+        if (schema->columns[i].id == field_id)
+            return &schema->columns[i];
+    return NULL;
+}
+
+const struct column *schema_column_named(const struct schema *schema, const char *name)
+{
+    for (size_t i = 0; i < schema->column_count; i++)
+        if (text_is(schema->columns[i].name, name))
+            return &schema->columns[i];
+    return NULL;
+}
+
+const char *schema_option(const struct schema *schema, const char *key)
+{
+    return json_get_text(json_object_get(schema->json, "options"), key);
+}
+
+bool schema_switch(const struct schema *schema, const char *key, bool otherwise)
+{
+    const char *value = schema_option(schema, key);
+    return value ? strcasecmp(value, "true") == 0 : otherwise;
+}
+
+bool type_is(const char *type, const char *name)
+{
+    size_t size = strcspn(type, " (<");
+    return size == strlen(name) && strncasecmp(type, name, size) == 0;
+}
+
+/* Whether an option, a list with commas, names the column. */
+static bool option_names(const struct schema *schema, const char *key, const char *name)
+{
+    for (const char *rest = schema_option(schema, key); rest; rest = strchr(rest, ',')) {
+        rest += strspn(rest, ", \t");
+        const char *after = rest;
+        if (text_take(&after, name) && strspn(after, " \t") == strcspn(after, ","))
+            return true;
+    }
+    return false;
+}
+
+static const char *type_of(const json_t *json, const char *member)
+{
+    const json_t *type = json_object_get(json, member);
+    const char *text = json_is_object(type) ? json_get_text(type, "type") : json_string_value(type);
+    return text ? text : "";
+}
+
+static enum column_kind kind_of(const struct schema *schema, const struct column *column,
+                                const json_t *type)
+{
+    /* Such a column keeps references to its values in the normal files. */
+    const char *descriptors = schema_option(schema, "blob-descriptor-field")
+                                  ? "blob-descriptor-field"
+                                  : "blob.stored-descriptor-fields";
+    if (option_names(schema, descriptors, column->name) ||
+        option_names(schema, "blob-view-field", column->name))
+        return COLUMN_NORMAL;
+    if (type_is(column->type, "BLOB"))
+        return option_names(schema, "video-frame-field", column->name) ? COLUMN_VIDEO : COLUMN_BLOB;
+    if (type_is(column->type, "ARRAY") && type_is(type_of(type, "element"), "BLOB"))
+        return COLUMN_ARRAY;
+    if (type_is(column->type, "MAP") && type_is(type_of(type, "value"), "BLOB"))
+        return COLUMN_MAP;
+    return COLUMN_NORMAL;
+}
+
+static bool add_column(struct schema *schema, const json_t *field, struct error *err)
+{
+    struct column column = {json_get_number(field, "id", -1), json_get_text(field, "name"),
+                            .type = type_of(field, "type")};
+    if (column.id < 0 || !column.name || !*column.name || !*column.type)
+        return error_set(err, EDAMAGED, "a field lacks its id, its name or its type");
+    if (schema_column(schema, column.id) || schema_column_named(schema, column.name))
+        return error_set(err, EDAMAGED, "field '%s' repeats an id or a name", column.name);
+    const json_t *type = json_object_get(field, "type");
+    column.kind = kind_of(schema, &column, type);
+    if (column.kind == COLUMN_MAP)
+        column.key_type = type_of(type, "key");
+    schema->columns[schema->column_count++] = column;
+    return true;
+}
+
+static bool read_columns(struct schema *schema, struct error *err)
+{
+    const json_t *fields = json_object_get(schema->json, "fields");
+    const json_t *keys = json_object_get(schema->json, "partitionKeys");
+    if (json_array_size(fields) == 0)
+        return error_set(err, EDAMAGED, "it has no fields");
+    schema->columns = allocate(json_array_size(fields), sizeof *schema->columns, err);
+    schema->partition_keys = allocate(json_array_size(keys), sizeof(struct column *), err);
+    if (!schema->columns || !schema->partition_keys)
+        return false;
+    for (size_t i = 0; i < json_array_size(fields); i++)
+        if (!add_column(schema, json_array_get(fields, i), err))
+            return false;
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        const char *name = json_string_value(json_array_get(keys, i));
+        const struct column *column = name ? schema_column_named(schema, name) : NULL;
+        if (!column)
+            return error_set(err, EDAMAGED, "partition key %zu is no field", i);
+        schema->partition_keys[schema->partition_key_count++] = column;
+    }
+    return true;
+}
+
+static bool check_layout(const struct schema *schema, struct error *err)
+{
+    static const struct {
+        const char *key, *usual, *needed;
+    } options[] = {
+        {"type", "table", "table"},
+        {"data-evolution.enabled", "false", "true"},
+        {"row-tracking.enabled", "false", "true"},
+        {"bucket", "-1", "-1"},
+        {"manifest.format", "avro", "avro"},
+    };
+    if (json_array_size(json_object_get(schema->json, "primaryKeys")))
+        return error_set(err, EREFUSED, "a table with a primary key is not supported");
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const char *value = schema_option(schema, options[i].key);
+        if (!value)
+            value = options[i].usual;
+        if (strcasecmp(value, options[i].needed) != 0)
+            return error_set(err, EREFUSED, "a table with %s=%s is not supported", options[i].key,
+                             value);
+    }
+    return true;
+}
+
+static void destroy_schema(void *value)
+{
+    struct schema *schema = value;
+    json_decref(schema->json);
+    free(schema->columns);
+    free(schema->partition_keys);
+    free(schema);
+}
+
+static bool read_schema(struct request *req, struct schema *schema, struct source *source)
+{
+    struct buffer text = {0};
+    if (table_slurp(req, source, &text))
+        schema->json = json_read(buffer_cursor(&text), &req->error);
+    schema->cached.cost = sizeof *schema + JSON_COST * text.size;
+    buffer_free(&text);
+    return (schema->json && table_check_version(schema->json, &req->error) &&
+            read_columns(schema, &req->error) && check_layout(schema, &req->error)) ||
+           error_wrap(&req->error, "%s", source->name);
+}
+
+struct wanted {
+    struct table *table;
+    int64_t id;
+};
+
+static void *load_schema(struct request *req, void *context)
+{
+    const struct wanted *wanted = context;
+    struct source *source = table_numbered(req, wanted->table, "schema", wanted->id);
+    struct schema *schema = source ? allocate(1, sizeof *schema, &req->error) : NULL;
+    if (schema && read_schema(req, schema, source)) {
+        schema->id = wanted->id;
+    } else if (schema) {
+        destroy_schema(schema);
+        schema = NULL;
+    }
+    source_release(source);
+    return schema;
+}
+
+struct schema *schema_open(struct request *req, struct table *table, int64_t id)
+{
+    static const struct cache_kind kind = {CACHE_METADATA, load_schema, destroy_schema};
+    struct cache_key key = {&kind, table->id, {id}};
+    struct schema *schema = cache_get(req, table->io->cache, &key, &(struct wanted){table, id});
+    if (!schema)
+        table_missing_is_damage(&req->error);
+    return schema;
+}

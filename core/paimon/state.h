@@ -1,0 +1,45 @@
+/* One snapshot's live files. Immutable, and shared through the cache; it keeps its table. */
+#pragma once
+
+#include "core/paimon/manifest.h"
+
+/* Files in the order of their first row id, then of their name. */
+struct file_set {
+    size_t count;
+    const struct table_file **files;
+    int64_t *reach; /* for file_set_visit */
+};
+
+struct table_state {
+    struct cached cached;
+    struct table *table;
+    struct snapshot *snapshot;
+    struct schema *schema; /* the snapshot's */
+    struct file_set normal;
+    struct file_set dedicated; /* video and blob files, of dropped columns too */
+    /* The state's own: */
+    struct arena arena;
+    struct file_set *columns; /* as in the schema */
+    struct file_set by_name;
+    struct manifest **manifests;
+    size_t manifest_count;
+    struct deletions *deletions;
+};
+
+/* Reads the manifests, several at once. Release the state with cache_release. */
+struct table_state *state_open(struct request *req, struct table *table, struct snapshot *snapshot);
+struct table_state *state_open_id(struct request *req, struct table *table, int64_t snapshot_id);
+
+/* The files of a column of the state's schema; empty for any other field id. */
+const struct file_set *state_files(const struct table_state *state, int64_t field_id);
+/* The live file of that name and of any kind, or NULL. */
+const struct table_file *state_file_named(const struct table_state *state, const char *name);
+
+/* Compares two elements of a set's `files`, for qsort. */
+int file_set_order(const void *left, const void *right);
+/* Sorts the set's `files`, and fills `reach` from the arena. */
+bool file_set_prepare(struct file_set *set, struct arena *arena, struct error *err);
+/* Calls `visit`, in order, for each file that has any of `rows`, until it returns false; then so
+ * does this. Logarithmic for each. */
+bool file_set_visit(const struct file_set *set, struct range rows,
+                    bool (*visit)(void *context, const struct table_file *file), void *context);

@@ -1,0 +1,16 @@
+core_sources += files(
+  'file_source.c',
+  'folder.c',
+  'folder_list.c',
+  'folder_local.c',
+  'folder_s3.c',
+  'list_file.c',
+  'list_line.c',
+  'output.c',
+  'output_remove.c',
+  'path.c',
+  's3_pages.c',
+  'scratch.c',
+  'sink_file.c',
+  'sink_s3.c',
+)
