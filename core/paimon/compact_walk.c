@@ -1,5 +1,6 @@
 /* What the footers of a task's inputs tell: each row's source, the output's size, and its rows. */
 #include "core/paimon/compact_task.h"
+#include "core/storage/storage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

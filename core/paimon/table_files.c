@@ -2,6 +2,7 @@
 #include "core/paimon/table_files.h"
 
 #include "core/base/text.h"
+#include "core/storage/storage.h"
 
 #include <stdio.h>
 #include <stdlib.h>

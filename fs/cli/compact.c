@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/net/s3.h"
 #include "core/storage/output.h"
+#include "core/storage/storage.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/compact_documents.h"
 #include "fs/cli/progress.h"

@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/pack/index_batch.h"
 #include "core/storage/folder.h"
+#include "core/storage/storage.h"
 #include "core/video/video.h"
 #include "fs/cli/cli.h"
 #include "fs/tree/tree.h"

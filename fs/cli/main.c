@@ -3,6 +3,7 @@
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "core/media/demux.h"
+#include "core/storage/storage.h"
 #include "fs/cli/interrupt.h"
 #include "fs/cli/paths.h"
 

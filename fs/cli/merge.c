@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/pack/blob_writer.h"
 #include "core/pack/pack_copier.h"
+#include "core/storage/storage.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/progress.h"
 #include "fs/tree/names.h"

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/storage/storage.h"
 #include "fs/cli/pack_job.h"
 
 #include <inttypes.h>

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/storage/folder.h"
+#include "core/storage/storage.h"
 #include "fs/tree/names.h"
 
 #include <dirent.h>

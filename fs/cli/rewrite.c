@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/pack/index.h"
 #include "core/pack/pack_writer.h"
+#include "core/storage/storage.h"
 #include "core/video/scan.h"
 #include "fs/cli/progress.h"
 #include "fs/tree/names.h"

@@ -4,6 +4,7 @@
 #include "core/decode/decoder_pool.h"
 #include "core/pack/pack.h"
 #include "core/storage/folder.h"
+#include "core/storage/storage.h"
 #include "fs/tree/blob.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/names.h"

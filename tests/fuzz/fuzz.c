@@ -1,5 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
+#include "core/storage/storage.h"
+
 #include <libavutil/log.h>
 #include <stdio.h>
 #include <sys/mman.h>

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/pack/index.h"
 #include "core/pack/index_writer.h"
+#include "core/storage/storage.h"
 
 #include <inttypes.h>
 #include <stdio.h>

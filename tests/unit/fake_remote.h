@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/net/remote.h"
+#include "core/storage/storage.h"
 #include "tests/unit/io_fixture.h"
 
 static struct {

@@ -4,6 +4,7 @@
 #include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/io/read.h"
+#include "core/storage/storage.h"
 
 #include <fcntl.h>
 #include <ftw.h>

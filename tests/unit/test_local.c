@@ -1,5 +1,6 @@
 #include "core/io/files.h"
 #include "core/storage/output.h"
+#include "core/storage/storage.h"
 #include "tests/unit/io_fixture.h"
 
 #include <signal.h>

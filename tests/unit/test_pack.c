@@ -2,6 +2,7 @@
 #include "core/pack/index.h"
 #include "core/pack/index_writer.h"
 #include "core/pack/pack_writer.h"
+#include "core/storage/storage.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

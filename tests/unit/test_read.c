@@ -1,5 +1,6 @@
 #include "core/base/request.h"
 #include "core/io/readahead.h"
+#include "core/storage/storage.h"
 #include "tests/unit/fake_remote.h"
 
 #define URL "http://server/object"
