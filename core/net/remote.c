@@ -17,7 +17,8 @@ struct remote {
     char *target; /* where redirects led last, or NULL */
 };
 
-bool uri_is_remote(const char *uri)
+/* RETIRED: use the scheme table's, which overrides this one. */
+__attribute__((weak)) bool uri_is_remote(const char *uri)
 {
     return uri_is_http(uri) || uri_is_s3(uri);
 }

@@ -18,7 +18,7 @@ void http_free(struct http *http);
  * the first remote_new of an http(s) URL does. */
 void http_trust(struct http *http, const char *uri);
 
-/* Whether `uri` starts with http://, https:// or s3://, in any letter case. */
+/* RETIRED: use the one of core/storage's scheme table. */
 bool uri_is_remote(const char *uri);
 
 /* No I/O. It takes about 200 bytes, and twice the URI. */

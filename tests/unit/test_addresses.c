@@ -65,6 +65,48 @@ static void a_host_matches_whole_labels_only(void **state)
     }
 }
 
+static void assert_span(struct url_span span, const char *expected)
+{
+    assert_int_equal(span.size, strlen(expected));
+    assert_memory_equal(span.text, expected, span.size);
+}
+
+static void parts_come_back_as_typed(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *uri, *scheme, *login, *host, *path, *query;
+    } cases[] = {
+        {"HTTP://u:p@ss@127.1:080/a b/\u00e9%2f?x=a b#c?d", "HTTP://", "u:p@ss@", "127.1:080",
+         "/a b/\u00e9%2f", "?x=a b"},
+        {"https://h?a@b/c", "https://", "", "h", "", "?a@b/c"},
+        {"https://h/a#b?c", "https://", "", "h", "/a", ""},
+        {"s3://lake/a@b?c#d%20.mp4", "s3://", "", "lake", "/a@b?c#d%20.mp4", ""},
+        {"/tmp/http://a?b#c", "", "", "", "/tmp/http://a?b#c", ""},
+        {"", "", "", "", "", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct url_parts parts = url_split(cases[i].uri);
+        assert_span(parts.scheme, cases[i].scheme);
+        assert_span(parts.login, cases[i].login);
+        assert_span(parts.host, cases[i].host);
+        assert_span(parts.path, cases[i].path);
+        assert_span(parts.query, cases[i].query);
+    }
+}
+
+static void a_url_is_sent_with_its_own_escapes_and_without_its_login(void **state)
+{
+    (void)state;
+    struct error err;
+    struct url url;
+    assert_true(url_parse("https://u:p%40ss@H/a b/\u00e9%2f/5%?x=a b%2b+#c", &url, &err));
+    assert_string_equal(url.text, "https://H/a%20b/%C3%A9%2f/5%25?x=a%20b%2b+");
+    assert_string_equal(url.origin, "https://h:443");
+    assert_string_equal(url.login, "u:p@ss");
+    url_free(&url);
+}
+
 static void times_in_every_form_that_providers_write(void **state)
 {
     (void)state;
@@ -85,6 +127,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buckets_go_in_the_host_or_the_path_as_each_store_needs),
         cmocka_unit_test(a_host_matches_whole_labels_only),
+        cmocka_unit_test(parts_come_back_as_typed),
+        cmocka_unit_test(a_url_is_sent_with_its_own_escapes_and_without_its_login),
         cmocka_unit_test(times_in_every_form_that_providers_write),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
