@@ -119,7 +119,7 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
     return members_lookup(req, members, directory, name);
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     (void)directory;
     (void)req;

@@ -209,7 +209,7 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
     return node;
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     struct view view;
     bool ok = view_of(req, &view, directory, true), more = ok;
@@ -217,7 +217,8 @@ static bool list(struct request *req, struct node *directory, const struct listi
         if (blob_kind_of(view.blob, row) != BLOB_VALUE)
             continue;
         struct numbered_name name = listed_name(&view, row);
-        struct entry entry = {name.text, is_nested(&view) ? NODE_DIRECTORY : NODE_FILE, row + 1};
+        struct node_entry entry = {name.text, is_nested(&view) ? NODE_DIRECTORY : NODE_FILE,
+                                   row + 1};
         if (listing->with_nodes)
             entry.node = listed_node(slot_in(directory, name.text), &view, row, &req->error);
         more = listing_show(listing, &entry);

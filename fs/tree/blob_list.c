@@ -94,7 +94,7 @@ static bool find_format(struct request *req, const struct elements *all,
     return true;
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     struct elements all;
     struct value_format format;
@@ -107,7 +107,7 @@ static bool list(struct request *req, struct node *directory, const struct listi
         char name[NAME_MAX + 1];
         snprintf(name, sizeof name, "%s%s",
                  all.names ? key_names_get(all.names, element) : position.text, format.extension);
-        struct entry entry = {name, NODE_FILE, element + 1};
+        struct node_entry entry = {name, NODE_FILE, element + 1};
         if (listing->with_nodes)
             entry.node = element_node(slot_in(directory, name), &all, element, &req->error);
         more = listing_show(listing, &entry);

@@ -44,7 +44,8 @@ static struct node *lookup_gop(struct request *req, struct node *directory, cons
     return node;
 }
 
-static bool list_gops(struct request *req, struct node *directory, const struct listing *listing)
+static bool list_gops(struct request *req, struct node *directory,
+                      const struct node_listing *listing)
 {
     struct video_location place;
     struct gop_list *gops = place_of(req, directory, &place) ? gop_list_open(req, &place) : NULL;
@@ -58,7 +59,7 @@ static bool list_gops(struct request *req, struct node *directory, const struct 
     bool more = true;
     for (int64_t gop = listing->position; more && gop < count; gop++) {
         struct numbered_name name = name_of_number(gop, width, ".mp4");
-        struct entry entry = {name.text, NODE_FILE, gop + 1};
+        struct node_entry entry = {name.text, NODE_FILE, gop + 1};
         /* A GOP that is at fault is listed all the same, and its lookup tells the cause. */
         if (video)
             entry.node = gop_node(req, slot_in(directory, name.text), video, gop);

@@ -17,7 +17,7 @@ static struct node *passed_node(struct request *req, struct slot slot, struct so
 /* Releases the place. */
 static struct node *place_node(struct request *req, struct slot slot, struct place *place)
 {
-    enum file_type type = name_to_file_type(slot.name);
+    enum file_type type = file_type_of_name(slot.name);
     struct node *node;
     if (place->folder)
         node = folder_node(slot, place->folder, &req->error);
@@ -36,7 +36,7 @@ static struct node *place_node(struct request *req, struct slot slot, struct pla
 
 static struct node *lookup_own(struct request *req, struct node *directory, const char *name)
 {
-    enum file_type type = name_to_file_type(name);
+    enum file_type type = file_type_of_name(name);
     enum source_edge edge = type == TYPE_PACK || type == TYPE_BLOB ? SOURCE_TAIL : SOURCE_HEAD;
     struct place place = {0};
     if (!folder_find(req, directory->folder, name, type == TYPE_OTHER ? NULL : &edge, &place))
@@ -60,15 +60,15 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
 
 struct folder_listing {
     struct node *directory;
-    const struct listing *listing;
+    const struct node_listing *listing;
     struct request *req;
 };
 
 static bool show(void *context, const struct folder_entry *found)
 {
     const struct folder_listing *state = context;
-    bool passes = !found->is_folder && name_to_file_type(found->name) == TYPE_OTHER;
-    struct entry entry = {found->name, passes ? NODE_FILE : NODE_DIRECTORY, found->next};
+    bool passes = !found->is_folder && file_type_of_name(found->name) == TYPE_OTHER;
+    struct node_entry entry = {found->name, passes ? NODE_FILE : NODE_DIRECTORY, found->next};
     struct place place = {0};
     struct request left_to_lookup = request_child(state->req);
     if (state->listing->with_nodes && (!passes || found->version) &&
@@ -77,7 +77,7 @@ static bool show(void *context, const struct folder_entry *found)
     return listing_show(state->listing, &entry);
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     const struct table_view *view;
     enum table_search search = listing->position ? TABLE_KNOWN : TABLE_LISTED;

@@ -1,10 +1,7 @@
 #include "fs/tree/names.h"
 
 #include "core/base/numbers.h"
-#include "core/base/request.h"
 #include "core/base/text.h"
-#include "core/pack/blob.h"
-#include "core/pack/pack.h"
 
 bool name_to_number(const char *name, const char *suffix, int64_t *number)
 {
@@ -114,27 +111,5 @@ bool name_to_clip(const char *name, struct clip_name *out)
     return !out->is_array || (suffix_to_spec(name, &out->spec) && out->spec.format == PICTURE_NPY);
 }
 
-enum file_type name_to_file_type(const char *name)
-{
-    static const char *const videos[] = {".mp4",  ".m4v",  ".mov", ".3gp",  ".3g2", ".mkv",
-                                         ".webm", ".ts",   ".mts", ".m2ts", ".avi", ".flv",
-                                         ".mpg",  ".mpeg", ".wmv", ".ogv",  ".mxf", ".ivf"};
-    /* macOS leaves a "._NAME" beside each file that it copies, which holds no video. */
-    if (strncmp(name, "._", 2) == 0)
-        return TYPE_OTHER;
-    for (size_t i = 0; i < COUNT_OF(videos); i++)
-        if (text_ends_with_nocase(name, videos[i]))
-            return TYPE_VIDEO;
-    if (text_ends_with_nocase(name, ".blob"))
-        return TYPE_BLOB;
-    return text_ends_with_nocase(name, ".video") ? TYPE_PACK : TYPE_OTHER;
-}
-
-bool source_to_file_type(struct request *req, struct source *source, enum file_type *type)
-{
-    bool is_pack, is_blob = false;
-    if (!pack_detect(req, source, &is_pack) || (!is_pack && !blob_detect(req, source, &is_blob)))
-        return false;
-    *type = is_pack ? TYPE_PACK : is_blob ? TYPE_BLOB : TYPE_OTHER;
-    return true;
-}
+/* RETIRED: list it in a meson.build */
+#include "core/video/file_type.c"

@@ -1,8 +1,8 @@
 /* What the names of files mean. A parser returns false for a name that means nothing. */
 #pragma once
 
-#include "core/io/source.h"
 #include "core/media/picture.h"
+#include "core/video/file_type.h"
 
 enum { VIDEO_DIGITS = 6 }; /* of the name of a video in a pack */
 
@@ -38,8 +38,7 @@ struct clip_name {
 };
 bool name_to_clip(const char *name, struct clip_name *out);
 
-enum file_type { TYPE_OTHER, TYPE_PACK, TYPE_VIDEO, TYPE_BLOB };
-/* By extension, in any letter case. */
-enum file_type name_to_file_type(const char *name);
-/* By the content of an open source: TYPE_PACK, TYPE_BLOB or TYPE_OTHER. */
-bool source_to_file_type(struct request *req, struct source *source, enum file_type *type);
+/* RETIRED: use file_type_of_name */
+#define name_to_file_type file_type_of_name
+/* RETIRED: use file_type_detect, which also opens the source and heeds its name */
+#define source_to_file_type file_type_detect

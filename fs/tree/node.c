@@ -8,7 +8,7 @@
 #define ABOUT_NAME ".gopfs"
 
 enum {
-    NODE_OVERHEAD = 80,    /* the allocator's header, and a mount's record of the node */
+    NODE_OVERHEAD = 144,   /* the allocator's header, and a mount's record of the node */
     SOURCE_OVERHEAD = 256, /* a source or a folder, apart from its names */
 };
 
@@ -106,6 +106,11 @@ struct node *node_parent(const struct node *node)
     return node->parent;
 }
 
+struct io *node_io(const struct node *node)
+{
+    return node->tree->io;
+}
+
 int64_t node_bytes(const struct node *node)
 {
     return node->bytes;
@@ -179,25 +184,25 @@ struct node *node_lookup(struct request *req, struct node *directory, const char
 }
 
 /* At the root, `.gopfs` comes first and shadows an entry of its name. */
-static bool show_after_about(void *context, const struct entry *entry)
+static bool show_after_about(void *context, const struct node_entry *entry)
 {
-    const struct listing *listing = context;
-    struct entry shifted = *entry;
+    const struct node_listing *listing = context;
+    struct node_entry shifted = *entry;
     shifted.next++;
     return text_is(entry->name, ABOUT_NAME) || listing->visit(listing->context, &shifted);
 }
 
-static bool list_root(struct request *req, struct node *root, struct listing listing)
+static bool list_root(struct request *req, struct node *root, struct node_listing listing)
 {
-    struct entry about = {ABOUT_NAME, NODE_DIRECTORY, 1};
+    struct node_entry about = {ABOUT_NAME, NODE_DIRECTORY, 1};
     if (listing.position == 0 && !listing_show(&listing, &about))
         return true;
-    struct listing rest = {max64(listing.position - 1, 0), listing.with_nodes, show_after_about,
-                           &listing};
+    struct node_listing rest = {max64(listing.position - 1, 0), listing.with_nodes,
+                                show_after_about, &listing};
     return root->kind->list(req, root, &rest);
 }
 
-bool node_list(struct request *req, struct node *directory, const struct listing *listing)
+bool node_list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     bool ok = true;
     if (directory->kind->type != NODE_DIRECTORY)
@@ -221,7 +226,7 @@ bool node_video(struct request *req, struct node *node, struct video_location *p
     return place_of(req, node, place) || add_error_path(node, NULL, &req->error);
 }
 
-bool listing_show(const struct listing *listing, const struct entry *entry)
+bool listing_show(const struct node_listing *listing, const struct node_entry *entry)
 {
     bool more = listing->visit(listing->context, entry);
     node_release(entry->node);
@@ -241,10 +246,11 @@ struct node *members_lookup(struct request *req, const struct member *members,
                     &req->error);
 }
 
-void members_list(const struct member *members, int64_t first, const struct listing *listing)
+void members_list(const struct member *members, int64_t first, const struct node_listing *listing)
 {
     for (int64_t at = first; members->name; members++, at++) {
-        struct entry entry = {members->name, members->make ? NODE_FILE : NODE_DIRECTORY, at + 1};
+        struct node_entry entry = {members->name, members->make ? NODE_FILE : NODE_DIRECTORY,
+                                   at + 1};
         if (at >= listing->position && !listing_show(listing, &entry))
             break;
     }

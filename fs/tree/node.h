@@ -18,7 +18,7 @@ struct node_ops {
     bool holds_videos; /* tree_walk looks inside */
     /* A directory has these; without `list` it is "by name only". */
     struct node *(*lookup)(struct request *req, struct node *directory, const char *name);
-    bool (*list)(struct request *req, struct node *directory, const struct listing *listing);
+    bool (*list)(struct request *req, struct node *directory, const struct node_listing *listing);
     /* A file or a symlink has this. */
     bool (*read)(struct request *req, struct node *node, struct range range, void *out);
     /* Optional. Releases what the node's data holds. */
@@ -74,7 +74,7 @@ struct node *node_absent(struct error *err);
 bool source_failed(struct error *err);
 
 /* Shows an entry, and releases its node. */
-bool listing_show(const struct listing *listing, const struct entry *entry);
+bool listing_show(const struct node_listing *listing, const struct node_entry *entry);
 
 /* An entry that every directory of a kind has. A table of them ends with a zeroed one. */
 struct member {
@@ -86,7 +86,7 @@ struct member {
 struct node *members_lookup(struct request *req, const struct member *members,
                             struct node *directory, const char *name);
 /* The first member has the position `first`. */
-void members_list(const struct member *members, int64_t first, const struct listing *listing);
+void members_list(const struct member *members, int64_t first, const struct node_listing *listing);
 
 /* files.c: a few bytes that the node holds, or a stretch of a source. */
 extern const struct node_ops text_file, changing_text_file, text_link;

@@ -60,7 +60,7 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
     return node;
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     struct pack *pack = pack_of(req, directory);
     if (!pack)
@@ -68,7 +68,7 @@ static bool list(struct request *req, struct node *directory, const struct listi
     bool more = true;
     for (int64_t video = listing->position; more && video < pack->video_count; video++) {
         struct numbered_name name = name_of_number(video, VIDEO_DIGITS, "");
-        struct entry entry = {name.text, NODE_DIRECTORY, video + 1};
+        struct node_entry entry = {name.text, NODE_DIRECTORY, video + 1};
         if (listing->with_nodes)
             entry.node = packed_video_node(slot_in(directory, name.text), pack, video, &req->error);
         more = listing_show(listing, &entry);

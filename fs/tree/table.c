@@ -28,14 +28,14 @@ static struct node *lookup_snapshot(struct request *req, struct node *directory,
 }
 
 static bool list_snapshots(struct request *req, struct node *directory,
-                           const struct listing *listing)
+                           const struct node_listing *listing)
 {
     (void)req;
     struct range ids = view_of(directory->parent)->snapshots;
     int64_t first = max64(ids.start, listing->for_walk ? ids.end - 1 : listing->position);
     for (int64_t id = first; id < ids.end; id++) {
         struct numbered_name name = name_of_number(id, 1, "");
-        if (!listing_show(listing, &(struct entry){name.text, NODE_DIRECTORY, id + 1}))
+        if (!listing_show(listing, &(struct node_entry){name.text, NODE_DIRECTORY, id + 1}))
             break;
     }
     return true;
@@ -51,10 +51,11 @@ static struct node *lookup_tag(struct request *req, struct node *directory, cons
 static bool show_tag(void *context, const char *name, int64_t next)
 {
     return !text_is_file_name(name) ||
-           listing_show(context, &(struct entry){name, NODE_DIRECTORY, next});
+           listing_show(context, &(struct node_entry){name, NODE_DIRECTORY, next});
 }
 
-static bool list_tags(struct request *req, struct node *directory, const struct listing *listing)
+static bool list_tags(struct request *req, struct node *directory,
+                      const struct node_listing *listing)
 {
     struct table *table = view_of(directory->parent)->table;
     return table_list_tags(req, table, listing->position, show_tag, (void *)listing);
@@ -95,15 +96,15 @@ struct node *table_lookup(struct request *req, struct node *directory, const cha
     return members_lookup(req, members, directory, name);
 }
 
-void table_list(const struct table_view *view, const struct listing *listing)
+void table_list(const struct table_view *view, const struct node_listing *listing)
 {
     bool has_latest = view->snapshots.start < view->snapshots.end;
-    struct entry latest = {members[0].name, NODE_LINK, 1};
+    struct node_entry latest = {members[0].name, NODE_LINK, 1};
     if (listing->position > 0 || !has_latest || listing_show(listing, &latest))
         members_list(members + 1, 1, listing);
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     (void)req;
     table_list(view_of(directory), listing);

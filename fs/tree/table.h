@@ -32,7 +32,7 @@ bool tables_find(struct request *req, struct tree *tree, struct folder *folder,
 struct node *table_node(struct slot slot, struct folder *folder, struct error *err);
 bool table_has_member(const char *name);
 struct node *table_lookup(struct request *req, struct node *directory, const char *name);
-void table_list(const struct table_view *view, const struct listing *listing);
+void table_list(const struct table_view *view, const struct node_listing *listing);
 
 /* table_snapshot.c. Takes over the snapshot, which may be NULL after a failure. */
 struct node *snapshot_node(struct slot slot, struct table *table, struct snapshot *snapshot,

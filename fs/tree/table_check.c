@@ -77,12 +77,17 @@ static bool check_table(struct request *req, const struct table_view *view)
     return ok;
 }
 
-void tree_check_tables(struct tree *tree, void (*fail)(void *context, const struct error *failure),
-                       void *context)
+bool tree_verify_tables(struct request *req, struct tree *tree,
+                        void (*fail)(void *context, const struct error *failure), void *context)
 {
     for (const struct table_view *view = tables_newest(tree->tables); view; view = view->older) {
-        struct request check = request_root();
-        if (!check_table(&check, view) && fail)
+        struct request check = request_child(req);
+        if (check_table(&check, view))
+            continue;
+        if (!request_check(req))
+            return false;
+        if (fail)
             fail(context, &check.error);
     }
+    return true;
 }

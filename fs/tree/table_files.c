@@ -32,14 +32,15 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
     return node;
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     struct column_view view;
     if (!column_view_open(req, directory, &view))
         return false;
     const struct file_set *set = state_files(view.state, view.column->id);
     for (int64_t at = listing->position; at < (int64_t)set->count; at++)
-        if (!listing_show(listing, &(struct entry){set->files[at]->name, NODE_DIRECTORY, at + 1}))
+        if (!listing_show(listing,
+                          &(struct node_entry){set->files[at]->name, NODE_DIRECTORY, at + 1}))
             break;
     cache_release(view.state);
     return true;

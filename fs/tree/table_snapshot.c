@@ -25,7 +25,8 @@ static struct node *lookup_in_column(struct request *req, struct node *directory
     return members_lookup(req, column_members, directory, name);
 }
 
-static bool list_column(struct request *req, struct node *directory, const struct listing *listing)
+static bool list_column(struct request *req, struct node *directory,
+                        const struct node_listing *listing)
 {
     (void)directory, (void)&req->error;
     members_list(column_members, 0, listing);
@@ -117,7 +118,7 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
                   : node_new(slot_in(directory, name), &parts, &req->error);
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     struct schema *schema = schema_of(req, directory);
     if (!schema)
@@ -127,7 +128,7 @@ static bool list(struct request *req, struct node *directory, const struct listi
     for (int64_t at = listing->position; more && at < count; at++) {
         struct column_name name = name_of_column(&schema->columns[at]);
         if (schema->columns[at].kind != COLUMN_NORMAL)
-            more = listing_show(listing, &(struct entry){name.text, NODE_DIRECTORY, at + 1});
+            more = listing_show(listing, &(struct node_entry){name.text, NODE_DIRECTORY, at + 1});
     }
     if (more)
         members_list(members, count, listing);

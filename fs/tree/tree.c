@@ -43,9 +43,9 @@ static struct node *file_root(struct request *req, struct slot slot, struct sour
     }
     /* A truncated pack starts as a video does, so the name of a pack or blob file is binding. That
      * of a remote video is too, to save a request. */
-    enum file_type type = name_to_file_type(source->name);
+    enum file_type type = file_type_of_name(source->name);
     bool named = type != TYPE_OTHER && (type != TYPE_VIDEO || source->remote);
-    if (!named && !source_to_file_type(req, source, &type))
+    if (!named && !file_type_detect(req, source, &type))
         return NULL;
     if (type == TYPE_BLOB)
         return blob_root(req, slot, source);
@@ -67,7 +67,7 @@ static enum source_edge edge_for(const char *uri)
     size_t length = strstr(uri, "://") ? strcspn(uri, "?#") : strlen(uri);
     size_t kept = (size_t)min64((int64_t)length, sizeof ending - 1);
     memcpy(ending, uri + length - kept, kept);
-    return name_to_file_type(ending) == TYPE_VIDEO ? SOURCE_HEAD : SOURCE_TAIL;
+    return file_type_of_name(ending) == TYPE_VIDEO ? SOURCE_HEAD : SOURCE_TAIL;
 }
 
 static struct node *open_root(struct request *req, struct tree *tree, const char *source,

@@ -23,8 +23,8 @@ void tree_free(struct tree *tree);
 struct node *tree_root(const struct tree *tree);
 /* For messages: no secrets. */
 const char *tree_name(const struct tree *tree);
-/* Finds a path below the root, following symlinks. */
-struct node *tree_resolve(struct request *req, struct tree *tree, const char *path);
+/* RETIRED: use node_resolve */
+#define tree_resolve(req, tree, path) node_resolve(req, tree_root(tree), path)
 
 enum node_type { NODE_DIRECTORY, NODE_FILE, NODE_LINK };
 
@@ -44,6 +44,7 @@ void node_release(struct node *node);
 struct node_status node_status(const struct node *node);
 const char *node_name(const struct node *node);
 struct node *node_parent(const struct node *node);
+struct io *node_io(const struct node *node);
 /* What it is charged to the memory budget. */
 int64_t node_bytes(const struct node *node);
 /* The path from the root, without a leading slash; "." for the root. The caller frees it. */
@@ -53,23 +54,26 @@ uint64_t node_inode_of(const struct node *directory, const char *name);
 
 /* Returns a new node. ENOENT if there is no such entry. */
 struct node *node_lookup(struct request *req, struct node *directory, const char *name);
+/* Follows a path and its symlinks, and returns a reference. A leading slash means nothing, and ".."
+ * at the root is the root. */
+struct node *node_resolve(struct request *req, struct node *from, const char *path);
 
-struct entry {
+struct node_entry {
     const char *name;
     enum node_type type;
     int64_t next;      /* the `position` of the entry after it */
     struct node *node; /* borrowed; only with `with_nodes`, and if making it took no I/O */
 };
 
-struct listing {
+struct node_listing {
     int64_t position; /* 0: from the first entry */
     bool with_nodes;
-    bool (*visit)(void *context, const struct entry *entry); /* false ends the listing */
+    bool (*visit)(void *context, const struct node_entry *entry); /* false ends the listing */
     void *context;
     bool for_walk; /* of a table's snapshots, only the latest */
 };
 
-bool node_list(struct request *req, struct node *directory, const struct listing *listing);
+bool node_list(struct request *req, struct node *directory, const struct node_listing *listing);
 
 /* All of `range`, which lies inside its size, of a file or of a symlink's target. */
 bool node_read(struct request *req, struct node *node, struct range range, void *out);
@@ -86,9 +90,12 @@ bool tree_walk(struct request *req, struct node *top,
 
 /* Checks the latest snapshot of each table that the tree has met: its manifests, deletion vectors
  * and versions of rows. It warns in the log, and calls `fail`, unless NULL, once for a table with
- * an error. */
-void tree_check_tables(struct tree *tree, void (*fail)(void *context, const struct error *failure),
-                       void *context);
+ * an error. It fails only if the request is cancelled or runs out of time. */
+bool tree_verify_tables(struct request *req, struct tree *tree,
+                        void (*fail)(void *context, const struct error *failure), void *context);
+/* RETIRED: use tree_verify_tables */
+#define tree_check_tables(tree, fail, context) \
+    tree_verify_tables(&(struct request){.deadline = NO_DEADLINE}, tree, fail, context)
 
 /* Where the video of such a directory lies, which may take opening its source. The place is valid
  * while the node is held. */
@@ -103,3 +110,7 @@ bool node_blob_videos(struct request *req, struct node *node,
                       bool (*visit)(struct request *req, void *context, struct node *node,
                                     const struct error *failure),
                       void *context);
+
+/* RETIRED: use struct node_listing and struct node_entry */
+#define listing node_listing
+#define entry node_entry

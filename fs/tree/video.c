@@ -124,7 +124,7 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
     return members_lookup(req, members, directory, name);
 }
 
-static bool list(struct request *req, struct node *directory, const struct listing *listing)
+static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
     if (listing->position == 0) {
         const char *extension = extension_of(req, directory);
@@ -132,7 +132,7 @@ static bool list(struct request *req, struct node *directory, const struct listi
             return false;
         char name[32];
         snprintf(name, sizeof name, STORED_STEM "%s", extension);
-        if (!listing_show(listing, &(struct entry){name, NODE_FILE, 1}))
+        if (!listing_show(listing, &(struct node_entry){name, NODE_FILE, 1}))
             return true;
     }
     members_list(members, 1, listing);

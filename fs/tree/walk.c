@@ -27,10 +27,10 @@ static char *expand(struct request *req, struct node *link, const char *rest)
     return NULL;
 }
 
-struct node *tree_resolve(struct request *req, struct tree *tree, const char *path)
+struct node *node_resolve(struct request *req, struct node *from, const char *path)
 {
     char *copy = text_copy(path, &req->error), *rest = copy;
-    struct node *node = copy ? node_retain(tree->root) : NULL;
+    struct node *node = copy ? node_retain(from) : NULL;
     while (node && rest) {
         struct node *next = step(req, node, strsep(&rest, "/"));
         if (next && next->kind->type == NODE_LINK) {
@@ -68,7 +68,7 @@ static void show(struct walk *walk, struct node *node, const struct error *failu
     walk->failed = !walk->visit(walk->req, walk->context, node, failure);
 }
 
-static bool walk_entry(void *context, const struct entry *entry);
+static bool walk_entry(void *context, const struct node_entry *entry);
 
 static void walk_node(struct walk *walk, struct node *node)
 {
@@ -80,13 +80,13 @@ static void walk_node(struct walk *walk, struct node *node)
     walk->directory = node;
     renew_deadline(walk);
     if (!node_list(&walk->step, node,
-                   &(struct listing){0, true, walk_entry, walk, .for_walk = true}) &&
+                   &(struct node_listing){0, true, walk_entry, walk, .for_walk = true}) &&
         !walk->failed)
         show(walk, node, &walk->step.error);
     walk->directory = outer;
 }
 
-static bool walk_entry(void *context, const struct entry *entry)
+static bool walk_entry(void *context, const struct node_entry *entry)
 {
     struct walk *walk = context;
     if (entry->type != NODE_DIRECTORY)

@@ -1,6 +1,7 @@
 /* What people type: the names of files in a mount, values of options, and URLs. */
 #include "core/base/text.h"
 #include "core/net/url.h"
+#include "core/video/file_type.h"
 #include "fs/tree/names.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -31,7 +32,7 @@ static void try_file_name(const char *name)
         if (clip.is_array)
             check_spec(&clip.spec);
     }
-    REQUIRE(name_to_file_type(name) == TYPE_OTHER || strchr(name, '.'));
+    REQUIRE(file_type_of_name(name) == TYPE_OTHER || strchr(name, '.'));
 }
 
 static void try_text(const char *text)

@@ -1,6 +1,7 @@
 #include "fs/tree/names.h"
 
 #include "core/base/numbers.h"
+#include "core/video/file_type.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -143,11 +144,11 @@ static void clips_are_frames_or_times(void **state)
 static void extensions_count_in_any_case(void **state)
 {
     (void)state;
-    assert_int_equal(name_to_file_type("IMG_0001.MOV"), TYPE_VIDEO);
-    assert_int_equal(name_to_file_type("a.mp4.Video"), TYPE_PACK);
-    assert_int_equal(name_to_file_type("a.mp4.json"), TYPE_OTHER);
-    assert_int_equal(name_to_file_type("mp4"), TYPE_OTHER);
-    assert_int_equal(name_to_file_type("._IMG_0001.MOV"), TYPE_OTHER);
+    assert_int_equal(file_type_of_name("IMG_0001.MOV"), TYPE_VIDEO);
+    assert_int_equal(file_type_of_name("a.mp4.Video"), TYPE_PACK);
+    assert_int_equal(file_type_of_name("a.mp4.json"), TYPE_OTHER);
+    assert_int_equal(file_type_of_name("mp4"), TYPE_OTHER);
+    assert_int_equal(file_type_of_name("._IMG_0001.MOV"), TYPE_OTHER);
 }
 
 int main(void)
