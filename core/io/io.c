@@ -6,6 +6,8 @@
 #include "core/io/range_cache.h"
 #include "core/io/readahead.h"
 #include "core/net/remote.h"
+#include "core/net/s3.h"
+#include "core/net/s3_request.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -43,7 +45,10 @@ static bool make_parts(struct io *io, struct error *err)
         !io->metadata || !io->payload || !io->remuxed)
         return false;
     io->http = http_new(io, err);
-    return io->http != NULL;
+    if (!io->http)
+        return false;
+    io->s3 = s3_new(io, err);
+    return io->s3 != NULL;
 }
 
 struct io *io_new(const struct io_options *options, struct error *err)
@@ -71,6 +76,7 @@ void io_free(struct io *io)
     disk_cache_free(io->metadata);
     disk_cache_free(io->payload);
     disk_cache_free(io->remuxed);
+    s3_free(io->s3);
     http_free(io->http);
     log_close(&io->log);
     free(io);

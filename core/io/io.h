@@ -32,6 +32,7 @@ struct io {
     struct range_cache *spans;
     struct readahead *streams;
     struct http *http;
+    struct s3 *s3;
     uint64_t nonce; /* differs from process to process */
 };
 

@@ -5,6 +5,8 @@
 #include "core/io/range_cache.h"
 #include "core/io/readahead.h"
 
+#include <stdlib.h>
+
 #define LARGEST_UNIT MIB(16)
 /* A player that opens a file reads little of it, so only a small one comes whole. */
 #define LARGEST_WHOLE_REGION MIB(2)
@@ -119,4 +121,54 @@ bool fetch_region(struct request *req, const struct region *region, struct range
     struct piece piece = {{whole.start + range.start, whole.start + range.end}, out};
     return read_pieces(req, region->source, &(struct fetch_plan){whole, -1, whole.end},
                        min64(largest_unit(region->source), LARGEST_WHOLE_REGION), &piece, 1);
+}
+
+const struct read_hint hint_direct = {.use = READ_DIRECT, .next = -1};
+const struct read_hint hint_metadata = {.use = READ_METADATA, .next = -1};
+const struct read_hint hint_file = {.use = READ_FILE, .next = -1};
+
+static struct range moved(struct range range, int64_t by)
+{
+    return (struct range){range.start + by, range.end + by};
+}
+
+static bool read_moved(struct request *req, const struct region *region,
+                       const struct read_hint *hint, const struct piece *pieces, size_t count)
+{
+    struct source *source = region->source;
+    struct range whole = {region->offset, region->offset + region->length};
+    struct range unit = moved(hint->unit, region->offset);
+    if (hint->use == READ_FILE)
+        return read_pieces(req, source, &(struct fetch_plan){whole, -1, whole.end},
+                           min64(largest_unit(source), LARGEST_WHOLE_REGION), pieces, count);
+    if (hint->use == READ_PAYLOAD) {
+        int64_t next = hint->next < 0 ? -1 : hint->next + region->offset;
+        return fetch_pieces(req, source, &(struct fetch_plan){unit, next, whole.end}, pieces,
+                            count);
+    }
+    struct range near = range_length(unit) ? unit : region->near;
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+        bool ok = hint->use == READ_DIRECT
+                      ? source_read(req, source, piece->range, piece->out)
+                      : source_read_metadata_near(req, source, piece->range, near, piece->out);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+bool region_read(struct request *req, const struct region *region, const struct read_hint *hint,
+                 const struct piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!range_check(pieces[i].range, region->length, &req->error))
+            return false;
+    struct piece *copy = allocate(count, sizeof *copy, &req->error);
+    if (!copy)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        copy[i] = (struct piece){moved(pieces[i].range, region->offset), pieces[i].out};
+    bool ok = read_moved(req, region, hint, copy, count);
+    free(copy);
+    return ok;
 }

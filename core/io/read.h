@@ -1,33 +1,78 @@
-/* Payload reads, through the range cache and the disk cache, with readahead. A local source is read
- * directly. All offsets are the source's. Thread-safe. */
+/* The one way to read a source. A hint says what the bytes are for, which decides how a remote
+ * source's are fetched and kept. A local source is read directly, whatever the hint. Thread-safe.
+ */
 #pragma once
 
 #include "core/io/source.h"
 
-/* What to fetch when a read misses, and what a reader that goes in order would want next. */
-struct fetch_plan {
-    /* The bytes that belong together, such as a GOP's. Up to 16 MiB, what is missing of them comes
-     * in one request. A larger unit is read in blocks, with readahead inside it. */
+enum read_use {
+    /* Past every cache: one request for each piece. */
+    READ_DIRECT,
+    /* Footers, indexes and moovs, which the caller keeps in decoded form. It takes bytes that are
+     * already in memory or in the cache directory, and keeps new ones in the latter. */
+    READ_METADATA,
+    /* Through the range cache and the disk cache, with readahead. */
+    READ_PAYLOAD,
+    /* Payload, from a region that is read like a file, such as `video.mp4`. A small one comes in
+     * one request, a large one in blocks with readahead. */
+    READ_FILE,
+};
+
+/* Offsets count from the region's start. */
+struct read_hint {
+    enum read_use use;
+    /* The bytes to fetch together. They may reach outside the region, on either side.
+     * Metadata: if it holds a piece that misses, one request brings all that is missing of it.
+     * Payload: such as a GOP's. It grows to hold the pieces. Up to 16 MiB, what is missing of it
+     * comes in one request; a larger unit is read in blocks, with readahead inside it. */
     struct range unit;
-    /* Where the following unit starts, or -1 if there is no such order. Units may overlap. */
+    /* Payload: where the following unit starts, or -1 if there is no such order. Units may overlap.
+     * Readahead for following units stops at the region's end. */
     int64_t next;
-    /* Readahead for following units stops here. */
-    int64_t limit;
 };
 
-struct piece {
-    struct range range; /* inside the plan's unit */
-    void *out;
+/* The hints that have no unit. */
+extern const struct read_hint hint_direct, hint_metadata, hint_file;
+
+/* Fills every piece, or fails. The source must be open. The ranges count from the region's start,
+ * and may come from untrusted bytes: one outside the region or the source is EDAMAGED. */
+bool region_read(struct request *req, const struct region *region, const struct read_hint *hint,
+                 const struct piece *pieces, size_t count);
+
+static inline bool region_read_range(struct request *req, const struct region *region,
+                                     const struct read_hint *hint, struct range range, void *out)
+{
+    return region_read(req, region, hint, &(struct piece){range, out}, 1);
+}
+
+/* RETIRED: use region_read. With R = region_read_range:
+ *   source_read(req, source, ...)           R(req, region_of(source), &hint_direct, ...)
+ *   source_read_metadata(req, source, ...)  R(req, region_of(source), &hint_metadata, ...)
+ *   region_read_metadata(req, region, ...)  R(req, region, &hint_metadata, ...)
+ *   region.near                             a hint {READ_METADATA, unit}, where unit is `near` less
+ *                                           region.offset; its start may be negative
+ *   fetch_region(req, region, ...)          R(req, region, &hint_file, ...)
+ *   struct fetch_plan {unit, next, limit}   struct read_hint {READ_PAYLOAD, unit, next}
+ *   fetch_pieces(req, source, plan, ...)    region_read(req, region, hint, ...)
+ *   fetch_range(req, source, plan, ...)     R(req, region, hint, ...)
+ * For the last two, the region ends at the plan's `limit`: a video's own region (then move neither
+ * pieces nor unit by its offset), or {source, 0, limit}. If `next` is -1, the limit has no effect,
+ * and region_of(source) will do. */
+struct fetch_plan {
+    struct range unit;
+    int64_t next, limit;
 };
 
+/* RETIRED: use region_read */
 bool fetch_pieces(struct request *req, struct source *source, const struct fetch_plan *plan,
                   const struct piece *pieces, size_t count);
 
+/* RETIRED: use region_read_range */
 static inline bool fetch_range(struct request *req, struct source *source,
                                const struct fetch_plan *plan, struct range range, void *out)
 {
     return fetch_pieces(req, source, plan, &(struct piece){range, out}, 1);
 }
 
-/* Reads from a region that is served whole, such as `video.mp4`. `range` counts from its start. */
+/* RETIRED: use region_read_range with hint_file */
 bool fetch_region(struct request *req, const struct region *region, struct range range, void *out);

@@ -79,6 +79,7 @@ struct source *source_of_entry(struct io *io, struct entry *entry, struct error 
     }
     backing->entry = entry;
     backing->source.version.size = entry->size;
+    backing->source.whole = (struct region){&backing->source, 0, entry->size};
     /* Another writer may have given the same key other bytes. */
     backing->source.id = (struct digest){{entry->key.words[0], random_bits()}};
     backing->open = true;
@@ -116,6 +117,7 @@ bool source_set_version(struct source *source, const struct source_version *vers
         return false;
     free((char *)source->version.tag);
     source->version = (struct source_version){version->size, version->mtime, tag};
+    source->whole = (struct region){source, 0, version->size};
     if (tag)
         charge(backing_of(source), (int64_t)strlen(tag) + ALLOCATION_COST);
     return true;

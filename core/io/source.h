@@ -15,6 +15,18 @@ struct source_version {
     const char *tag; /* the ETag as the server sent it, or device and inode; may be NULL */
 };
 
+/* A stretch of a source that is a file in its own right: a video in a pack, or an index. */
+struct region {
+    struct source *source;
+    int64_t offset, length;
+    struct range near; /* RETIRED: use the unit of a READ_METADATA hint (read.h) */
+};
+
+struct piece {
+    struct range range;
+    void *out;
+};
+
 struct source {
     struct io *io;
     const char *uri;  /* may hold secrets: never show it */
@@ -23,7 +35,14 @@ struct source {
     /* Once it is open: */
     struct source_version version;
     struct digest id; /* of the URI and the version */
+    struct region whole;
 };
+
+/* All of an open source. It lives as long as the source. */
+static inline const struct region *region_of(const struct source *source)
+{
+    return &source->whole;
+}
 
 /* Opening a remote source takes one request, which brings the bytes that are needed first. */
 enum source_edge { SOURCE_HEAD, SOURCE_TAIL };
@@ -40,24 +59,16 @@ struct source *source_retain(struct source *source);
 /* Takes NULL too. */
 void source_release(struct source *source);
 
-/* All of `range` or an error, past every cache. The source must be open. */
+/* RETIRED: use region_read_range with hint_direct (read.h) */
 bool source_read(struct request *req, struct source *source, struct range range, void *out);
 
-/* The same for footers, indexes and moovs, which the caller keeps in decoded form: it takes bytes
- * that are already in memory or in the cache directory, and keeps a remote source's there. */
+/* RETIRED: use region_read_range with hint_metadata (read.h) */
 bool source_read_metadata(struct request *req, struct source *source, struct range range,
                           void *out);
 
-/* The same, but a request brings all that is missing of `near`, unless that is empty. */
+/* RETIRED: use region_read_range with a READ_METADATA hint (read.h) */
 bool source_read_metadata_near(struct request *req, struct source *source, struct range range,
                                struct range near, void *out);
-
-/* A stretch of a source that is a file in its own right: a video in a pack, or an index. */
-struct region {
-    struct source *source;
-    int64_t offset, length;
-    struct range near; /* optional: the source's bytes around it, to fetch along with it */
-};
 
 /* For a range that may come from untrusted bytes: outside of `size` bytes is EDAMAGED. */
 static inline bool range_check(struct range range, int64_t size, struct error *err)
@@ -68,7 +79,7 @@ static inline bool range_check(struct range range, int64_t size, struct error *e
     return true;
 }
 
-/* `range` counts from the region's start, and is checked. */
+/* RETIRED: use region_read_range with hint_metadata (read.h) */
 static inline bool region_read_metadata(struct request *req, const struct region *region,
                                         struct range range, void *out)
 {

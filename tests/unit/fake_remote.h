@@ -4,6 +4,8 @@
 #pragma once
 
 #include "core/net/remote.h"
+#include "core/net/s3.h"
+#include "core/net/s3_request.h"
 #include "core/storage/storage.h"
 #include "tests/unit/io_fixture.h"
 
@@ -39,6 +41,17 @@ struct http *http_new(struct io *owner, struct error *error)
 void http_free(struct http *http)
 {
     free(http);
+}
+
+struct s3 *s3_new(struct io *owner, struct error *error)
+{
+    (void)owner;
+    return allocate(1, 1, error);
+}
+
+void s3_free(struct s3 *s3)
+{
+    free(s3);
 }
 
 bool uri_is_remote(const char *uri)
