@@ -41,6 +41,8 @@ bool codec_identify(struct request *req, struct video *video)
     prefer_coded_size(video, video_nal(video, description));
     struct error skew;
     video->skewed = !orientation_of(demux_display_matrix(demux->video), &video->orientation, &skew);
+    video->picture = (struct video_picture){video->codec, video->width, video->height,
+                                            video->orientation, video->skewed};
     demux_free(demux);
     return true;
 }

@@ -1,4 +1,5 @@
 /* What a video's sample descriptions mean, as libavformat reads them. */
+/* RETIRED: use video_codec_parameters of packets.h */
 #pragma once
 
 #include "core/media/demux.h"

@@ -8,6 +8,7 @@ core_sources += files(
   'location.c',
   'open.c',
   'order.c',
+  'packets.c',
   'payload.c',
   'presentation.c',
   'random_access.c',

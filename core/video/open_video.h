@@ -1,11 +1,14 @@
 /* The inside of an open video, for the files of this layer. Immutable once open, except where a
  * member is atomic. */
+/* RETIRED outside core/video, with every member of struct video: use video.h and properties.h
+ * (video_id, video_io, video_picture, video_audio), packets.h and random_access.h. */
 #pragma once
 
 #include "core/container/mp4/movie.h"
 #include "core/io/read.h"
 #include "core/media/picture.h"
 #include "core/media/remux.h"
+#include "core/video/packets.h"
 #include "core/video/selection.h"
 #include "core/video/video.h"
 
@@ -35,6 +38,7 @@ struct video {
     struct table_keyframes tables;
     const struct keyframes *keyframes; /* one of those two */
 
+    struct video_picture picture;
     const char *codec;
     int width, height; /* as stored */
     struct orientation orientation;
@@ -58,11 +62,6 @@ static inline const struct samples *video_samples(const struct video *video)
     return &video->movie.video.samples;
 }
 
-static inline const struct nal_config *video_nal(const struct video *video, int64_t description)
-{
-    return &video->movie.video.descriptions[description].nal;
-}
-
 /* The stored index, whose `keyframes` is NULL if there is none that we can read. */
 struct gop_list *stored_index_open(struct request *req, const struct video_location *place);
 
@@ -77,8 +76,6 @@ bool video_is_keyframe(struct request *req, const struct video *video, int64_t s
 
 /* A time of the tables, as libavformat reports it for the stored bytes. */
 int64_t video_pts(const struct video *video, int64_t table_time);
-/* Seconds from the first frame to the start of `frame`, or for the count of frames to the end. */
-double video_seconds(const struct video *video, int64_t frame);
 
 /* The most frames that a cut's edit list hides. */
 bool cut_hidden(struct request *req, const struct video *video, struct frames frames,

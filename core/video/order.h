@@ -20,10 +20,13 @@ struct order {
 bool order_build(const struct samples *samples, struct order *out, struct error *err);
 void order_free(struct order *order);
 
-static inline int64_t order_sample(const struct order *order, int64_t rank)
+static inline int64_t order_packet(const struct order *order, int64_t display_index)
 {
-    return order->moves ? rank + order->moves[rank] : rank;
+    return order->moves ? display_index + order->moves[display_index] : display_index;
 }
+
+/* RETIRED: use order_packet */
+#define order_sample order_packet
 
 int64_t order_display_index(const struct order *order, int64_t sample);
 int64_t order_pts(const struct order *order, int64_t rank);

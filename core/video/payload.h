@@ -1,4 +1,5 @@
 /* Reads an open video's samples. Offsets and plans count from the start of `video->media`. */
+/* RETIRED: use packets.h */
 #pragma once
 
 #include "core/video/open_video.h"

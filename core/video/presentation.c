@@ -73,7 +73,7 @@ static bool read_start(struct request *req, struct video *video, struct cursor a
 
 static bool find_shown(struct video *video, int64_t decodable, struct error *err)
 {
-    const struct track *track = &video->movie.video;
+    const struct movie_track *track = &video->movie.video;
     const struct order *order = &video->order;
     struct range shown = {0, track->samples.count};
     video->pts_tick = 1;

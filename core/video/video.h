@@ -5,6 +5,7 @@
 
 #include "core/base/json.h"
 #include "core/pack/keyframes.h"
+#include "core/video/properties.h"
 
 /* Where a video lies. It borrows its source, which is open. */
 struct video_location {
@@ -37,16 +38,10 @@ struct video *video_open(struct request *req, const struct video_location *place
 /* The video if it is open already; never any I/O. */
 struct video *video_peek(const struct video_location *place);
 
-/* The frames from `first` up to, not including, `end`. */
-struct frames {
-    int64_t first, end;
-};
-
-int64_t video_frame_count(const struct video *video);
 int64_t video_gop_count(const struct video *video);
 bool video_gop(struct request *req, const struct video *video, int64_t gop, struct frames *out);
-/* Upright. */
-void video_size(const struct video *video, int *width, int *height);
+/* Seconds from the first frame to the start of `frame`, or for the count of frames to the end. */
+double video_seconds(const struct video *video, int64_t frame);
 
 /* Times are nanoseconds from the first frame. */
 bool video_frame_at(const struct video *video, int64_t time, int64_t *frame, struct error *err);

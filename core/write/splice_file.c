@@ -124,7 +124,7 @@ static void edit_video(struct splice_file *file)
 static void edit_audio(struct splice_file *file)
 {
     struct cut_track *track = &file->movie.tracks[AUDIO];
-    const struct track *from = track->from;
+    const struct movie_track *from = track->from;
     int64_t end = from->samples.duration;
     if (from->edited) {
         track->delay = rescale(from->delay, file->movie.timescale, file->video->movie.timescale);

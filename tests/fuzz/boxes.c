@@ -62,7 +62,7 @@ void check_cut(struct cursor head, int64_t size, int64_t frames, struct movie *o
     struct error err;
     REQUIRE_OK(movie_parse(box_find(head, "moov"), size, out, &err), &err);
     REQUIRE(!out->audio_problem);
-    const struct track *video = &out->video;
+    const struct movie_track *video = &out->video;
     REQUIRE(samples_is_sync(&video->samples, 0));
     int64_t shown = 0;
     for (int64_t i = 0; i < video->samples.count; i++) {

@@ -25,7 +25,7 @@ static int64_t source_of(const struct mp4_cut *slice, int64_t offset)
 
 /* The cut's samples are the bytes of the selected ones, and its edit shows the wanted ones. */
 static void check_samples(const struct mp4_cut_request *request, const struct mp4_cut *slice,
-                          const struct track *cut)
+                          const struct movie_track *cut)
 {
     const struct selection *selection = &request->selection;
     int64_t count = 0;

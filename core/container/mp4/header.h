@@ -14,7 +14,7 @@ struct sample_run {
 };
 
 struct cut_track {
-    const struct track *from;
+    const struct movie_track *from;
     struct sample_run *runs;
     size_t count;
     int64_t delay, duration; /* of its edit, in the cut's timescale */

@@ -45,7 +45,7 @@ static unsigned skip_dates(struct cursor *box)
     return wide;
 }
 
-static bool parse_edits(struct cursor trak, int64_t movie_timescale, struct track *track,
+static bool parse_edits(struct cursor trak, int64_t movie_timescale, struct movie_track *track,
                         struct error *err)
 {
     struct cursor elst = box_find(trak, "edts/elst");
@@ -84,7 +84,7 @@ static bool parse_nal_config(struct description *description, struct error *err)
                             &description->nal, err);
 }
 
-static bool parse_descriptions(struct cursor stbl, bool visual, struct track *track,
+static bool parse_descriptions(struct cursor stbl, bool visual, struct movie_track *track,
                                struct error *err)
 {
     struct cursor stsd = box_find(stbl, "stsd");
@@ -120,7 +120,7 @@ static bool refers_to_other_files(struct cursor trak)
 }
 
 static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale,
-                        struct track *track, struct error *err)
+                        struct movie_track *track, struct error *err)
 {
     struct cursor tkhd = box_find(trak, "tkhd"), mdhd = box_find(trak, "mdia/mdhd");
     struct cursor stbl = box_find(trak, "mdia/minf/stbl");
@@ -156,18 +156,18 @@ static bool check_extent(const struct samples *samples, int64_t file_size, struc
     return true;
 }
 
-static void track_free(struct track *track)
+static void track_free(struct movie_track *track)
 {
     samples_free(&track->samples);
     free(track->descriptions);
-    *track = (struct track){0};
+    *track = (struct movie_track){0};
 }
 
 /* Audio that can't be cut costs the clips their sound, and nothing else. */
 static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct movie *movie,
                       struct error *err)
 {
-    struct track *track = visual ? &movie->video : &movie->audio;
+    struct movie_track *track = visual ? &movie->video : &movie->audio;
     if (track->samples.count || (!visual && movie->audio_problem))
         return true;
     track_free(track);

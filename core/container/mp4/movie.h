@@ -15,7 +15,7 @@ struct description {
     struct nal_config nal;
 };
 
-struct track {
+struct movie_track {
     int64_t timescale;
     /* The edit list: after `delay`, in the movie's timescale, it shows the media's [start, end). */
     bool edited;
@@ -32,7 +32,7 @@ struct movie {
     bool quicktime;
     bool fragmented;         /* then the tracks are left unparsed */
     struct cursor placement; /* mvhd from its rate on, up to the next track's id */
-    struct track video, audio;
+    struct movie_track video, audio;
     char *audio_problem; /* why audio that is there can't be cut, or NULL */
     size_t heap;
 };

@@ -172,7 +172,7 @@ static bool add_packets(struct cut_track *track, struct range packets, int64_t h
 static bool cut_audio(const struct movie *movie, struct range shown, struct cut_movie *cut,
                       struct error *err)
 {
-    const struct track *video = &movie->video, *audio = &movie->audio;
+    const struct movie_track *video = &movie->video, *audio = &movie->audio;
     const struct samples *samples = &audio->samples;
     int64_t start = rescale(shown.start - video->start, audio->timescale, video->timescale) +
                     rescale(video->delay - audio->delay, audio->timescale, movie->timescale) +

@@ -1,0 +1,38 @@
+/* What is known of an open video without any I/O. Thread-safe. */
+#pragma once
+
+#include "core/io/source.h"
+#include "core/media/picture.h"
+
+struct video;
+
+/* The frames from `first` up to, not including, `end`. */
+struct frames {
+    int64_t first, end;
+};
+
+/* Of the first frame. */
+struct video_picture {
+    const char *codec; /* FFmpeg's name */
+    int width, height; /* as stored */
+    struct orientation orientation;
+    bool skewed; /* its matrix is no quarter turn */
+};
+
+struct video_audio {
+    bool present;           /* clips have sound */
+    const char *problem;    /* why audio that is there can't be cut, or NULL */
+    const char *lost_codec; /* of audio that MP4 can't hold, or NULL */
+};
+
+/* For cache keys: it stands for this version of these bytes, and outlives the video. */
+struct digest video_id(const struct video *video);
+struct io *video_io(const struct video *video);
+
+/* At least 1. */
+int64_t video_frame_count(const struct video *video);
+const struct video_picture *video_picture(const struct video *video);
+/* Upright. */
+void video_size(const struct video *video, int *width, int *height);
+/* The texts are the video's. */
+struct video_audio video_audio(const struct video *video);
