@@ -16,7 +16,9 @@ bool place_open(struct request *req, struct io *io, const char *uri, enum source
                 struct place *out);
 void place_release(struct place *place);
 
-/* The folder of a list file's lines, below their common prefix. */
+/* The folder of a list file's lines, below their common prefix. "-" is standard input. */
+struct folder *folder_open_list(struct request *req, struct io *io, const char *path);
+/* RETIRED: use folder_open_list (include storage.h), which can be cancelled */
 struct folder *folder_of_list(struct io *io, const char *path, struct error *err);
 
 /* Leaves a local directory out of this folder and those below it, and never touches it: a mount

@@ -149,3 +149,8 @@ struct folder *folder_of_list(struct io *io, const char *path, struct error *err
     cache_charge(io->cache, (int64_t)list_file_heap(list));
     return &top->folder;
 }
+
+struct folder *folder_open_list(struct request *req, struct io *io, const char *path)
+{
+    return folder_of_list(io, path, &req->error);
+}
