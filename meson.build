@@ -34,17 +34,21 @@ foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 
 endforeach
 top = include_directories('.')
 
+subdir('core/base')
 core_sources = []
-foreach layer : ['base', 'io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'write']
+foreach layer : ['io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'write']
   subdir('core' / layer)
 endforeach
-core = declare_dependency(
-  link_with: static_library('core', core_sources, include_directories: top, dependencies: libraries),
-  include_directories: top,
-  dependencies: libraries,
-)
+subdir('fs/tree')
+library_sources = []
+subdir('fs/lib')
+program_sources = []
+subdir('fs/fuse')
+subdir('fs/cli')
 
-subdir('fs')
-program = executable('gopfs', program_sources, tree_sources, dependencies: [core, fuse], install: true)
+base = static_library('base', base_sources, include_directories: top, dependencies: libraries)
+inside = static_library('inside', core_sources, library_sources, include_directories: top, dependencies: libraries)
+core = declare_dependency(link_with: [inside, base], include_directories: top, dependencies: libraries)
+program = executable('gopfs', program_sources, link_whole: inside, link_with: base, include_directories: top, dependencies: [libraries, fuse], install: true)
 subdir('scripts/install')
 subdir('tests')

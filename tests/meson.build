@@ -1,16 +1,5 @@
 # Each name is a cmocka program, unit/test_NAME.c.
-unit_tests = [
-  'mp4',
-  'base',
-  'cache',
-  'read',
-  'local',
-  'disk_cache',
-  'pack',
-  'addresses',
-  'avro',
-  'table',
-]
+unit_tests = run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/tests/unit" && ls test_*.c | sed s/test_// | cut -d. -f1', check: true).stdout().split()
 
 cmocka = dependency('cmocka', required: false, disabler: true)
 foreach name : unit_tests
@@ -18,7 +7,6 @@ foreach name : unit_tests
 endforeach
 executable('repack', 'tools/repack.c', dependencies: core)
 executable('index_speed', 'tools/index_speed.c', dependencies: core, build_by_default: false)
-test('names', executable('test_names', 'unit/test_names.c', '../fs/tree/names.c', dependencies: [core, cmocka]))
 subdir('fuzz')
 
 # The program itself, with these calls sent to tools/starve.c.
@@ -30,6 +18,6 @@ executable(
   'starve',
   'tools/starve.c',
   objects: program.extract_all_objects(recursive: false),
-  dependencies: [core, fuse],
+  link_whole: inside, link_with: base, dependencies: [libraries, fuse],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
 )

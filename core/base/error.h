@@ -10,6 +10,12 @@
 /* Faults of the data itself: trying again cannot help. Readers of a mount see EIO for both. */
 enum { EDAMAGED = EBADMSG, EREFUSED = EMEDIUMTYPE };
 
+/* A commit was sent, but not answered: the output may be there whole, or may yet appear. */
+enum { EUNSURE = EINPROGRESS };
+
+/* The caller asked wrongly, whatever the data: a command exits with status 2. */
+enum { EUSAGE = EBADRQC };
+
 struct error {
     int code;
     char text[1020];

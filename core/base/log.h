@@ -1,5 +1,5 @@
-/* One line an event, to stderr, a file or syslog. Control characters in a line are escaped, so a
- * name cannot forge another line. Thread-safe, except for opening and closing. */
+/* Warnings: what fails nothing, but should be known. They go to whoever uses the library.
+ * Thread-safe. */
 #pragma once
 
 #include "core/base/error.h"
@@ -7,17 +7,19 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-/* All zeros logs to stderr. */
+struct log_target {
+    void (*warn)(void *context, const char *message); /* NULL: nobody listens */
+    void *context;
+    void (*notice)(void *context, const char *message); /* optional too */
+};
+
+/* All zeros is ready. Set the target before any other thread uses it. */
 struct log {
-    enum { LOG_TO_STDERR, LOG_TO_FILE, LOG_TO_SYSLOG } target;
-    int file;
+    struct log_target target;
     _Atomic uint64_t warned[1024];
 };
 
-bool log_open_file(struct log *log, const char *path, struct error *err);
-void log_open_syslog(struct log *log);
-void log_close(struct log *log);
-
-void log_error(struct log *log, const char *format, ...) PRINTF_LIKE(2);
-/* Leaves out a warning that it remembers having written. */
+/* Leaves out a warning that it remembers having given. Hold no lock. */
 void log_warning(struct log *log, const char *format, ...) PRINTF_LIKE(2);
+/* Tells why a part of a command was left undone, where the rest goes on. */
+void log_error(struct log *log, const char *format, ...) PRINTF_LIKE(2);

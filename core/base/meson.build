@@ -1,4 +1,4 @@
-core_sources += files(
+base_sources = files(
   'arena.c',
   'buffer.c',
   'cache.c',
@@ -7,6 +7,7 @@ core_sources += files(
   'json.c',
   'lines.c',
   'log.c',
+  'options.c',
   'pool.c',
   'request.c',
   'text.c',

@@ -3,6 +3,7 @@
 #include "core/base/numbers.h"
 
 #include <ctype.h>
+#include <libavutil/avstring.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -54,10 +55,12 @@ bool text_take_number(const char **text, int64_t *number)
 {
     const char *at = *text;
     int64_t value = 0;
-    for (; *at >= '0' && *at <= '9'; at++)
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, *at - '0', &value))
+    for (; *at >= '0' && *at <= '9'; at++) {
+        int digit = *at - '0';
+        if (value > (INT64_MAX - digit) / 10)
             return false;
+        value = value * 10 + digit;
+    }
     if (at == *text)
         return false;
     *text = at;
@@ -67,7 +70,9 @@ bool text_take_number(const char **text, int64_t *number)
 
 bool text_to_number(const char *text, int64_t *number)
 {
-    return text_take_number(&text, number) && !*text;
+    if (!text_take_number(&text, number))
+        return false;
+    return !*text;
 }
 
 struct unit {
@@ -181,19 +186,14 @@ void text_decode(char *text)
 
 size_t text_character_size(const char *text)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = (uint8_t)*text;
-    if (first < 0x80)
-        return first != 0;
-    size_t size = first >= 0xf8 ? 0 : first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 0;
-    uint32_t code = first & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if (((uint8_t)text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | ((uint8_t)text[i] & 0x3f);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < least[size] || code > 0x10ffff || surrogate ? 0 : size;
+    const uint8_t *start = (const uint8_t *)text;
+    if (*start < 0x80)
+        return *start != 0;
+    const uint8_t *end = start;
+    int32_t code;
+    int status =
+        av_utf8_decode(&code, &end, start + strnlen(text, 4), AV_UTF8_FLAG_ACCEPT_NON_CHARACTERS);
+    return status < 0 ? 0 : (size_t)(end - start);
 }
 
 bool text_is_file_name(const char *name)

@@ -16,11 +16,6 @@
 #define REMUXED_SHELF GIB(4)
 enum { MOST_DESCRIPTORS = 256 };
 
-struct io_options io_default_options(void)
-{
-    return (struct io_options){.memory = MIB(512), .timeout = SECONDS(30), .scan_limit = GIB(1)};
-}
-
 static int64_t descriptor_limit(void)
 {
     struct rlimit limit;
@@ -78,7 +73,6 @@ void io_free(struct io *io)
     disk_cache_free(io->remuxed);
     s3_free(io->s3);
     http_free(io->http);
-    log_close(&io->log);
     free(io);
 }
 

@@ -4,21 +4,12 @@
 
 #include "core/base/cache.h"
 #include "core/base/log.h"
+#include "core/base/options.h"
 #include "core/base/pool.h"
 
-struct io_options {
-    int64_t memory;          /* bytes */
-    const char *cache_dir;   /* NULL: $XDG_CACHE_HOME/gopfs; empty: none */
-    int64_t disk_cache;      /* bytes of payload to keep there */
-    int64_t timeout;         /* nanoseconds */
-    int64_t scan_limit;      /* the largest video that is stream-copied on first use */
-    const char *ca_file;     /* NULL: the system's */
-    const char *header_file; /* HTTP headers, one a line; NULL: none */
-    bool no_sign_request;
-    bool external_paths; /* follow a table to files outside it */
-};
-
-struct io_options io_default_options(void);
+/* RETIRED: use struct options and options_default. */
+#define io_options options
+#define io_default_options options_default
 
 struct io {
     struct io_options options;

@@ -4,9 +4,6 @@
 
 #include "core/io/source.h"
 
-/* A commit was sent, but not answered: the output may be there whole, or may yet appear. */
-enum { EUNSURE = EINPROGRESS };
-
 /* Without `force`, a name that exists is EEXIST, now and again at the commit. */
 struct output *output_new(struct request *req, struct io *io, const char *uri, bool force);
 /* Discards what was not committed, even while the program is stopping. Takes NULL too. */

@@ -1,16 +1,49 @@
 #include "fs/cli/browse.h"
 
-int browse(struct call *call, const char *path,
-           bool (*use)(struct request *req, const struct call *call, struct node *node))
+#include "core/base/text.h"
+
+#include <stdlib.h>
+
+gopfs_tree *browse_open(struct call *call, const char *hidden)
 {
-    struct request *req = call->request;
-    cli_renew_deadline(call);
-    struct tree *tree = tree_open(req, call->io, call->source, call->list, NULL);
-    cli_renew_deadline(call);
-    struct node *node = tree ? tree_resolve(req, tree, path) : NULL;
-    cli_renew_deadline(call);
-    bool ok = node && use(req, call, node);
-    node_release(node);
-    tree_free(tree);
-    return ok ? EXIT_DONE : cli_fail(&req->error);
+    struct error err;
+    gopfs_tree *tree = NULL;
+    char *hide = text_format(&err, "hide=%s", hidden ? hidden : "");
+    const char **options = allocate(call->option_count + 3, sizeof *options, &err);
+    if (!hide || !options) {
+        cli_fail(&err);
+        goto done;
+    }
+    size_t count = 0;
+    for (; count < call->option_count; count++)
+        options[count] = call->option_texts[count];
+    if (hidden)
+        options[count++] = hide;
+    if (call->list)
+        options[count] = "list";
+
+    const char *source = call->list ? call->list : call->source;
+    tree = gopfs_open(call->library, source, options, logger_warn, &call->logger);
+    if (!tree)
+        cli_fail_request(call, call->library);
+done:
+    free(options);
+    free(hide);
+    return tree;
+}
+
+int browse(struct call *call, const char *path, int (*use)(struct call *call, gopfs_node *node))
+{
+    gopfs_tree *tree = browse_open(call, NULL);
+    if (!tree)
+        return EXIT_FAILED;
+    int status;
+    gopfs_node *node = gopfs_lookup(call->library, gopfs_root(tree), path, 0);
+    if (node)
+        status = use(call, node);
+    else
+        status = cli_fail_request(call, call->library);
+    gopfs_release(node);
+    gopfs_close(tree);
+    return status;
 }

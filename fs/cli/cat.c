@@ -1,24 +1,37 @@
+#include "core/base/numbers.h"
 #include "fs/cli/browse.h"
 
 #include <stdlib.h>
 
 #define PIECE MIB(1)
 
-static bool write_file(struct request *req, const struct call *call, struct node *node)
+static int copy_out(struct call *call, gopfs_node *node, int64_t size, void *piece)
 {
-    int64_t size = node_status(node).size;
-    void *piece = allocate(1, (size_t)min64(size, PIECE), &req->error);
-    struct range range = {0, 0};
-    bool ok = piece != NULL;
+    int64_t offset = 0;
     /* At least one read, which is what a directory fails. */
-    for (bool more = ok; more; more = ok && range.end < size) {
-        range = (struct range){range.end, min64(range.end + PIECE, size)};
-        cli_renew_deadline(call);
-        ok = node_read(req, node, range, piece) &&
-             cli_write(piece, (size_t)range_length(range), &req->error);
-    }
+    do {
+        int64_t got = gopfs_read(call->library, node, piece, PIECE, offset);
+        if (got < 0)
+            return cli_fail_request(call, call->library);
+        struct error err;
+        if (!cli_write(piece, (size_t)got, &err))
+            return cli_fail(&err);
+        offset += got;
+    } while (offset < size);
+    return EXIT_DONE;
+}
+
+static int write_file(struct call *call, gopfs_node *node)
+{
+    struct gopfs_stat file;
+    gopfs_stat(node, &file);
+    struct error err;
+    void *piece = allocate(1, (size_t)min64(file.size, PIECE), &err);
+    if (!piece)
+        return cli_fail(&err);
+    int status = copy_out(call, node, file.size, piece);
     free(piece);
-    return ok;
+    return status;
 }
 
 static int run(struct call *call)

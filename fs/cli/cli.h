@@ -2,7 +2,11 @@
  * main.c. Parsing, --help, the shared options and the last flush of stdout are done for it. */
 #pragma once
 
+#include "core/base/buffer.h"
+#include "core/base/options.h"
 #include "core/io/io.h"
+#include "fs/cli/logger.h"
+#include "fs/lib/gopfs.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
@@ -30,21 +34,24 @@ struct command {
 };
 
 struct given_flag {
-    const struct flag *flag;
-    const char *value;
+    const char *name, *value;
 };
 
 /* One run of a command. Its strings live until the program ends. */
 struct call {
     const struct command *command;
-    struct io *io;
-    struct request *request;
+    struct io *io;           /* RETIRED */
+    struct request *request; /* RETIRED */
+    gopfs_request *library;  /* for every call of the library */
+    struct logger logger;
     const char *source, *list; /* for a command that reads, exactly one is set */
     char **arguments;          /* those after SOURCE */
     int argument_count;
     struct given_flag *given;
     size_t given_count;
-    struct io_options options;
+    struct options options;
+    char **option_texts; /* the same, as the library takes them */
+    size_t option_count;
     const char *log;
     struct buffer fuse_options; /* separated by commas */
     bool help;
@@ -58,18 +65,16 @@ const char *cli_next_flag(const struct call *call, const char *name, size_t *at)
 /* These write one line to stderr, and return EXIT_USAGE and EXIT_FAILED. */
 int cli_usage(const struct call *call, const char *format, ...) PRINTF_LIKE(2);
 int cli_fail(const struct error *err);
+/* Does what fits the request's error. */
+int cli_fail_request(const struct call *call, const gopfs_request *request);
 
 /* Writes to stdout, through stdio's buffer. */
 bool cli_write(const void *data, size_t size, struct error *err);
 /* The same, and flushes it. */
 bool cli_write_now(const struct buffer *text, struct error *err);
 
-/* Gives this thread `timeout=` from now on. A command starts without a deadline. */
+/* RETIRED. Gives this thread `timeout=` from now on. A command starts without a deadline. */
 void cli_renew_deadline(const struct call *call);
-
-/* For main.c. Returns EXIT_DONE, or the status of a fault that it has reported. */
-int cli_parse(struct call *call, int count, char **words);
-void cli_help(const struct command *command);
 
 extern const struct command mount_command, ls_command, cat_command, inspect_command,
     keyframes_command, verify_command, pack_command, merge_command, rewrite_command,

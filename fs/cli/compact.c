@@ -4,7 +4,7 @@
 #include "core/storage/storage.h"
 #include "fs/cli/cli.h"
 #include "fs/cli/compact_documents.h"
-#include "fs/cli/progress.h"
+#include "fs/cli/progress_line.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ struct job {
     json_t *plan;
     json_t *results;
     json_t **finished; /* by task, while they run */
-    struct progress progress;
+    struct progress_line progress;
 };
 
 static bool make_plan(struct request *req, struct job *job)
@@ -49,7 +49,7 @@ static bool print_plan(struct request *req, struct job *job)
 static json_t *run_task(struct request *req, struct job *job, int64_t number)
 {
     const json_t *task = json_array_get(json_object_get(job->plan, "tasks"), (size_t)number);
-    struct compact_watcher watcher = {progress_add_bytes, &job->progress};
+    struct compact_watcher watcher = {progress_line_add_bytes, &job->progress};
     json_t *result = compact_run(req, &job->view, task, watcher);
     if (!result)
         error_prefix(&req->error, "task %" PRId64, number);
@@ -84,9 +84,9 @@ static bool run_one(struct request *req, struct job *job)
     text_to_number(cli_flag(job->call, "task"), &number);
     if (!read_plan(job, number, &req->error) || !compact_view_open(req, &job->view, job->table))
         return false;
-    progress_start(&job->progress, "compact", 0, NULL);
+    progress_line_start(&job->progress, "compact", 0, NULL);
     json_t *result = run_task(req, job, number);
-    progress_end(&job->progress);
+    progress_line_end(&job->progress);
     if (!result)
         return false;
     bool ok = compact_print_document(result, false, &req->error);
@@ -128,12 +128,12 @@ static bool run_all(struct request *req, struct job *job, size_t count)
     job->finished = allocate(count, sizeof(json_t *), &req->error);
     if (!job->finished)
         return false;
-    progress_start(&job->progress, "compact", (double)compact_plan_total(job->plan, "output_bytes"),
-                   NULL);
+    progress_line_start(&job->progress, "compact",
+                        (double)compact_plan_total(job->plan, "output_bytes"), NULL);
     /* An upload to S3 has its own threads, and takes its own share of the memory. */
     int threads = uri_is_s3(job->table->root) ? RUNNERS / 2 : RUNNERS;
     bool ok = parallel_run(req, &(struct parallel_loop){(int64_t)count, threads, job, run_item});
-    progress_end(&job->progress);
+    progress_line_end(&job->progress);
     for (size_t i = 0; i < count; i++)
         if (job->finished[i])
             json_push(&job->results, job->finished[i]);

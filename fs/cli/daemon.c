@@ -1,8 +1,8 @@
 #include "fs/cli/daemon.h"
 
 #include "core/base/numbers.h"
+#include "core/base/thread.h"
 #include "fs/cli/cli.h"
-#include "fs/cli/paths.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -24,8 +24,9 @@ static int await_child(pid_t child, int from_child)
     if (got == 1)
         return EXIT_DONE;
     int status = 0;
-    if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
-        log_error(&(struct log){0}, "mount: %s", strsignal(WTERMSIG(status)));
+    waitpid(child, &status, 0);
+    if (WIFSIGNALED(status))
+        logger_error(NULL, "mount: %s", strsignal(WTERMSIG(status)));
     return WIFEXITED(status) && WEXITSTATUS(status) ? WEXITSTATUS(status) : EXIT_FAILED;
 }
 
@@ -40,11 +41,15 @@ static bool anchor_environment(struct error *err)
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *value = getenv(names[i]);
-        char *path = value ? path_anchored(value, err) : NULL;
-        bool ok = !value || (path && (setenv(names[i], path, 1) == 0 || error_memory(err)));
-        free(path);
-        if (!ok)
+        if (!value)
+            continue;
+        char *path = option_path(value, err);
+        if (!path)
             return false;
+        int status = setenv(names[i], path, 1);
+        free(path);
+        if (status != 0)
+            return error_memory(err);
     }
     return true;
 }
@@ -57,7 +62,9 @@ bool daemon_fork(struct daemon *daemon, int *status)
         *status = cli_fail(&err);
         return false;
     }
-    pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+    pid_t child = -1;
+    if (pipe2(ends, O_CLOEXEC) == 0)
+        child = fork();
     if (child < 0) {
         error_from_errno(&err, errno);
         error_prefix(&err, "starting in the background");
@@ -73,7 +80,7 @@ bool daemon_fork(struct daemon *daemon, int *status)
 }
 
 /* The protocol of sd_notify(3): one datagram. */
-static void tell_systemd(struct log *log)
+static void tell_systemd(struct logger *logger)
 {
     const char *name = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -86,22 +93,29 @@ static void tell_systemd(struct log *log)
     char message[64];
     int size = snprintf(message, sizeof message, "READY=1\nMAINPID=%d\n", getpid());
     int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (sender < 0 || sendto(sender, message, (size_t)size, 0, (struct sockaddr *)&address,
-                             (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0)
-        log_warning(log, "NOTIFY_SOCKET %s: %s", name, strerror(errno));
+    socklen_t address_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+    ssize_t sent = -1;
+    if (sender >= 0)
+        sent = sendto(sender, message, (size_t)size, 0, (struct sockaddr *)&address, address_size);
+    if (sent < 0) {
+        struct error err;
+        error_from_errno(&err, errno);
+        error_prefix(&err, "NOTIFY_SOCKET %s", name);
+        logger_warn(logger, err.text);
+    }
     if (sender >= 0)
         close(sender);
 }
 
-static void detach(struct log *log)
+static void detach(struct logger *logger)
 {
-    if (log->target == LOG_TO_STDERR)
-        log_open_syslog(log);
+    if (logger->target == LOG_TO_STDERR)
+        logger_open_syslog(logger);
     setsid();
     (void)!chdir("/");
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        if (nothing < 0 || dup2(nothing, stream) < 0)
+        if (dup2(nothing, stream) < 0)
             close(stream);
     if (nothing >= 0)
         close(nothing);
@@ -111,10 +125,10 @@ void daemon_ready(void *context)
 {
     struct daemon *daemon = context;
     daemon->is_ready = true;
-    tell_systemd(daemon->log);
+    tell_systemd(daemon->logger);
     if (daemon->to_parent < 0)
         return;
-    detach(daemon->log);
+    detach(daemon->logger);
     (void)!write(daemon->to_parent, "", 1);
     close(daemon->to_parent);
 }

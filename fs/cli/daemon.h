@@ -1,10 +1,12 @@
 /* Being a long-lived process: the background, systemd, and the allocator. */
 #pragma once
 
-#include "core/base/log.h"
+#include "fs/cli/logger.h"
+
+#include <stdint.h>
 
 struct daemon {
-    struct log *log;
+    struct logger *logger;
     int to_parent; /* -1 in the foreground */
     bool is_ready;
 };

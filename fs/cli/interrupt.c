@@ -9,7 +9,8 @@
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 /* A handler can reach nothing but globals. */
-static struct request *_Atomic interrupted;
+static gopfs_request *_Atomic interrupted;
+static struct request *_Atomic retired_request;
 static atomic_int first_signal;
 static _Atomic int64_t first_signal_at;
 
@@ -25,7 +26,8 @@ static void on_signal(int number)
     if (!first_signal) {
         first_signal_at = clock_now();
         first_signal = number;
-        request_cancel(interrupted);
+        gopfs_cancel(interrupted);
+        request_cancel(retired_request);
     } else if (clock_now() - first_signal_at > SECONDS(1)) {
         die_of(number);
     }
@@ -35,13 +37,15 @@ static void handle_signals(void (*handler)(int))
 {
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         struct sigaction before;
-        if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(signals[i], NULL, &before);
+        if (before.sa_handler != SIG_IGN)
             sigaction(signals[i], &(struct sigaction){.sa_handler = handler}, NULL);
     }
 }
 
-void interrupt_catch(struct request *request)
+void interrupt_catch(gopfs_request *request, struct request *retired)
 {
+    retired_request = retired;
     interrupted = request;
     handle_signals(on_signal);
 }

@@ -7,18 +7,18 @@
 #include <unistd.h>
 
 struct printer {
-    const struct call *call;
-    struct node *directory;
+    struct call *call;
+    gopfs_node *directory;
     bool with_sizes, to_terminal;
     int64_t unreadable;
-    struct error *err;
     bool failed;
+    struct error failure;
 };
 
 /* A `size` of -1 is unknown. */
-static bool print(struct printer *printer, const char *name, enum node_type type, int64_t size)
+static bool print(struct printer *printer, const char *name, enum gopfs_type type, int64_t size)
 {
-    static const char letters[] = {[NODE_DIRECTORY] = 'd', [NODE_FILE] = '-', [NODE_LINK] = 'l'};
+    static const char letters[] = {[GOPFS_DIRECTORY] = 'd', [GOPFS_FILE] = '-', [GOPFS_LINK] = 'l'};
     char escaped[4 * NAME_MAX + 8], line[sizeof escaped + 32];
     int length = 0;
     if (printer->to_terminal) {
@@ -32,46 +32,58 @@ static bool print(struct printer *printer, const char *name, enum node_type type
             snprintf(line, sizeof line, "%c %12lld %s\n", letters[type], (long long)size, name);
     else
         length = snprintf(line, sizeof line, "%s\n", name);
-    return cli_write(line, (size_t)length, printer->err);
+    return cli_write(line, (size_t)length, &printer->failure);
 }
 
-static int64_t size_of(struct printer *printer, const struct entry *entry)
+static int64_t size_of(struct printer *printer, const struct gopfs_entry *entry)
 {
-    if (entry->type == NODE_DIRECTORY || !printer->with_sizes)
+    if (entry->type == GOPFS_DIRECTORY || !printer->with_sizes)
         return 0;
-    struct request lookup = request_child(printer->call->request), *req = &lookup;
-    struct node *node =
-        entry->node ? node_retain(entry->node) : node_lookup(req, printer->directory, entry->name);
+    gopfs_request *request = printer->call->library;
+    gopfs_node *node;
+    if (entry->node)
+        node = gopfs_retain(entry->node);
+    else
+        node = gopfs_lookup(request, printer->directory, entry->name, GOPFS_ONE_NAME);
     if (!node) {
-        cli_fail(&req->error);
+        cli_fail_request(printer->call, request);
         printer->unreadable++;
         return -1;
     }
-    int64_t size = node_status(node).size;
-    node_release(node);
-    return size;
+    struct gopfs_stat status;
+    gopfs_stat(node, &status);
+    gopfs_release(node);
+    return status.size;
 }
 
-static bool print_entry(void *context, const struct entry *entry)
+static int print_entry(void *context, const struct gopfs_entry *entry)
 {
     struct printer *printer = context;
-    printer->failed = !print(printer, entry->name, entry->type, size_of(printer, entry));
-    cli_renew_deadline(printer->call);
-    return !printer->failed;
+    int64_t size = size_of(printer, entry);
+    printer->failed = !print(printer, entry->name, entry->type, size);
+    return printer->failed;
 }
 
-static bool print_node(struct request *req, const struct call *call, struct node *node)
+static int print_node(struct call *call, gopfs_node *node)
 {
-    struct printer printer = {call, node, cli_flag(call, "long") != NULL, isatty(STDOUT_FILENO),
-                              .err = &req->error};
-    struct node_status status = node_status(node);
-    if (status.type != NODE_DIRECTORY)
-        return print(&printer, node_name(node), status.type, status.size);
-    struct listing listing = {0, printer.with_sizes, print_entry, &printer};
-    if (!node_list(req, node, &listing) || printer.failed)
-        return false;
-    return !printer.unreadable || error_set(&req->error, EIO, "ls: entries without a size: %lld",
-                                            (long long)printer.unreadable);
+    struct printer printer = {.call = call,
+                              .directory = node,
+                              .with_sizes = cli_flag(call, "long") != NULL,
+                              .to_terminal = isatty(STDOUT_FILENO)};
+    struct gopfs_stat status;
+    gopfs_stat(node, &status);
+    unsigned flags = printer.with_sizes ? GOPFS_WITH_NODES : 0;
+    if (status.type != GOPFS_DIRECTORY)
+        printer.failed = !print(&printer, status.name, status.type, status.size);
+    else if (gopfs_list(call->library, node, 0, flags, print_entry, &printer) != 0)
+        return cli_fail_request(call, call->library);
+
+    if (printer.failed)
+        return cli_fail(&printer.failure);
+    if (!printer.unreadable)
+        return EXIT_DONE;
+    logger_error(NULL, "ls: entries without a size: %lld", (long long)printer.unreadable);
+    return EXIT_FAILED;
 }
 
 static int run(struct call *call)

@@ -1,16 +1,16 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/arguments.h"
 
 #include "core/base/numbers.h"
 #include "core/base/text.h"
-#include "core/media/demux.h"
 #include "core/storage/storage.h"
 #include "fs/cli/interrupt.h"
-#include "fs/cli/paths.h"
 
 #include <fcntl.h>
+#include <libavutil/log.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* In the order of the help. */
@@ -47,50 +47,71 @@ static int show_help(const char *name)
     const struct command *command = find_command(name);
     if (!command)
         return show_commands(stdout);
-    cli_help(command);
+    arguments_print_help(command);
     return EXIT_DONE;
 }
 
-static int run_with_io(struct call *call)
+static int run_with_signals(struct call *call)
 {
     if (call->command->reads)
         return call->command->run(call);
-    interrupt_catch(call->request);
+    interrupt_catch(call->library, call->request);
     int status = call->command->run(call);
     interrupt_end(status != EXIT_DONE);
     return status;
 }
 
+static bool open_log(struct call *call, struct error *err)
+{
+    if (!call->log)
+        return true;
+    char *path = option_path(call->log, err);
+    if (!path)
+        return false;
+    bool ok = logger_open_file(&call->logger, path, err);
+    free(path);
+    return ok;
+}
+
+static void retired_notice(void *logger, const char *message)
+{
+    logger_error(logger, "%s", message);
+}
+
 static int run_parsed(struct call *call)
 {
-    const char **paths[] = {&call->options.cache_dir, &call->options.ca_file,
-                            &call->options.header_file, &call->log};
-    char *anchored[COUNT_OF(paths)] = {0};
     struct error err;
-    bool ok = true;
-    for (size_t i = 0; ok && i < COUNT_OF(paths); i++)
-        if (*paths[i])
-            ok = (*paths[i] = anchored[i] = path_anchored(*paths[i], &err)) != NULL;
-    call->io = ok ? io_new(&call->options, &err) : NULL;
-    ok = call->io && (!call->log || log_open_file(&call->io->log, call->log, &err));
-    int status = ok ? run_with_io(call) : cli_fail(&err);
+    if (!open_log(call, &err))
+        return cli_fail(&err);
+    /* RETIRED from here */
+    struct request request = request_root();
+    call->request = &request;
+    call->io = io_new(&call->options, &err);
+    if (!call->io)
+        return cli_fail(&err);
+    call->io->log.target = (struct log_target){logger_warn, &call->logger, retired_notice};
+    /* to here */
+    int status = EXIT_FAILED;
+    call->library = gopfs_request_new(NULL);
+    if (call->library)
+        status = run_with_signals(call);
+    else
+        logger_error(NULL, "out of memory");
+    gopfs_request_free(call->library);
     io_free(call->io);
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        free(anchored[i]);
+    logger_close(&call->logger);
     return status;
 }
 
 static int run_command(const struct command *command, int count, char **words)
 {
-    struct request request = request_root();
-    struct call call = {.command = command, .request = &request};
-    int status = cli_parse(&call, count, words);
+    struct call call = {.command = command};
+    int status = arguments_parse(&call, count, words);
     if (status == EXIT_DONE && call.help)
-        cli_help(command);
+        arguments_print_help(command);
     else if (status == EXIT_DONE)
         status = run_parsed(&call);
-    free(call.given);
-    buffer_free(&call.fuse_options);
+    arguments_free(&call);
     return status;
 }
 
@@ -109,7 +130,7 @@ static int dispatch(int count, char **words)
     if (command)
         return run_command(command, count - 1, words + 1);
     if (text_is(first, "--version") || text_is(first, "-V")) {
-        puts("gopfs " GOPFS_VERSION);
+        printf("gopfs %s\n", gopfs_version());
         return EXIT_DONE;
     }
     if (text_is(first, "--help") || text_is(first, "-h") || text_is(first, "help"))
@@ -117,8 +138,8 @@ static int dispatch(int count, char **words)
     if (is_from_fstab(count, words))
         return run_command(&mount_command, count, words);
     /* What was typed may be a URL, with secrets in it. */
-    log_error(&(struct log){0}, "%.*s: no such command (see gopfs --help)",
-              (int)strcspn(first, ":?="), first);
+    logger_error(NULL, "%.*s: no such command (see gopfs --help)", (int)strcspn(first, ":?="),
+                 first);
     return EXIT_USAGE;
 }
 
@@ -134,14 +155,31 @@ static void fill_closed_streams(void)
         close(descriptor);
 }
 
+/* Each request to a server holds up to five descriptors, so the usual limit of 1,024 is too low for
+ * a mount's 256 threads. */
+static void raise_descriptor_limit(void)
+{
+    const rlim_t wanted = 8192;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    if (limit.rlim_cur >= wanted)
+        return;
+    limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int main(int count, char **words)
 {
     fill_closed_streams();
     /* A write past the limit of a file's size is then an error like any other. */
     signal(SIGXFSZ, SIG_IGN);
-    media_silence();
+    av_log_set_level(AV_LOG_QUIET);
+    raise_descriptor_limit();
     int status = dispatch(count, words);
-    int cause = fflush(stdout) != 0 ? errno : ferror(stdout) ? EIO : 0;
+    int cause = ferror(stdout) ? EIO : 0;
+    if (fflush(stdout) != 0)
+        cause = errno;
     if (cause && status == EXIT_DONE) {
         struct error err;
         error_from_errno(&err, cause);

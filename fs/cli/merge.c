@@ -3,7 +3,7 @@
 #include "core/pack/pack_copier.h"
 #include "core/storage/storage.h"
 #include "fs/cli/cli.h"
-#include "fs/cli/progress.h"
+#include "fs/cli/progress_line.h"
 #include "fs/tree/names.h"
 
 #include <inttypes.h>
@@ -26,7 +26,7 @@ struct job {
     struct pack_writer writer;
     struct blob_writer blob_writer; /* to the same output; only one of the two is used */
     const struct input *shaped;     /* the first blob file that has a value */
-    struct progress progress;
+    struct progress_line progress;
 };
 
 static bool open_pack(struct request *req, struct input *input)
@@ -134,7 +134,7 @@ static bool copy_pack(struct request *req, struct job *job, struct input *input)
     bool ok = pack_copier_append(req, &copier, 0, pack->row_count);
     input->kept = copier.videos;
     input->dropped = pack->video_count - copier.videos;
-    progress_add(&job->progress, (double)(input->source->version.size - copier.bytes), 0);
+    progress_line_add(&job->progress, (double)(input->source->version.size - copier.bytes), 0);
     pack_copier_free(&copier);
     cache_release(pack);
     return ok;
@@ -147,8 +147,8 @@ static bool merge(struct request *req, struct job *job)
     if (!parallel_run(req, &(struct parallel_loop){count, OPENERS, job, open_input, admit_input}) ||
         !check_output_name(job, &req->error))
         return false;
-    progress_start(&job->progress, "merge", (double)job->bytes, NULL);
-    output_watch(job->writer.output, progress_add_bytes, &job->progress);
+    progress_line_start(&job->progress, "merge", (double)job->bytes, NULL);
+    output_watch(job->writer.output, progress_line_add_bytes, &job->progress);
     job->blob_writer.output = job->writer.output;
     bool ok = true, of_blobs = job->inputs->is_blob;
     for (int i = 0; ok && i < count; i++)
@@ -157,7 +157,7 @@ static bool merge(struct request *req, struct job *job)
          (of_blobs ? blob_writer_finish(req, &job->blob_writer)
                    : pack_writer_finish(req, &job->writer)) &&
          output_commit(req, job->writer.output);
-    progress_end(&job->progress);
+    progress_line_end(&job->progress);
     return ok;
 }
 

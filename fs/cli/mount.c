@@ -1,44 +1,57 @@
-#include "fs/cli/cli.h"
+#include "fs/cli/browse.h"
 
 #include "core/base/request.h"
 #include "fs/cli/daemon.h"
-#include "fs/cli/paths.h"
+#include "fs/cli/mount_point.h"
 #include "fs/fuse/session.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
+static void log_failure(void *daemon, const char *message)
+{
+    logger_error(((struct daemon *)daemon)->logger, "%s", message);
+}
+
 static int serve(struct call *call, const char *point, struct daemon *daemon)
 {
-    struct request *req = call->request;
     signal(SIGPIPE, SIG_IGN);
     daemon_tune_allocator(call->options.memory);
-    cli_renew_deadline(call);
-    struct tree *tree = tree_open(req, call->io, call->source, call->list, point);
-    req->deadline = NO_DEADLINE;
-    struct mounting mounting = {call->io,     tree,  point, buffer_text(&call->fuse_options),
-                                daemon_ready, daemon};
-    bool ok = tree && session_run(&mounting, &req->error);
-    tree_free(tree);
+    struct mounting mounting = {.tree = browse_open(call, point),
+                                .cache_limit = options_cache_limit(&call->options),
+                                .point = point,
+                                .options = buffer_text(&call->fuse_options),
+                                .ready = daemon_ready,
+                                .failed = log_failure,
+                                .context = daemon};
+    if (!mounting.tree)
+        return EXIT_FAILED;
+    struct error err;
+    bool ok = session_run(&mounting, &err);
+    gopfs_close(mounting.tree);
     if (ok)
         return EXIT_DONE;
-    if (!daemon->is_ready)
-        return cli_fail(&req->error);
-    log_error(daemon->log, "%s", req->error.text);
+    logger_error(daemon->is_ready ? daemon->logger : NULL, "%s", err.text);
     return EXIT_FAILED;
 }
 
 static int run(struct call *call)
 {
     struct error err;
-    if (!session_check_options(buffer_text(&call->fuse_options), &err))
-        return err.code == EINVAL ? cli_usage(call, "%s", err.text) : cli_fail(&err);
-    char *point = path_of_mount_point(call->arguments[0], call->source, &err);
+    if (!session_check_options(buffer_text(&call->fuse_options), &err)) {
+        if (err.code == EINVAL)
+            return cli_usage(call, "%s", err.text);
+        return cli_fail(&err);
+    }
+    char *point = mount_point_resolve(call->arguments[0], call->source, &err);
     if (!point)
         return cli_fail(&err);
-    struct daemon daemon = {&call->io->log, .to_parent = -1};
+    struct daemon daemon = {&call->logger, .to_parent = -1};
     int status = EXIT_FAILED;
-    if (cli_flag(call, "foreground") || daemon_fork(&daemon, &status))
+    bool serves = cli_flag(call, "foreground") != NULL;
+    if (!serves)
+        serves = daemon_fork(&daemon, &status);
+    if (serves)
         status = serve(call, point, &daemon);
     free(point);
     return status;

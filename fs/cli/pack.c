@@ -41,7 +41,7 @@ static void credit(struct job *job, int64_t bytes)
     bytes = clamp64(job->uncredited, 0, bytes);
     job->uncredited -= bytes;
     if (bytes)
-        progress_add(&job->progress, (double)bytes, (double)bytes);
+        progress_line_add(&job->progress, (double)bytes, (double)bytes);
 }
 
 static void note_copied(void *job, int64_t bytes)
@@ -75,7 +75,7 @@ static bool commit_pack(struct request *req, struct job *job, struct buffer *rep
     if (!pack_writer_finish(req, &job->writer) || !pack_report(job, report, &req->error) ||
         !output_commit(req, job->writer.output))
         return false;
-    progress_end(&job->progress);
+    progress_line_end(&job->progress);
     if (job->options.format == INDEX_V1 && (int64_t)job->writer.indexes.size > MIB(64))
         log_warning(&job->call->io->log,
                     "%s: Paimon 2.1.0 cannot read it, as its indexes take more than 64 MiB",
@@ -188,9 +188,9 @@ static bool write_packs(struct request *req, struct job *job)
 {
     struct parallel_loop loop = {(int64_t)job->input_count, thread_count(job), job, prepare_input,
                                  write_input};
-    progress_start(&job->progress, "pack", (double)total_size(job), NULL);
+    progress_line_start(&job->progress, "pack", (double)total_size(job), NULL);
     bool ok = parallel_run(req, &loop) && keep_rows(job, &req->error) && end_pack(req, job);
-    progress_end(&job->progress);
+    progress_line_end(&job->progress);
     if (ok && job->options.target_size)
         warn_of_older_pack(req, job);
     return ok;

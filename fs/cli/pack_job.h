@@ -8,7 +8,7 @@
 #include "core/pack/pack_writer.h"
 #include "core/storage/scratch.h"
 #include "fs/cli/cli.h"
-#include "fs/cli/progress.h"
+#include "fs/cli/progress_line.h"
 
 struct pack_options {
     const char *output;
@@ -51,7 +51,7 @@ struct job {
     struct source **files;
     size_t file_count, file_capacity;
     struct pack *old; /* the one to reindex */
-    struct progress progress;
+    struct progress_line progress;
 
     /* The pack that is being written: */
     struct pack_writer writer;

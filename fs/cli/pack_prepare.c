@@ -22,7 +22,7 @@ static void advance(void *context, int64_t bytes)
     struct task *task = context;
     double done = task->weight * (double)bytes;
     task->input->credited += done;
-    progress_add(&task->job->progress, done, done);
+    progress_line_add(&task->job->progress, done, done);
 }
 
 /* libavformat would take a pack for its first video. */

@@ -5,7 +5,7 @@
 #include "core/pack/pack_writer.h"
 #include "core/storage/storage.h"
 #include "core/video/scan.h"
-#include "fs/cli/progress.h"
+#include "fs/cli/progress_line.h"
 #include "fs/tree/names.h"
 
 #include <stdlib.h>
@@ -22,7 +22,7 @@ struct job {
     struct change *changes;
     size_t change_count, change_capacity;
     struct pack_writer writer;
-    struct progress progress;
+    struct progress_line progress;
 };
 
 static struct video_location place_of(const struct job *job, int64_t video)
@@ -130,7 +130,7 @@ static bool re_encode(struct request *req, struct job *job, int64_t video,
     *change = (struct change){video};
     struct video_location place = place_of(job, video);
     const struct rewritten *result = &change->result;
-    struct transcode how = {job->options.encoding, progress_add_bytes, &job->progress};
+    struct transcode how = {job->options.encoding, progress_line_add_bytes, &job->progress};
     if (!(*scratch = scratch_new(job->options.output, &req->error)) ||
         !video_rewrite(req, &place, &how, part, *scratch, &change->result))
         return false;
@@ -181,7 +181,7 @@ static bool write_video(struct request *req, struct job *job, int64_t video)
          pack_writer_add_video(req, &job->writer, &bytes, buffer_cursor(&index)) &&
          (job->pack || pack_writer_add_rows(&job->writer, 0, 0, frames, &req->error));
     if (!chosen)
-        progress_add_bytes(&job->progress, bytes.length);
+        progress_line_add_bytes(&job->progress, bytes.length);
     buffer_free(&index);
     scratch_free(scratch);
     return ok;
@@ -190,7 +190,7 @@ static bool write_video(struct request *req, struct job *job, int64_t video)
 static bool write_pack(struct request *req, struct job *job)
 {
     bool ok = true;
-    progress_start(&job->progress, "rewrite", (double)job->source->version.size, NULL);
+    progress_line_start(&job->progress, "rewrite", (double)job->source->version.size, NULL);
     for (int64_t video = 0; ok && video < job->videos; video++)
         ok = write_video(req, job, video);
     for (int64_t i = 0; ok && job->pack && i < job->pack->run_count; i++) {
@@ -203,7 +203,7 @@ static bool write_pack(struct request *req, struct job *job)
          rewrite_report(job->call, job->source, output_size(job->writer.output), job->changes,
                         job->change_count, &report, &req->error) &&
          output_commit(req, job->writer.output);
-    progress_end(&job->progress);
+    progress_line_end(&job->progress);
     ok = ok && cli_write_now(&report, &req->error);
     buffer_free(&report);
     return ok;

@@ -3,7 +3,7 @@
 #include "core/pack/blob_check.h"
 #include "core/pack/pack.h"
 #include "fs/cli/for_each_video.h"
-#include "fs/cli/progress.h"
+#include "fs/cli/progress_line.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,14 +14,14 @@ enum { MOST_READERS = 16, MEMORY_PER_THREAD = 32 << 20 };
 struct audit {
     bool decode, has_blobs;
     int64_t total, checked, failed;
-    struct progress progress;
+    struct progress_line progress;
     /* Of the pack whose videos are being reported: each one's run that reaches furthest. */
     struct pack *pack;
     const struct pack_run **furthest;
 };
 
 struct video_progress {
-    struct progress *progress;
+    struct progress_line *progress;
     double bytes, done;
 };
 
@@ -38,19 +38,19 @@ static void start_progress(void *context, struct node *root)
 {
     struct audit *audit = context;
     struct request counting = request_root();
-    if (progress_is_wanted())
+    if (progress_line_is_wanted())
         tree_walk(&counting, root, count_video, audit);
-    progress_start(&audit->progress, "verify", (double)audit->total,
-                   audit->has_blobs    ? "videos and blob files"
-                   : audit->total == 1 ? "video"
-                                       : "videos");
+    progress_line_start(&audit->progress, "verify", (double)audit->total,
+                        audit->has_blobs    ? "videos and blob files"
+                        : audit->total == 1 ? "video"
+                                            : "videos");
 }
 
 static void advance(void *context, double share)
 {
     struct video_progress *video = context;
     video->done += share;
-    progress_add(video->progress, share, share * video->bytes);
+    progress_line_add(video->progress, share, share * video->bytes);
 }
 
 static bool check_video(struct request *req, void *context, struct finding *finding)
@@ -59,7 +59,7 @@ static bool check_video(struct request *req, void *context, struct finding *find
     struct video_progress progress = {&audit->progress, (double)finding->place.bytes.length};
     struct verification how = {audit->decode, advance, &progress};
     bool ok = video_verify(req, &finding->place, &how, &finding->frames);
-    progress_add(&audit->progress, 1 - progress.done, 0);
+    progress_line_add(&audit->progress, 1 - progress.done, 0);
     return ok;
 }
 
@@ -76,7 +76,7 @@ static bool check_blob(struct request *req, void *context, const struct blob *bl
     struct audit *audit = context;
     struct video_progress progress = {&audit->progress, (double)blob->source->version.size};
     bool ok = blob_verify(req, blob, type.shape, &(struct blob_tap){count_bytes, &progress});
-    progress_add(&audit->progress, 1 - progress.done, 0);
+    progress_line_add(&audit->progress, 1 - progress.done, 0);
     return ok;
 }
 
@@ -140,7 +140,7 @@ static bool report(struct request *req, void *context, struct finding *finding)
         error_prefix(failure, "%s", video_name(&finding->place).text);
     }
     audit->failed++;
-    progress_report(&audit->progress, failure);
+    progress_line_report(&audit->progress, failure);
     return true;
 }
 
@@ -149,7 +149,7 @@ static void report_table(void *context, const struct error *failure)
     struct audit *audit = context;
     audit->checked++;
     audit->failed++;
-    progress_report(&audit->progress, failure);
+    progress_line_report(&audit->progress, failure);
 }
 
 static void check_tables(void *context, struct tree *tree)
@@ -175,7 +175,7 @@ static int run(struct call *call)
                             .with_blob_videos = audit.decode};
     struct request *req = call->request;
     bool ok = survey_run(req, call, &survey);
-    progress_end(&audit.progress);
+    progress_line_end(&audit.progress);
     leave_pack(&audit);
     if (!ok)
         return cli_fail(&req->error);

@@ -6,10 +6,9 @@
 
 #define REPEAT_WITHIN SECONDS(1)
 
-void failed_reads_init(struct failed_reads *repeats)
+void failed_reads_init(struct failed_reads *reads)
 {
-    pthread_mutex_init(&repeats->lock, NULL);
-    repeats->page_size = sysconf(_SC_PAGESIZE);
+    reads->page_size = sysconf(_SC_PAGESIZE);
 }
 
 static bool covers(const struct failed_read *failed, const struct read_request *request)
@@ -26,17 +25,17 @@ static bool awaits(const struct failed_read *failed, const struct read_request *
            now < failed->repeat_until;
 }
 
-int failed_reads_answer(struct failed_reads *repeats, const struct read_request *request)
+int failed_reads_answer(struct failed_reads *reads, const struct read_request *request)
 {
-    if (range_length(request->range) > repeats->page_size)
+    if (range_length(request->range) > reads->page_size)
         return 0;
     int64_t now = clock_now();
-    if (now >= repeats->latest_until)
+    if (now >= reads->latest_until)
         return 0;
     int code = 0;
-    mutex_lock(&repeats->lock);
-    for (size_t i = 0; i < COUNT_OF(repeats->recent); i++) {
-        struct failed_read *failed = &repeats->recent[i];
+    mutex_lock(&reads->lock);
+    for (size_t i = 0; i < COUNT_OF(reads->recent); i++) {
+        struct failed_read *failed = &reads->recent[i];
         if (!awaits(failed, request, now))
             continue;
         /* The reader now gets an error or is trying again: either way its readahead is over. */
@@ -44,28 +43,28 @@ int failed_reads_answer(struct failed_reads *repeats, const struct read_request 
         if (covers(failed, request))
             code = failed->code;
     }
-    mutex_unlock(&repeats->lock);
+    mutex_unlock(&reads->lock);
     return code;
 }
 
-bool failed_reads_note_failure(struct failed_reads *repeats, const struct read_request *request,
+bool failed_reads_note_failure(struct failed_reads *reads, const struct read_request *request,
                                int code)
 {
     int64_t now = clock_now();
     bool failed_before = false, is_news = true;
-    mutex_lock(&repeats->lock);
-    for (size_t i = 0; i < COUNT_OF(repeats->recent); i++) {
-        const struct failed_read *failed = &repeats->recent[i];
+    mutex_lock(&reads->lock);
+    for (size_t i = 0; i < COUNT_OF(reads->recent); i++) {
+        const struct failed_read *failed = &reads->recent[i];
         failed_before |= covers(failed, request);
         is_news &= !(awaits(failed, request, now) && failed->code == code);
     }
     /* A page that failed stays in the kernel's cache, unread. Later reads ask for it alone, and
      * are not repeated. */
-    if (!failed_before || range_length(request->range) > repeats->page_size) {
-        repeats->latest_until = now + REPEAT_WITHIN;
-        repeats->recent[repeats->next++ % COUNT_OF(repeats->recent)] =
+    if (!failed_before || range_length(request->range) > reads->page_size) {
+        reads->latest_until = now + REPEAT_WITHIN;
+        reads->recent[reads->next++ % COUNT_OF(reads->recent)] =
             (struct failed_read){*request, code, now + REPEAT_WITHIN};
     }
-    mutex_unlock(&repeats->lock);
+    mutex_unlock(&reads->lock);
     return is_news;
 }

@@ -30,10 +30,10 @@ struct failed_reads {
     struct failed_read recent[1024];
 };
 
-void failed_reads_init(struct failed_reads *repeats);
+void failed_reads_init(struct failed_reads *reads);
 
 /* The errno to answer with, if this is such a repeat; else 0. */
-int failed_reads_answer(struct failed_reads *repeats, const struct read_request *request);
+int failed_reads_answer(struct failed_reads *reads, const struct read_request *request);
 /* Returns false if another piece of the same readahead has already failed in this way. */
-bool failed_reads_note_failure(struct failed_reads *repeats, const struct read_request *request,
+bool failed_reads_note_failure(struct failed_reads *reads, const struct read_request *request,
                                int code);

@@ -1,14 +1,18 @@
 #include "fs/fuse/inodes.h"
 
 #include "core/base/text.h"
+#include "core/base/thread.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-enum { ROOT_ID = 1, FIRST_BUCKETS = 1024 };
+enum { ROOT_ID = 1 };
 
-/* Inodes without children, by age. */
-struct queue {
-    struct inode *oldest, *newest;
+TAILQ_HEAD(inode_queue, inode);
+
+/* Inodes without children, the oldest first. */
+struct leaves {
+    struct inode_queue queue;
     int64_t bytes;
     size_t count;
 };
@@ -16,45 +20,32 @@ struct queue {
 struct inodes {
     pthread_mutex_t lock;
     struct inode root;
-    struct inode **buckets;
-    size_t bucket_count, count;
-    struct queue files, directories;
+    struct inode *table;
+    struct leaves files, directories;
     int64_t limit, bytes;
 };
 
-struct inodes *inodes_new(struct node *root, int64_t limit, struct error *err)
+struct inodes *inodes_new(gopfs_node *root, int64_t limit, struct error *err)
 {
     struct inodes *inodes = allocate(1, sizeof *inodes, err);
-    struct inode **buckets = allocate(FIRST_BUCKETS, sizeof(struct inode *), err);
-    if (!inodes || !buckets) {
-        free(inodes);
-        free(buckets);
+    if (!inodes)
         return NULL;
-    }
-    *inodes = (struct inodes){.lock = PTHREAD_MUTEX_INITIALIZER,
-                              .root = {.node = root, .is_directory = true},
-                              .buckets = buckets,
-                              .bucket_count = FIRST_BUCKETS,
-                              .limit = limit};
+    inodes->root = (struct inode){.node = root, .name = "", .is_directory = true};
+    inodes->limit = limit;
+    TAILQ_INIT(&inodes->files.queue);
+    TAILQ_INIT(&inodes->directories.queue);
     return inodes;
-}
-
-static void free_chain(struct inode *inode)
-{
-    for (struct inode *next; inode; inode = next) {
-        next = inode->chain;
-        node_release(inode->node);
-        free(inode);
-    }
 }
 
 void inodes_free(struct inodes *inodes)
 {
     if (!inodes)
         return;
-    for (size_t i = 0; i < inodes->bucket_count; i++)
-        free_chain(inodes->buckets[i]);
-    free(inodes->buckets);
+    while (inodes->root.children) {
+        struct leaves *leaves = inodes->files.count ? &inodes->files : &inodes->directories;
+        struct inode *leaf = TAILQ_FIRST(&leaves->queue);
+        inodes_forget(inodes, leaf, leaf->references);
+    }
     free(inodes);
 }
 
@@ -69,135 +60,137 @@ uint64_t inodes_id(const struct inodes *inodes, const struct inode *inode)
     return inode == &inodes->root ? ROOT_ID : (uintptr_t)inode;
 }
 
-static struct queue *queue_of(struct inodes *inodes, const struct inode *inode)
+static struct leaves *leaves_of(struct inodes *inodes, const struct inode *inode)
 {
     return inode->is_directory ? &inodes->directories : &inodes->files;
 }
 
 static void enqueue(struct inodes *inodes, struct inode *inode)
 {
-    struct queue *queue = queue_of(inodes, inode);
-    inode->older = queue->newest;
-    inode->newer = NULL;
-    *(queue->newest ? &queue->newest->newer : &queue->oldest) = inode;
-    queue->newest = inode;
-    queue->bytes += node_bytes(inode->node);
-    queue->count++;
+    struct leaves *leaves = leaves_of(inodes, inode);
+    TAILQ_INSERT_TAIL(&leaves->queue, inode, leaf_link);
+    leaves->bytes += inode->bytes;
+    leaves->count++;
 }
 
 static void dequeue(struct inodes *inodes, struct inode *inode)
 {
-    struct queue *queue = queue_of(inodes, inode);
-    *(inode->older ? &inode->older->newer : &queue->oldest) = inode->newer;
-    *(inode->newer ? &inode->newer->older : &queue->newest) = inode->older;
-    queue->bytes -= node_bytes(inode->node);
-    queue->count--;
+    struct leaves *leaves = leaves_of(inodes, inode);
+    TAILQ_REMOVE(&leaves->queue, inode, leaf_link);
+    leaves->bytes -= inode->bytes;
+    leaves->count--;
 }
 
-static struct inode **bucket_of(const struct inodes *inodes, uint64_t hash)
+static struct inode_key key_of(struct inode *parent, const char *name)
 {
-    return &inodes->buckets[(hash >> 2) & (inodes->bucket_count - 1)];
+    struct inode_key key;
+    /* It is compared as bytes, and on 32-bit machines it may have padding. */
+    memset(&key, 0, sizeof key);
+    key.parent = parent;
+    key.name_hash = text_hash(name, (uintptr_t)parent);
+    return key;
 }
 
-static void chain(struct inodes *inodes, struct inode *inode)
+static struct inode *find(struct inodes *inodes, const struct inode_key *key, const char *name)
 {
-    struct inode **bucket = bucket_of(inodes, inode->hash);
-    inode->chain = *bucket;
-    *bucket = inode;
-}
-
-/* Without memory for more buckets, the chains just grow longer. */
-static void grow_buckets(struct inodes *inodes)
-{
-    struct inode **old = inodes->buckets;
-    size_t old_count = inodes->bucket_count;
-    struct inode **buckets = calloc(old_count * 4, sizeof(struct inode *));
-    if (!buckets)
-        return;
-    inodes->buckets = buckets;
-    inodes->bucket_count *= 4;
-    for (size_t i = 0; i < old_count; i++)
-        for (struct inode *inode = old[i], *next; inode; inode = next) {
-            next = inode->chain;
-            chain(inodes, inode);
-        }
-    free(old);
-}
-
-static struct inode *find(struct inodes *inodes, const struct inode *parent, const char *name,
-                          uint64_t hash)
-{
-    for (struct inode *inode = *bucket_of(inodes, hash); inode; inode = inode->chain)
-        if (inode->hash == hash && inode->parent == parent &&
-            text_is(node_name(inode->node), name) && !node_status(inode->node).changes) {
-            inode->references++;
-            return inode;
-        }
-    return NULL;
+    struct inode *inode;
+    HASH_FIND_BYHASHVALUE(hh, inodes->table, key, sizeof *key, (unsigned)key->name_hash, inode);
+    if (!inode || !text_is(inode->name, name))
+        return NULL;
+    inode->references++;
+    return inode;
 }
 
 struct inode *inodes_find(struct inodes *inodes, struct inode *parent, const char *name)
 {
-    uint64_t hash = node_inode_of(parent->node, name);
+    struct inode_key key = key_of(parent, name);
     mutex_lock(&inodes->lock);
-    struct inode *inode = find(inodes, parent, name, hash);
+    struct inode *inode = find(inodes, &key, name);
     mutex_unlock(&inodes->lock);
     return inode;
 }
 
-static void insert(struct inodes *inodes, struct inode *inode)
+static struct inode *insert(struct inodes *inodes, const struct inode_key *key, gopfs_node *node,
+                            const struct gopfs_stat *status)
 {
-    struct inode *parent = inode->parent;
+    struct inode *inode = malloc(sizeof *inode);
+    if (!inode)
+        return NULL;
+    *inode = (struct inode){.name = status->name,
+                            .bytes = (uint32_t)status->memory,
+                            .references = 1,
+                            .is_directory = status->type == GOPFS_DIRECTORY,
+                            .findable = !status->changes};
+    memcpy(&inode->key, key, sizeof *key);
+    if (inode->findable) {
+        HASH_ADD_BYHASHVALUE(hh, inodes->table, key, sizeof *key, (unsigned)key->name_hash, inode);
+        if (!inode->hh.tbl) {
+            free(inode);
+            return NULL;
+        }
+    }
+    inode->node = gopfs_retain(node);
+
+    struct inode *parent = key->parent;
     parent->references++;
-    if (parent->children++ == 0 && parent != &inodes->root)
+    parent->children++;
+    if (parent->children == 1 && parent != &inodes->root)
         dequeue(inodes, parent);
-    if (++inodes->count > inodes->bucket_count)
-        grow_buckets(inodes);
-    chain(inodes, inode);
     enqueue(inodes, inode);
-    inodes->bytes += node_bytes(inode->node);
+    inodes->bytes += inode->bytes;
+    return inode;
 }
 
-struct inode *inodes_add(struct inodes *inodes, struct inode *parent, struct node *node,
-                         struct error *err)
+struct inode *inodes_add(struct inodes *inodes, struct inode *parent, gopfs_node *node)
 {
-    struct node_status status = node_status(node);
+    struct gopfs_stat status;
+    gopfs_stat(node, &status);
+    struct inode_key key = key_of(parent, status.name);
     mutex_lock(&inodes->lock);
-    struct inode *inode = find(inodes, parent, node_name(node), status.inode);
-    if (!inode && (inode = allocate(1, sizeof *inode, err))) {
-        *inode = (struct inode){node_retain(node), parent, .hash = status.inode, .references = 1,
-                                .is_directory = status.type == NODE_DIRECTORY};
-        insert(inodes, inode);
-    }
+    struct inode *inode = find(inodes, &key, status.name);
+    if (!inode)
+        inode = insert(inodes, &key, node, &status);
     mutex_unlock(&inodes->lock);
     return inode;
 }
 
 static void take_out(struct inodes *inodes, struct inode *inode)
 {
-    struct inode **link = bucket_of(inodes, inode->hash);
-    while (*link != inode)
-        link = &(*link)->chain;
-    *link = inode->chain;
+    assert(inode->children == 0);
+    if (inode->findable) {
+        assert(inodes->table);
+        HASH_DELETE(hh, inodes->table, inode);
+    }
     dequeue(inodes, inode);
-    inodes->count--;
-    inodes->bytes -= node_bytes(inode->node);
-    if (--inode->parent->children == 0 && inode->parent != &inodes->root)
-        enqueue(inodes, inode->parent);
+    inodes->bytes -= inode->bytes;
+    struct inode *parent = inode->key.parent;
+    parent->children--;
+    if (parent->children == 0 && parent != &inodes->root)
+        enqueue(inodes, parent);
 }
 
 void inodes_forget(struct inodes *inodes, struct inode *inode, uint64_t references)
 {
-    struct inode *gone = NULL;
+    /* What goes is this inode and its nearest ancestors. They are freed without the lock. */
+    struct inode *survivor = inode;
     mutex_lock(&inodes->lock);
-    for (; inode != &inodes->root && (inode->references -= references) == 0; references = 1) {
-        take_out(inodes, inode);
-        inode->chain = gone;
-        gone = inode;
-        inode = inode->parent;
+    while (survivor != &inodes->root) {
+        assert(references <= survivor->references);
+        survivor->references -= references;
+        if (survivor->references)
+            break;
+        take_out(inodes, survivor);
+        survivor = survivor->key.parent;
+        references = 1;
     }
     mutex_unlock(&inodes->lock);
-    free_chain(gone);
+
+    while (inode != survivor) {
+        struct inode *parent = inode->key.parent;
+        gopfs_release(inode->node);
+        free(inode);
+        inode = parent;
+    }
 }
 
 int64_t inodes_excess(struct inodes *inodes)
@@ -213,10 +206,10 @@ size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most
     mutex_lock(&inodes->lock);
     bool crowded = inodes->bytes - inodes->files.bytes > inodes->limit / 2;
     bool directories = crowded && inodes->directories.bytes > inodes->files.bytes;
-    struct queue *queue = directories ? &inodes->directories : &inodes->files;
-    size_t count = most < queue->count ? most : queue->count;
+    struct leaves *leaves = directories ? &inodes->directories : &inodes->files;
+    size_t count = most < leaves->count ? most : leaves->count;
     for (size_t i = 0; i < count; i++) {
-        out[i] = queue->oldest;
+        out[i] = TAILQ_FIRST(&leaves->queue);
         out[i]->references++;
         dequeue(inodes, out[i]);
         enqueue(inodes, out[i]);

@@ -2,31 +2,42 @@
  * long, and so its version of the source and its pages in the kernel's cache. Thread-safe. */
 #pragma once
 
-#include "fs/tree/tree.h"
+#include "core/base/error.h"
+#include "core/base/hash_table.h"
+#include "fs/lib/gopfs.h"
 
-/* Only `node` and `parent` are for users, and they never change. */
+#include <sys/queue.h>
+
 struct inode {
-    struct node *node;
-    struct inode *parent, *chain, *older, *newer;
-    uint64_t hash;
-    uint64_t references; /* the kernel's lookups, and one for each child */
+    /* These are for users, and never change. */
+    gopfs_node *node;
+    const char *name;
+    struct inode_key {
+        struct inode *parent; /* NULL at the root */
+        uint64_t name_hash;
+    } key;
+    uint32_t bytes;
+
     uint32_t children;
-    bool is_directory;
+    uint64_t references; /* the kernel's lookups, and one for each child */
+    UT_hash_handle hh;
+    TAILQ_ENTRY(inode) leaf_link;
+    bool is_directory, findable;
 };
 
 /* `limit` is in bytes of nodes. */
-struct inodes *inodes_new(struct node *root, int64_t limit, struct error *err);
+struct inodes *inodes_new(gopfs_node *root, int64_t limit, struct error *err);
 /* Takes NULL too. */
 void inodes_free(struct inodes *inodes);
 
 struct inode *inodes_get(struct inodes *inodes, uint64_t id);
 uint64_t inodes_id(const struct inodes *inodes, const struct inode *inode);
 
-/* These return a reference. inodes_add prefers an inode that the name already has, and otherwise
- * retains the node. A node that changes is never found again. */
+/* These return a reference, or NULL. inodes_add prefers an inode that the name already has, and
+ * otherwise retains the node; it fails for want of memory. A node that changes is never found
+ * again. */
 struct inode *inodes_find(struct inodes *inodes, struct inode *parent, const char *name);
-struct inode *inodes_add(struct inodes *inodes, struct inode *parent, struct node *node,
-                         struct error *err);
+struct inode *inodes_add(struct inodes *inodes, struct inode *parent, gopfs_node *node);
 void inodes_forget(struct inodes *inodes, struct inode *inode, uint64_t references);
 
 /* The bytes that should go: 0 up to the limit, and then enough to get well below it. */

@@ -1,30 +1,19 @@
-/* What the files of the adapter share. */
+/* What the kernel's requests are answered with. */
 #pragma once
 
-#define FUSE_USE_VERSION 312
-
 #include "fs/fuse/failed_reads.h"
-#include "fs/fuse/inodes.h"
-#include "fs/fuse/session.h"
-
-#include <fuse_lowlevel.h>
-#include <signal.h>
-
-struct keeper {
-    pthread_t thread, main_thread;
-    sigset_t signals;
-    atomic_bool woken, loop_ended;
-    bool cannot_prune;
-};
+#include "fs/fuse/inode_eviction.h"
+#include "fs/fuse/interrupts.h"
+#include "fs/fuse/mounting.h"
 
 struct server {
     const struct mounting *mounting;
-    struct io *io;
-    struct request lifetime;
     struct fuse_session *session;
+    gopfs_request *lifetime; /* the parent of every request */
     struct inodes *inodes;
-    struct keeper keeper;
-    struct failed_reads repeats;
+    struct inode_eviction eviction;
+    struct interrupts interrupts;
+    struct failed_reads failed_reads;
     uid_t owner;
     gid_t group;
     unsigned max_read;
@@ -32,14 +21,5 @@ struct server {
     atomic_bool owes_parallel_lookups; /* to the reply to INIT */
 };
 
-/* requests.c: all but `init`. */
-extern const struct fuse_lowlevel_ops request_handlers;
-
-/* keeper.c: a thread that ends the loop at a signal, and keeps the inodes within their limit. */
-/* Call this before mounting, so that no signal can leave a dead mount. */
-void keeper_hold_signals(struct keeper *keeper);
-bool keeper_start(struct server *server, struct error *err);
-/* Call this after adding inodes. */
-void keeper_check(struct server *server);
-/* Call this once the loop has ended. */
-void keeper_stop(struct keeper *keeper);
+/* All but `init`. Their user data is a server. */
+extern const struct fuse_lowlevel_ops server_handlers;

@@ -1,4 +1,7 @@
+#include "fs/fuse/session.h"
+
 #include "fs/fuse/server.h"
+#include "fs/fuse/signals.h"
 
 #include "core/base/text.h"
 
@@ -29,7 +32,9 @@ static struct capture capture_begin(void)
 {
     struct capture capture = {memfd_create("messages", MFD_CLOEXEC)};
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
-        capture.saved[stream] = capture.file < 0 ? -1 : fcntl(stream, F_DUPFD_CLOEXEC, 3);
+        capture.saved[stream] = -1;
+        if (capture.file >= 0)
+            capture.saved[stream] = fcntl(stream, F_DUPFD_CLOEXEC, 3);
         if (capture.saved[stream] >= 0)
             dup2(capture.file, stream);
     }
@@ -109,17 +114,30 @@ static const struct fuse_opt own_options[] = {
     FUSE_OPT_END,
 };
 
+/* The last of two options that disagree wins. The caller frees `*all`, also after a failure. */
+static bool join_options(const char *name, const char *options, char **all, struct error *err)
+{
+    char *fsname = text_format(err, "fsname=%s", name);
+    if (!fsname)
+        return false;
+    int status = fuse_opt_add_opt_escaped(all, fsname);
+    free(fsname);
+    if (status == 0 && *options)
+        status = fuse_opt_add_opt(all, options);
+    if (status == 0)
+        status = fuse_opt_add_opt(all, "subtype=gopfs,ro,nosuid,nodev");
+    if (status != 0)
+        return error_memory(err);
+    return true;
+}
+
 static bool make_session(struct server *server, const char *name, const char *options,
                          struct error *err)
 {
-    /* The last of two options that disagree wins. */
-    char *fsname = text_format(err, "fsname=%s", name), *all = NULL;
-    bool ok = fsname && fuse_opt_add_opt_escaped(&all, fsname) == 0 &&
-              (!*options || fuse_opt_add_opt(&all, options) == 0) &&
-              fuse_opt_add_opt(&all, "subtype=gopfs,ro,nosuid,nodev") == 0;
-    if (ok) {
+    char *all = NULL;
+    if (join_options(name, options, &all, err)) {
         struct fuse_args args = FUSE_ARGS_INIT(3, ((char *[]){"gopfs", "-o", all, NULL}));
-        struct fuse_lowlevel_ops handlers = request_handlers;
+        struct fuse_lowlevel_ops handlers = server_handlers;
         handlers.init = on_init;
         struct capture capture = capture_begin();
         if (fuse_opt_parse(&args, server, own_options, NULL) == 0)
@@ -127,9 +145,8 @@ static bool make_session(struct server *server, const char *name, const char *op
         capture_end(&capture, EINVAL, err);
         fuse_opt_free_args(&args);
     }
-    free(fsname);
     free(all);
-    return ok ? server->session != NULL : error_memory(err);
+    return server->session != NULL;
 }
 
 bool session_check_options(const char *options, struct error *err)
@@ -143,7 +160,8 @@ bool session_check_options(const char *options, struct error *err)
 
 static bool explain_device(struct error *err)
 {
-    int device = open(DEVICE, O_RDWR | O_CLOEXEC), code = errno;
+    int device = open(DEVICE, O_RDWR | O_CLOEXEC);
+    int code = errno;
     if (device >= 0) {
         close(device);
         return false;
@@ -161,52 +179,90 @@ static bool explain_device(struct error *err)
 static bool attach(struct server *server, struct error *err)
 {
     const char *point = server->mounting->point;
-    keeper_hold_signals(&server->keeper);
     struct capture capture = capture_begin();
-    bool mounted = fuse_session_mount(server->session, point) == 0;
+    int status = fuse_session_mount(server->session, point);
     capture_end(&capture, EIO, err);
-    if (!mounted && !explain_device(err))
+    if (status == 0)
+        return true;
+    if (!explain_device(err))
         error_prefix(err, "%s", point);
-    return mounted;
+    return false;
 }
 
-static bool serve(struct server *server, struct error *err)
+static void stop_serving(void *context)
+{
+    struct server *server = context;
+    gopfs_cancel(server->lifetime);
+    inode_eviction_stop(&server->eviction);
+    fuse_session_exit(server->session);
+}
+
+static bool run_loop(struct server *server, struct signals *signals, struct error *err)
 {
     static const struct fuse_custom_io io = {.writev = write_reply, .read = read_request};
     if (fuse_session_custom_io(server->session, &io, fuse_session_fd(server->session)) != 0)
         return error_memory(err);
     struct fuse_loop_config *config = fuse_loop_cfg_create();
-    bool ok = config ? keeper_start(server, err) : error_memory(err);
-    if (ok) {
-        fuse_loop_cfg_set_max_threads(config, MOST_WORKERS);
-        int result = fuse_session_loop_mt(server->session, config);
-        keeper_stop(&server->keeper);
-        ok = result >= 0 || error_errno(err, -result);
-    }
+    if (!config)
+        return error_memory(err);
+    fuse_loop_cfg_set_max_threads(config, MOST_WORKERS);
+
+    bool ok = false;
+    if (!interrupts_start(&server->interrupts, err))
+        goto done;
+    if (!inode_eviction_start(&server->eviction, server->inodes, server->session, err))
+        goto done;
+    if (!signals_start(signals, stop_serving, server, err))
+        goto done;
+    int result = fuse_session_loop_mt(server->session, config);
+    signals_finish(signals);
+    ok = result >= 0;
+    if (!ok)
+        error_from_errno(err, -result);
+done:
+    inode_eviction_stop(&server->eviction);
+    interrupts_stop(&server->interrupts);
     fuse_loop_cfg_destroy(config);
-    return ok || error_wrap(err, "%s", server->mounting->point);
+    return ok;
+}
+
+static bool serve(struct server *server, struct error *err)
+{
+    struct signals signals = {0};
+    signals_hold(&signals);
+    if (!attach(server, err))
+        return false;
+    /* After a kill, fusermount3's auto_unmount acts only if the device was closed before its
+     * socket, and the kernel releases the highest descriptor first. */
+    int copy = fcntl(fuse_session_fd(server->session), F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    bool ok = run_loop(server, &signals, err);
+    if (!ok)
+        error_prefix(err, "%s", server->mounting->point);
+    if (copy >= 0)
+        close(copy);
+    fuse_session_unmount(server->session);
+    return ok;
 }
 
 bool session_run(const struct mounting *mounting, struct error *err)
 {
-    struct server server = {mounting, mounting->io, .owner = getuid(), .group = getgid()};
-    failed_reads_init(&server.repeats);
+    struct server server = {.mounting = mounting, .owner = getuid(), .group = getgid()};
+    failed_reads_init(&server.failed_reads);
+    server.lifetime = gopfs_request_new(NULL);
+    if (!server.lifetime)
+        return error_memory(err);
+
+    bool ok = false;
     server.inodes =
-        inodes_new(tree_root(mounting->tree), cache_limit(server.io->cache) / INODES_SHARE, err);
-    bool ok = server.inodes &&
-              make_session(&server, tree_name(mounting->tree), mounting->options, err) &&
-              attach(&server, err);
-    if (ok) {
-        /* After a kill, fusermount3's auto_unmount acts only if the device was closed before its
-         * socket, and the kernel releases the highest descriptor first. */
-        int copy = fcntl(fuse_session_fd(server.session), F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
-        ok = serve(&server, err);
-        if (copy >= 0)
-            close(copy);
-        fuse_session_unmount(server.session);
-    }
-    if (server.session)
-        fuse_session_destroy(server.session);
+        inodes_new(gopfs_root(mounting->tree), mounting->cache_limit / INODES_SHARE, err);
+    if (!server.inodes)
+        goto done;
+    if (!make_session(&server, gopfs_name(mounting->tree), mounting->options, err))
+        goto done;
+    ok = serve(&server, err);
+    fuse_session_destroy(server.session);
+done:
     inodes_free(server.inodes);
+    gopfs_request_free(server.lifetime);
     return ok;
 }

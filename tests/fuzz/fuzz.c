@@ -31,7 +31,7 @@ struct source *fuzz_source(struct cursor bytes)
     options.scan_limit = 0; /* libavformat's parsers have fuzzers of their own */
     struct request attempt = {.deadline = NO_DEADLINE};
     struct io *io = io_new(&options, &attempt.error);
-    REQUIRE_OK(io && log_open_file(&io->log, "/dev/null", &attempt.error), &attempt.error);
+    REQUIRE_OK(io, &attempt.error);
     struct source *source = source_new(io, path, NULL, &attempt.error);
     REQUIRE_OK(source && source_open(&attempt, source, SOURCE_TAIL), &attempt.error);
     return source;

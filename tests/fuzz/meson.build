@@ -1,11 +1,11 @@
 # Each name is a libFuzzer program, fuzz_NAME.c, with the further sources that it needs.
 fuzzers = {
   'avro': [],
-  'blob': ['../../fs/tree/blob_names.c'],
+  'blob': [],
   'index': [],
   'mp4': ['boxes.c'],
   'nal': [],
-  'names': ['../../fs/tree/names.c'],
+  'names': [],
   'pack': [],
   'partition': [],
   'vector': [],

@@ -1,4 +1,4 @@
-#include "fs/cli/progress.h"
+#include "fs/cli/progress_line.h"
 
 #include "core/base/numbers.h"
 #include "core/base/request.h"
@@ -15,16 +15,17 @@
 #define ERASE_LINE "\r\033[K"
 #define LONGEST_WAIT 3.6e7 /* seconds */
 
-bool progress_is_wanted(void)
+bool progress_line_is_wanted(void)
 {
     return isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb");
 }
 
-void progress_start(struct progress *progress, const char *job, double total, const char *unit)
+void progress_line_start(struct progress_line *progress, const char *job, double total,
+                         const char *unit)
 {
-    *progress = (struct progress){
-        PTHREAD_MUTEX_INITIALIZER,     job, unit, total, .started_at = clock_now(),
-        .wanted = progress_is_wanted()};
+    *progress = (struct progress_line){
+        PTHREAD_MUTEX_INITIALIZER,          job, unit, total, .started_at = clock_now(),
+        .wanted = progress_line_is_wanted()};
 }
 
 static void put_time_left(struct buffer *line, double seconds)
@@ -36,7 +37,7 @@ static void put_time_left(struct buffer *line, double seconds)
         buffer_printf(line, ", %d:%02d left", left / 60, left % 60);
 }
 
-static void put_state(struct buffer *line, const struct progress *progress, double seconds)
+static void put_state(struct buffer *line, const struct progress_line *progress, double seconds)
 {
     bool known = progress->total > 0;
     double share = known ? fmin(progress->done / progress->total, 1) : 0;
@@ -53,7 +54,7 @@ static void put_state(struct buffer *line, const struct progress *progress, doub
         put_time_left(line, seconds * (1 - share) / share);
 }
 
-static void draw(struct progress *progress, int64_t now)
+static void draw(struct progress_line *progress, int64_t now)
 {
     struct buffer line = {0};
     put_state(&line, progress, (double)max64(now - progress->started_at, MILLISECONDS(1)) / 1e9);
@@ -66,14 +67,14 @@ static void draw(struct progress *progress, int64_t now)
     progress->drawn_at = now;
 }
 
-static void erase(struct progress *progress)
+static void erase(struct progress_line *progress)
 {
     if (progress->drawn)
         fputs(ERASE_LINE, stderr);
     progress->drawn = false;
 }
 
-void progress_add(struct progress *progress, double done, double bytes)
+void progress_line_add(struct progress_line *progress, double done, double bytes)
 {
     if (!progress->wanted)
         return;
@@ -86,12 +87,12 @@ void progress_add(struct progress *progress, double done, double bytes)
     mutex_unlock(&progress->lock);
 }
 
-void progress_add_bytes(void *progress, int64_t bytes)
+void progress_line_add_bytes(void *progress, int64_t bytes)
 {
-    progress_add(progress, (double)bytes, (double)bytes);
+    progress_line_add(progress, (double)bytes, (double)bytes);
 }
 
-void progress_report(struct progress *progress, const struct error *err)
+void progress_line_report(struct progress_line *progress, const struct error *err)
 {
     mutex_lock(&progress->lock);
     erase(progress);
@@ -99,9 +100,25 @@ void progress_report(struct progress *progress, const struct error *err)
     mutex_unlock(&progress->lock);
 }
 
-void progress_end(struct progress *progress)
+void progress_line_end(struct progress_line *progress)
 {
     mutex_lock(&progress->lock);
     erase(progress);
     mutex_unlock(&progress->lock);
+}
+
+void progress_line_draw(struct progress_line *line, const char *job,
+                        const struct progress_state *state)
+{
+    *line = (struct progress_line){.job = job,
+                                   .unit = text_is(state->unit, "bytes") ? NULL : state->unit,
+                                   .total = state->total,
+                                   .done = state->done,
+                                   .bytes = state->bytes};
+    draw(line, (int64_t)(state->seconds * 1e9));
+}
+
+void progress_line_erase(struct progress_line *line)
+{
+    erase(line);
 }

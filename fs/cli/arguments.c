@@ -1,94 +1,54 @@
-/* The command line: a command's own flags, the options that all share, and their help. */
-#include "fs/cli/cli.h"
+#include "fs/cli/arguments.h"
+
+#include "core/base/text.h"
 
 #include "core/base/numbers.h"
 #include "core/base/request.h"
 #include "core/base/text.h"
 
+#include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_FLAGS = 64, FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
 
-struct setting {
-    struct flag flag;
-    enum { SIZE, DURATION, TEXT, SWITCH } type;
-    size_t offset; /* in struct call */
-    int64_t least;
-    const char *expected;
-};
-
-#define AT(member) offsetof(struct call, member)
-
-static const struct setting settings[] = {
-    {{"memory", 0, "SIZE", "the budget for all caches and buffers (512M)"},
-     SIZE,
-     AT(options.memory),
-     MIB(1),
-     "a size of at least 1M, such as 512M"},
-    {{"cache-dir", 0, "DIR", "where to cache on disk ($XDG_CACHE_HOME/gopfs; empty: nowhere)"},
-     TEXT,
-     AT(options.cache_dir)},
-    {{"disk-cache", 0, "SIZE", "how much remote payload to keep there (0)"},
-     SIZE,
-     AT(options.disk_cache),
-     0,
-     "a size, such as 20G"},
-    {{"timeout", 0, "TIME", "the deadline of each request (30s)"},
-     DURATION,
-     AT(options.timeout),
-     MILLISECONDS(1),
-     "a time above 0, such as 30 or 500ms"},
-    {{"scan-limit", 0, "SIZE", "the largest non-MP4 video to convert on first use (1G)"},
-     SIZE,
-     AT(options.scan_limit),
-     0,
-     "a size, such as 1G"},
-    {{"log", 0, "FILE", "append the log to FILE"}, TEXT, AT(log)},
-    {{"ca-file", 0, "FILE", "trust these certificates for HTTPS"}, TEXT, AT(options.ca_file)},
-    {{"header-file", 0, "FILE", "send these HTTP headers, one a line"},
-     TEXT,
-     AT(options.header_file)},
-    {{"no-sign-request", 0, NULL, "read S3 without credentials"},
-     SWITCH,
-     AT(options.no_sign_request)},
-    {{"external-paths", 0, NULL, "follow a table to files outside its directory"},
-     SWITCH,
-     AT(options.external_paths)},
-};
-
-static const struct setting list_setting = {
-    {"list", 0, "FILE", "in place of SOURCE: a file of paths or URLs, one a line"}, TEXT, AT(list)};
+/* These two are options as well, but the program's own. */
+static const struct flag log_flag = {"log", 0, "FILE", "append the log to FILE"};
+static const struct flag list_flag = {"list", 0, "FILE",
+                                      "in place of SOURCE: a file of paths or URLs, one a line"};
 static const struct flag options_flag = {"options", 'o', "NAME=VALUE,...",
                                          "any of the options below, as in memory=1G,cache_dir=/x"};
 static const struct flag help_flag = {"help", 'h', NULL, "show this help"};
 
 /* Returns how many flags the command takes, in the order of its help. */
-static size_t collect_flags(const struct command *command, const struct flag *flags[MOST_FLAGS])
+static size_t collect_flags(const struct command *command, struct flag flags[MOST_FLAGS])
 {
     size_t count = 0;
     for (const struct flag *flag = command->flags; flag && flag->name; flag++)
-        flags[count++] = flag;
+        flags[count++] = *flag;
     if (command->reads) {
-        flags[count++] = &options_flag;
-        flags[count++] = &list_setting.flag;
+        flags[count++] = options_flag;
+        flags[count++] = list_flag;
     }
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        flags[count++] = &settings[i].flag;
-    flags[count++] = &help_flag;
+    for (const struct option_spec *spec = option_specs; spec->name; spec++)
+        flags[count++] = (struct flag){spec->name, 0, spec->value, spec->help};
+    flags[count++] = log_flag;
+    flags[count++] = help_flag;
+    assert(count <= MOST_FLAGS);
     return count;
 }
 
-void cli_help(const struct command *command)
+void arguments_print_help(const struct command *command)
 {
     printf("Usage: gopfs %s %s\n\n%s.\n%s\nOptions:\n", command->name, command->usage,
            command->summary, command->details ? command->details : "");
-    const struct flag *flags[MOST_FLAGS];
+    struct flag flags[MOST_FLAGS];
     size_t count = collect_flags(command, flags);
     for (size_t i = 0; i < count; i++) {
-        const struct flag *flag = flags[i];
-        int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
+        const struct flag *flag = &flags[i];
+        char letter[] = {'-', flag->letter, ',', '\0'};
+        int width = printf("  %3s ", flag->letter ? letter : "");
         width += printf("--%s %s", flag->name, flag->value ? flag->value : "");
         if (width >= HELP_COLUMN) {
             putchar('\n');
@@ -98,41 +58,44 @@ void cli_help(const struct command *command)
     }
 }
 
-/* `-` and `_` are the same in a name. */
-static bool is_named(const struct setting *setting, const char *text, size_t length)
+/* The name, as the help spells it, of the option that `text` starts with; or NULL. */
+static const char *find_option(const struct call *call, const char *text)
 {
-    const char *name = setting->flag.name;
-    for (size_t i = 0; i < length; i++)
-        if (name[i] != (text[i] == '_' ? '-' : text[i]))
-            return false;
-    return !name[length];
+    for (const struct option_spec *spec = option_specs; spec->name; spec++)
+        if (option_is_named(text, spec->name))
+            return spec->name;
+    if (option_is_named(text, log_flag.name))
+        return log_flag.name;
+    return call->command->reads && option_is_named(text, list_flag.name) ? list_flag.name : NULL;
 }
 
-static const struct setting *find_setting(const struct call *call, const char *text, size_t length)
+/* The library reads the option again. Checking it here makes a fault one of usage in any command.
+ */
+static int apply_shared_option(struct call *call, const char *name, const char *value)
 {
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (is_named(&settings[i], text, length))
-            return &settings[i];
-    return call->command->reads && is_named(&list_setting, text, length) ? &list_setting : NULL;
+    struct error err;
+    char *text = text_format(&err, "%s%s%s", name, value ? "=" : "", value ? value : "");
+    if (!text)
+        return cli_fail(&err);
+    call->option_texts[call->option_count++] = text;
+    if (options_set(&call->options, text, &err))
+        return EXIT_DONE;
+    if (err.code == EUSAGE)
+        return cli_usage(call, "%s", err.text);
+    return cli_fail(&err);
 }
 
-static int apply_setting(struct call *call, const struct setting *setting, const char *value)
+static int apply_option(struct call *call, const char *name, const char *value)
 {
-    const char *name = setting->flag.name;
-    void *field = (char *)call + setting->offset;
-    if (setting->type == SWITCH) {
-        *(bool *)field = true;
-        return value ? cli_usage(call, "%s takes no value", name) : EXIT_DONE;
-    }
+    bool is_log = text_is(name, log_flag.name);
+    if (!is_log && !text_is(name, list_flag.name))
+        return apply_shared_option(call, name, value);
     if (!value)
         return cli_usage(call, "%s needs a value", name);
-    if (setting->type == TEXT) {
-        *(const char **)field = value;
-        return EXIT_DONE;
-    }
-    bool valid = (setting->type == SIZE ? text_to_size : text_to_duration)(value, field);
-    if (!valid || *(int64_t *)field < setting->least)
-        return cli_usage(call, "%s must be %s, not '%s'", name, setting->expected, value);
+    if (is_log)
+        call->log = value;
+    else
+        call->list = value;
     return EXIT_DONE;
 }
 
@@ -164,13 +127,13 @@ static int apply_options(struct call *call, char *rest, bool *source_is_list)
     while (*rest && status == EXIT_DONE) {
         const char *option = take_option(&rest);
         size_t length = strcspn(option, "=");
-        const struct setting *setting = find_setting(call, option, length);
+        const char *name = find_option(call, option);
         if (!*option)
             continue;
-        if (setting == &list_setting && !option[length])
+        if (text_is(name, list_flag.name) && !option[length])
             *source_is_list = true;
-        else if (setting)
-            status = apply_setting(call, setting, option[length] ? option + length + 1 : NULL);
+        else if (name)
+            status = apply_option(call, name, option[length] ? option + length + 1 : NULL);
         else if (call->command->mounts)
             pass_to_fuse(&call->fuse_options, option);
         else
@@ -181,13 +144,12 @@ static int apply_options(struct call *call, char *rest, bool *source_is_list)
 
 static int apply_flag(struct call *call, const struct flag *flag, bool *source_is_list)
 {
-    const struct setting *setting = find_setting(call, flag->name, strlen(flag->name));
-    if (setting)
-        return apply_setting(call, setting, optarg);
-    if (flag == &options_flag && optarg)
+    if (find_option(call, flag->name))
+        return apply_option(call, flag->name, optarg);
+    if (text_is(flag->name, options_flag.name) && optarg)
         return apply_options(call, optarg, source_is_list);
-    call->help |= flag == &help_flag;
-    call->given[call->given_count++] = (struct given_flag){flag, optarg ? optarg : ""};
+    call->help |= text_is(flag->name, help_flag.name);
+    call->given[call->given_count++] = (struct given_flag){flag->name, optarg ? optarg : ""};
     return EXIT_DONE;
 }
 
@@ -203,34 +165,39 @@ static int refuse_flag(const struct call *call, int answer, const char *word)
 
 static int parse_flags(struct call *call, int count, char **words, bool *source_is_list)
 {
-    const struct flag *flags[MOST_FLAGS], *by_answer[FIRST_LONG_ONLY + MOST_FLAGS] = {0};
+    struct flag flags[MOST_FLAGS];
+    const struct flag *by_answer[FIRST_LONG_ONLY + MOST_FLAGS] = {0};
     struct option table[MOST_FLAGS + 1] = {0};
     char letters[2 * MOST_FLAGS + 2] = ":", *end = letters + 1;
     size_t flag_count = collect_flags(call->command, flags);
     for (size_t i = 0; i < flag_count; i++) {
-        const struct flag *flag = flags[i];
+        const struct flag *flag = &flags[i];
         table[i] = (struct option){flag->name, flag->value != NULL, NULL, FIRST_LONG_ONLY + (int)i};
         by_answer[table[i].val] = by_answer[(uint8_t)flag->letter] = flag;
         if (flag->letter)
             end = stpcpy(end, (char[]){flag->letter, flag->value ? ':' : '\0', '\0'});
     }
-    int status = EXIT_DONE, answer;
-    while (!status && (answer = getopt_long(count, words, letters, table, NULL)) >= 0)
-        status = by_answer[answer] ? apply_flag(call, by_answer[answer], source_is_list)
-                                   : refuse_flag(call, answer, words[optind - 1]);
-    return status;
+    for (;;) {
+        int answer = getopt_long(count, words, letters, table, NULL);
+        if (answer < 0)
+            return EXIT_DONE;
+        if (!by_answer[answer])
+            return refuse_flag(call, answer, words[optind - 1]);
+        int status = apply_flag(call, by_answer[answer], source_is_list);
+        if (status != EXIT_DONE)
+            return status;
+    }
 }
 
 /* Lets --cache_dir stand for --cache-dir, as the option is spelled after -o. */
-static void respell_settings(const struct call *call, int count, char **words)
+static void respell_options(const struct call *call, int count, char **words)
 {
     for (int i = 1; i < count && !text_is(words[i], "--"); i++) {
         if (strncmp(words[i], "--", 2) != 0)
             continue;
-        size_t length = strcspn(words[i] + 2, "=");
-        const struct setting *setting = find_setting(call, words[i] + 2, length);
-        if (setting)
-            memcpy(words[i] + 2, setting->flag.name, length);
+        const char *name = find_option(call, words[i] + 2);
+        if (name)
+            memcpy(words[i] + 2, name, strcspn(words[i] + 2, "="));
     }
 }
 
@@ -251,22 +218,33 @@ static int take_arguments(struct call *call, int count, char **words, bool sourc
                      command->usage);
 }
 
-int cli_parse(struct call *call, int count, char **words)
+int arguments_parse(struct call *call, int count, char **words)
 {
     struct error err;
     size_t most_given = 0;
     for (int i = 0; i < count; i++)
         most_given += strlen(words[i]);
-    call->options = io_default_options();
+    call->options = options_default();
     call->given = allocate(most_given, sizeof *call->given, &err);
-    if (!call->given)
+    call->option_texts = allocate(most_given, sizeof *call->option_texts, &err);
+    if (!call->given || !call->option_texts)
         return cli_fail(&err);
     bool source_is_list = false;
-    respell_settings(call, count, words);
+    respell_options(call, count, words);
     int status = parse_flags(call, count, words, &source_is_list);
     if (status != EXIT_DONE || call->help)
         return status;
     if (!buffer_check(&call->fuse_options, &err))
         return cli_fail(&err);
     return take_arguments(call, count - optind, words + optind, source_is_list);
+}
+
+void arguments_free(struct call *call)
+{
+    for (size_t i = 0; i < call->option_count; i++)
+        free(call->option_texts[i]);
+    free(call->option_texts);
+    options_free(&call->options);
+    free(call->given);
+    buffer_free(&call->fuse_options);
 }

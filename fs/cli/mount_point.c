@@ -1,0 +1,61 @@
+#include "fs/cli/mount_point.h"
+
+#include "core/base/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool hides(const char *point, const char *source)
+{
+    char real[PATH_MAX];
+    if (!source || !realpath(source, real))
+        return false;
+    const char *rest = real;
+    if (!text_take(&rest, point))
+        return false;
+    return !*rest || *rest == '/';
+}
+
+/* With drop_privileges, mount.fuse3 mounts by itself and hands the descriptor on. */
+static bool names_descriptor(const char *path)
+{
+    int64_t descriptor;
+    if (!text_take(&path, "/dev/fd/"))
+        return false;
+    return text_to_number(path, &descriptor);
+}
+
+/* Returns an errno, or 0. */
+static int resolve_directory(const char *path, char point[PATH_MAX])
+{
+    struct stat status;
+    if (!realpath(path, point))
+        return errno;
+    if (stat(point, &status) != 0)
+        return errno;
+    return S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+}
+
+char *mount_point_resolve(const char *path, const char *source, struct error *err)
+{
+    if (names_descriptor(path))
+        return text_copy(path, err);
+
+    char point[PATH_MAX];
+    int code = resolve_directory(path, point);
+    if (code == ENOENT)
+        error_format(err, code, "the mount point does not exist (make it with mkdir)");
+    else if (code == ENOTDIR)
+        error_format(err, code, "the mount point is not a directory");
+    else if (code == ENOTCONN)
+        error_format(err, code, "a dead mount is in the way (remove it with fusermount3 -u)");
+    else if (code)
+        error_from_errno(err, code);
+    else if (hides(point, source))
+        error_format(err, EINVAL, "a mount here would hide its own source");
+    else
+        return text_copy(point, err);
+    error_prefix(err, "%s", path);
+    return NULL;
+}
