@@ -14,7 +14,7 @@ bool binary_row_open(struct cursor bytes, size_t count, struct binary_row *out, 
 
 /* `field` is in range. */
 bool binary_row_is_null(const struct binary_row *row, size_t field);
-/* The signed number in the first `size` bytes of the field. */
+/* The signed number in the first `size` bytes, 1 to 8, of the field. */
 int64_t binary_row_number(const struct binary_row *row, size_t field, unsigned size);
 /* A string or bytes, inline or not. The cursor has failed if they lie outside the row. */
 struct cursor binary_row_bytes(const struct binary_row *row, size_t field);

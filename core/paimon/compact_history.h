@@ -1,7 +1,8 @@
-/* Which of our outputs the snapshots since a plan have added. For one thread at a time. */
+/* Which of our outputs the snapshots since a plan have added, and the removal of the others. A
+ * history is for one thread at a time. */
 #pragma once
 
-#include "core/paimon/compact_task.h"
+#include "core/paimon/compact_view.h"
 
 /* Set `view` and zero the rest. It reads snapshots as questions need them. */
 struct compact_history {
@@ -14,9 +15,11 @@ struct compact_history {
  * can't tell. */
 bool compact_history_has(struct request *req, struct compact_history *history, int64_t planned,
                          const char *name, bool *found);
-/* Removes a result's file if it is certain that no snapshot has it. A failure goes to the log. */
-void compact_history_discard(struct compact_history *history, const json_t *result);
 void compact_history_free(struct compact_history *history);
 
 /* The name of a result's file, if that was written for the result's task; else NULL. */
 const char *compact_result_name(const json_t *result, struct error *err);
+
+/* Removes the files of an array of results that nobody will commit, each if it is certain that no
+ * snapshot has it. It works after a cancellation too. A failure goes to the log. */
+void compact_discard(struct table *table, const json_t *results);

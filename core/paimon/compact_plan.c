@@ -1,51 +1,60 @@
-#include "core/paimon/compact_task.h"
+#include "core/paimon/compact_plan.h"
 
 #include "core/base/text.h"
 #include "core/pack/pack_format.h"
+#include "core/paimon/compact_walk.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 /* Files whose rows overlap. Those of one column lie in one array, so neighbours join by count. */
-struct group {
+struct compact_group {
     struct compact_task files;
     int64_t bytes;
     int64_t anchor; /* the first row id of its normal file */
-    bool stays;
+    bool stays;     /* as it is */
     struct compact_size size;
 };
 
-struct planner {
+struct compact_planner {
     const struct compact_view *view;
     int64_t target;
     json_t *tasks;
     bool separate_appends;
     /* For the column in hand: */
-    struct group *groups;
+    struct compact_group *groups;
     size_t count;
     json_t *small; /* by partition, the anchor of a file that will be below the target */
 };
 
 /* Paimon writes sizes as "256 mb", "1 kibibytes" or "42": a unit's first letter tells it. */
+static bool parse_size(const char *text, int64_t *size)
+{
+    static const char units[] = "bkmgt";
+    text += strspn(text, " ");
+    if (!text_take_number(&text, size))
+        return false;
+    text += strspn(text, " ");
+    const char *unit = *text ? strchr(units, tolower((uint8_t)*text)) : units;
+    if (!unit)
+        return false;
+    return !__builtin_mul_overflow(*size, INT64_C(1) << 10 * (unit - units), size);
+}
+
 static bool read_target(const struct schema *schema, int64_t *target, struct error *err)
 {
     const char *key = "blob.target-file-size";
     if (!schema_option(schema, key))
         key = "target-file-size";
-    const char *given = schema_option(schema, key), *text = given ? given : "256m";
-    text += strspn(text, " ");
-    if (text_take_number(&text, target)) {
-        static const char units[] = "bkmgt";
-        text += strspn(text, " ");
-        const char *unit = *text ? strchr(units, tolower((uint8_t)*text)) : units;
-        if (unit && !__builtin_mul_overflow(*target, INT64_C(1) << 10 * (unit - units), target))
-            return true;
-    }
-    return error_set(err, EDAMAGED, "the table's option %s is not a size: %s", key, given);
+    const char *given = schema_option(schema, key);
+    if (!parse_size(given ? given : "256m", target))
+        return error_set(err, EDAMAGED, "the table's option %s is not a size: %s", key, given);
+    return true;
 }
 
-static void leave(const struct planner *planner, struct group *group, const char *reason)
+static void leave_out(const struct compact_planner *planner, struct compact_group *group,
+                      const char *reason)
 {
     const struct compact_task *files = &group->files;
     group->stays = true;
@@ -54,15 +63,20 @@ static void leave(const struct planner *planner, struct group *group, const char
                 files->column->name, files->rows.start, files->rows.end - 1, reason);
 }
 
-static void form_groups(struct planner *planner, const struct column *column,
+static void form_groups(struct compact_planner *planner, const struct column *column,
                         const struct table_file **files, size_t count)
 {
     const struct compact_view *view = planner->view;
     planner->count = 0;
     for (size_t i = 0; i < count;) {
-        struct group *group = &planner->groups[planner->count++];
-        *group = (struct group){
-            {view->table, column, view->state->snapshot->id, files[i]->rows, 0, &files[i]}};
+        struct compact_group *group = &planner->groups[planner->count++];
+        group->files = (struct compact_task){
+            .table = view->table,
+            .column = column,
+            .snapshot = view->state->snapshot->id,
+            .rows = files[i]->rows,
+            .inputs = &files[i],
+        };
         for (; i < count && files[i]->rows.start < group->files.rows.end; i++) {
             group->files.rows.end = max64(group->files.rows.end, files[i]->rows.end);
             group->files.count++;
@@ -71,15 +85,15 @@ static void form_groups(struct planner *planner, const struct column *column,
         const char *obstacle = compact_obstacle(view, &group->files);
         group->stays = group->files.count == 1 && group->bytes >= planner->target;
         if (obstacle)
-            leave(planner, group, obstacle);
+            leave_out(planner, group, obstacle);
         else if (range_length(group->files.rows) > PACK_MOST_ROWS)
-            leave(planner, group, "too many rows for one file");
+            leave_out(planner, group, "too many rows for one file");
         else
             group->anchor = compact_anchor(view, group->files.rows)->rows.start;
     }
 }
 
-static bool chains(const struct group *before, const struct group *after)
+static bool can_follow(const struct compact_group *before, const struct compact_group *after)
 {
     return !before->stays && !after->stays && before->anchor == after->anchor &&
            before->files.rows.end == after->files.rows.start &&
@@ -89,29 +103,31 @@ static bool chains(const struct group *before, const struct group *after)
 /* A file with nothing to join is not opened. */
 static bool measure_group(struct request *req, void *context, int64_t item)
 {
-    const struct planner *planner = context;
-    struct group *group = &planner->groups[item];
-    bool may_merge = group->files.count > 1 || (item > 0 && chains(group - 1, group)) ||
-                     ((size_t)item + 1 < planner->count && chains(group, group + 1));
-    return group->stays || !may_merge || compact_measure(req, &group->files, &group->size);
+    const struct compact_planner *planner = context;
+    struct compact_group *group = &planner->groups[item];
+    bool may_merge = group->files.count > 1 || (item > 0 && can_follow(group - 1, group)) ||
+                     ((size_t)item + 1 < planner->count && can_follow(group, group + 1));
+    if (group->stays || !may_merge)
+        return true;
+    return compact_measure(req, &group->files, &group->size);
 }
 
-static bool absorb(struct group *task, const struct group *next)
+static bool try_join(struct compact_group *task, const struct compact_group *next)
 {
-    struct group sum = *task;
+    struct compact_group sum = *task;
     sum.files.count += next->files.count;
     sum.files.rows.end = next->files.rows.end;
     sum.bytes += next->bytes;
     sum.size.bytes += next->size.bytes;
     sum.size.index_bytes += next->size.index_bytes;
-    if (!chains(task, next) || !compact_size_fits(sum.size) ||
+    if (!can_follow(task, next) || !compact_size_fits(sum.size) ||
         range_length(sum.files.rows) > PACK_MOST_ROWS)
         return false;
     *task = sum;
     return true;
 }
 
-static void add_task(struct planner *planner, const struct group *task)
+static void add_task(struct compact_planner *planner, const struct compact_group *task)
 {
     if (task->files.count > 1) {
         json_t *json = compact_task_json(&task->files);
@@ -126,27 +142,47 @@ static void add_task(struct planner *planner, const struct group *task)
     json_put(&planner->small, partition, json_integer(task->anchor));
 }
 
-static bool form_tasks(struct request *req, struct planner *planner)
+static bool form_tasks(struct request *req, struct compact_planner *planner)
 {
-    struct parallel_loop loop = {(int64_t)planner->count, COMPACT_OPENERS, planner, measure_group};
+    struct parallel_loop loop = {
+        .count = (int64_t)planner->count,
+        .threads = COMPACT_THREADS,
+        .context = planner,
+        .work = measure_group,
+    };
     if (!parallel_run(req, &loop))
         return false;
     for (size_t i = 0; i < planner->count; i++)
         if (!compact_size_fits(planner->groups[i].size))
-            leave(planner, &planner->groups[i],
-                  "Paimon reads no pack with an index above 16 MiB, or 64 MiB of them in all");
+            leave_out(planner, &planner->groups[i],
+                      "Paimon reads no pack with an index above 16 MiB, or 64 MiB of them in all");
     for (size_t i = 0; i < planner->count;) {
-        struct group task = planner->groups[i++];
-        while (i < planner->count && task.bytes < planner->target &&
-               absorb(&task, &planner->groups[i]))
-            i++;
+        struct compact_group task = planner->groups[i++];
+        for (; i < planner->count && task.bytes < planner->target; i++)
+            if (!try_join(&task, &planner->groups[i]))
+                break;
         if (!task.stays)
             add_task(planner, &task);
     }
     return true;
 }
 
-static bool plan_column(struct request *req, struct planner *planner, const struct column *column)
+static bool plan_files(struct request *req, struct compact_planner *planner,
+                       const struct column *column, const struct table_file **files, size_t count)
+{
+    planner->groups = allocate(count, sizeof *planner->groups, &req->error);
+    if (!planner->groups)
+        return false;
+    planner->small = json_object();
+    form_groups(planner, column, files, count);
+    bool ok = form_tasks(req, planner);
+    json_decref(planner->small);
+    free(planner->groups);
+    return ok;
+}
+
+static bool plan_column(struct request *req, struct compact_planner *planner,
+                        const struct column *column)
 {
     const struct file_set *all = &planner->view->state->dedicated;
     const struct table_file **files =
@@ -157,25 +193,35 @@ static bool plan_column(struct request *req, struct planner *planner, const stru
     for (size_t i = 0; i < all->count; i++)
         if (all->files[i]->field_id == column->id)
             files[count++] = all->files[i];
-    planner->groups = allocate(count, sizeof *planner->groups, &req->error);
-    planner->small = json_object();
-    if (planner->groups)
-        form_groups(planner, column, files, count);
-    bool ok = planner->groups && form_tasks(req, planner);
-    json_decref(planner->small);
-    free(planner->groups);
+    bool ok = plan_files(req, planner, column, files, count);
     free((void *)files);
     return ok;
 }
 
+static bool plan_columns(struct request *req, struct compact_planner *planner)
+{
+    const struct compact_view *view = planner->view;
+    if (!read_target(view->schema, &planner->target, &req->error))
+        return error_wrap(&req->error, "%s", view->table->root);
+    if (!view->state)
+        return true;
+    for (size_t i = 0; i < view->schema->column_count; i++) {
+        const struct column *column = &view->schema->columns[i];
+        if (column->kind == COLUMN_NORMAL)
+            continue;
+        if (!plan_column(req, planner, column))
+            return false;
+    }
+    return true;
+}
+
 json_t *compact_plan(struct request *req, const struct compact_view *view)
 {
-    struct planner planner = {view, .tasks = json_array()};
-    bool ok = read_target(view->schema, &planner.target, &req->error) ||
-              error_wrap(&req->error, "%s", view->table->root);
-    for (size_t i = 0; ok && view->state && i < view->schema->column_count; i++)
-        if (view->schema->columns[i].kind != COLUMN_NORMAL)
-            ok = plan_column(req, &planner, &view->schema->columns[i]);
+    struct compact_planner planner = {.view = view, .tasks = json_array()};
+    if (!plan_columns(req, &planner)) {
+        json_decref(planner.tasks);
+        return NULL;
+    }
     json_t *plan = json_object();
     json_put(&plan, "version", json_integer(COMPACT_VERSION));
     json_put(&plan, "table", json_text(view->table->root));
@@ -183,8 +229,7 @@ json_t *compact_plan(struct request *req, const struct compact_view *view)
              view->state ? json_integer(view->state->snapshot->id) : json_null());
     json_put(&plan, "separate_appends", json_boolean(planner.separate_appends));
     json_put(&plan, "tasks", planner.tasks);
-    if (ok && (plan || error_memory(&req->error)))
-        return plan;
-    json_decref(plan);
-    return NULL;
+    if (!plan)
+        (void)error_memory(&req->error);
+    return plan;
 }

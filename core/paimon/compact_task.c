@@ -1,40 +1,12 @@
 #include "core/paimon/compact_task.h"
 
 #include "core/base/text.h"
+#include "core/paimon/dedicated_file.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-bool compact_view_open(struct request *req, struct compact_view *view, struct table *table)
-{
-    *view = (struct compact_view){table};
-    struct range ids;
-    if (!table_snapshot_ids(req, table, &ids))
-        return false;
-    if (range_length(ids) > 0 && !(view->state = state_open_id(req, table, ids.end - 1)))
-        return false;
-    view->schema = schema_latest(req, table);
-    return view->schema != NULL;
-}
-
-void compact_view_close(struct compact_view *view)
-{
-    cache_release(view->state);
-    cache_release(view->schema);
-    *view = (struct compact_view){0};
-}
-
-bool compact_check_version(const json_t *document, struct error *err)
-{
-    int64_t version = json_get_number(document, "version", -1);
-    if (version < 0)
-        return error_set(err, EINVAL,
-                         "not a plan or a result: it has no whole number as `version`");
-    return version == COMPACT_VERSION ||
-           error_set(err, EREFUSED, "it is of version %" PRId64 ", and this gopfs knows only %d",
-                     version, COMPACT_VERSION);
-}
 
 static int by_version(const void *left, const void *right)
 {
@@ -57,6 +29,7 @@ size_t compact_input_number(const struct compact_task *task, const struct table_
 
 const struct table_file *compact_model(const struct compact_task *task)
 {
+    assert(task->count > 0);
     size_t newest = 0;
     for (size_t i = 1; i < task->count; i++)
         if (by_version(&task->inputs[i], &task->inputs[newest]) > 0)
@@ -64,18 +37,10 @@ const struct table_file *compact_model(const struct compact_task *task)
     return task->inputs[newest];
 }
 
-static bool take_first(void *context, const struct table_file *file)
-{
-    *(const struct table_file **)context = file;
-    return false;
-}
-
 const struct table_file *compact_anchor(const struct compact_view *view, struct range rows)
 {
-    const struct table_file *anchor = NULL;
-    file_set_visit(&view->state->normal, (struct range){rows.start, rows.start + 1}, take_first,
-                   (void *)&anchor);
-    return anchor;
+    assert(view->state);
+    return file_set_first_with(&view->state->normal, rows.start);
 }
 
 bool compact_same_bucket(const struct table_file *a, const struct table_file *b)
@@ -150,24 +115,27 @@ static bool find_rows(const json_t *json, struct compact_task *task, struct erro
             return error_set(err, EINVAL, "its inputs leave a gap at row %" PRId64, task->rows.end);
         task->rows.end = max64(task->rows.end, task->inputs[i]->rows.end);
     }
-    return (json_get_number(json, "first_row_id", -1) == task->rows.start &&
-            json_get_number(json, "rows", -1) == range_length(task->rows)) ||
-           error_set(err, EINVAL, "its rows are not its inputs', %" PRId64 " to %" PRId64,
-                     task->rows.start, task->rows.end - 1);
+    if (json_get_number(json, "first_row_id", -1) != task->rows.start ||
+        json_get_number(json, "rows", -1) != range_length(task->rows))
+        return error_set(err, EINVAL, "its rows are not its inputs', %" PRId64 " to %" PRId64,
+                         task->rows.start, task->rows.end - 1);
+    return true;
 }
 
-struct search {
+struct compact_outsider_search {
     const struct compact_task *task;
     const struct table_file *outsider;
 };
 
-static bool is_inside(void *context, const struct table_file *file)
+static bool note_outsider(void *context, const struct table_file *file)
 {
-    struct search *search = context;
+    struct compact_outsider_search *search = context;
     const struct compact_task *task = search->task;
     size_t at = compact_input_number(task, file);
-    search->outsider = file;
-    return file->field_id != task->column->id || (at < task->count && task->inputs[at] == file);
+    bool is_input = at < task->count && task->inputs[at] == file;
+    if (!is_input && file->field_id == task->column->id)
+        search->outsider = file;
+    return !search->outsider;
 }
 
 /* With every version of its rows inside, the output is their only file, so neither its sequence
@@ -175,8 +143,8 @@ static bool is_inside(void *context, const struct table_file *file)
 static bool check_complete(const struct compact_view *view, const struct compact_task *task,
                            struct error *err)
 {
-    struct search search = {task};
-    if (file_set_visit(&view->state->dedicated, task->rows, is_inside, &search))
+    struct compact_outsider_search search = {.task = task};
+    if (file_set_visit(&view->state->dedicated, task->rows, note_outsider, &search))
         return true;
     if (search.outsider->max_sequence > task->snapshot)
         return error_set(err, ESTALE, "its rows were updated after the plan, by %s",
@@ -188,17 +156,23 @@ static bool check_complete(const struct compact_view *view, const struct compact
 bool compact_task_read(const struct compact_view *view, const json_t *json,
                        struct compact_task *out, struct error *err)
 {
-    *out = (struct compact_task){view->table, .snapshot = json_get_number(json, "snapshot", 0)};
+    *out = (struct compact_task){.table = view->table,
+                                 .snapshot = json_get_number(json, "snapshot", 0)};
     if (!view->state || out->snapshot < 1 || out->snapshot > view->state->snapshot->id)
         return error_set(err, EINVAL, "it was not planned on a snapshot of this table");
     out->column = schema_column(view->schema, json_get_number(json, "field_id", -1));
     if (!out->column || out->column->kind == COLUMN_NORMAL)
         return error_set(err, ESTALE, "its column is not a video or blob column of the table");
-    if (!find_inputs(view, json_object_get(json, "inputs"), out, err) ||
-        !find_rows(json, out, err) || !check_complete(view, out, err))
+    if (!find_inputs(view, json_object_get(json, "inputs"), out, err))
+        return false;
+    if (!find_rows(json, out, err))
+        return false;
+    if (!check_complete(view, out, err))
         return false;
     const char *obstacle = compact_obstacle(view, out);
-    return !obstacle || error_set(err, EINVAL, "%s", obstacle);
+    if (obstacle)
+        return error_set(err, EINVAL, "%s", obstacle);
+    return true;
 }
 
 void compact_task_free(struct compact_task *task)
@@ -209,7 +183,8 @@ void compact_task_free(struct compact_task *task)
 
 json_t *compact_task_json(const struct compact_task *task)
 {
-    json_t *json = json_object(), *names = json_array();
+    json_t *json = json_object();
+    json_t *names = json_array();
     int64_t bytes = 0;
     for (size_t i = 0; i < task->count; i++) {
         json_push(&names, json_text(task->inputs[i]->name));
@@ -239,11 +214,13 @@ bool compact_stem(const json_t *task, char stem[COMPACT_NAME_SIZE], struct error
     }
     struct digest digest;
     bool ok = digest_of(&content, &digest, err);
-    if (ok)
-        snprintf(stem, COMPACT_NAME_SIZE, "data-gopfs-%016" PRIx64 "%016" PRIx64, digest.words[0],
-                 digest.words[1]);
     buffer_free(&content);
-    return ok;
+    if (!ok)
+        return false;
+    snprintf(stem, COMPACT_NAME_SIZE, COMPACT_PREFIX "%016" PRIx64 "%016" PRIx64, digest.words[0],
+             digest.words[1]);
+    assert(strlen(stem) == COMPACT_STEM_LENGTH);
+    return true;
 }
 
 char *compact_output_uri(struct request *req, const struct compact_task *task, const char *name)

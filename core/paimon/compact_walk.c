@@ -1,65 +1,62 @@
-/* What the footers of a task's inputs tell: each row's source, the output's size, and its rows. */
-#include "core/paimon/compact_task.h"
+#include "core/paimon/compact_walk.h"
+
 #include "core/storage/storage.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-bool compact_file_open(struct request *req, struct source *source, enum file_kind kind,
-                       struct compact_file *out)
-{
-    *out = (struct compact_file){0};
-    if (kind == FILE_VIDEO)
-        out->pack = pack_open(req, source);
-    else
-        out->blob = blob_open(req, source);
-    return out->pack || out->blob || error_wrap(&req->error, "%s", source->name);
-}
+/* Paimon refuses a pack beyond these. */
+#define PAIMON_LARGEST_INDEX MIB(16)
+#define PAIMON_MOST_INDEX_BYTES MIB(64)
 
-void compact_file_close(struct compact_file *file)
-{
-    cache_release(file->pack);
-    cache_release(file->blob);
-    *file = (struct compact_file){0};
-}
-
-struct walk {
+struct compact_walker {
     const struct compact_task *task;
     struct compact_visitor visitor;
-    struct compact_file *files;
+    struct dedicated_footer *footers; /* by input */
 };
 
 static bool open_input(struct request *req, void *context, int64_t item)
 {
-    const struct walk *walk = context;
-    const struct table_file *file = walk->task->inputs[item];
-    struct source *source = table_file_open(req, walk->task->table, file);
-    bool ok = source && compact_file_open(req, source, file->kind, &walk->files[item]);
-    source_release(source);
-    return ok;
+    const struct compact_walker *walker = context;
+    const struct compact_task *task = walker->task;
+    return table_file_footer(req, task->table, task->inputs[item], &walker->footers[item]);
 }
 
 static bool pass_span(struct request *req, void *context, const struct row_span *span)
 {
-    const struct walk *walk = context;
-    const struct compact_file *from =
-        span->kind == ROW_VALUE ? &walk->files[compact_input_number(walk->task, span->file)] : NULL;
-    return request_check(req) && walk->visitor.visit(req, walk->visitor.context, span, from);
+    const struct compact_walker *walker = context;
+    if (!request_check(req))
+        return false;
+    const struct dedicated_footer *from = NULL;
+    if (span->kind == ROW_VALUE) {
+        size_t number = compact_input_number(walker->task, span->file);
+        assert(number < walker->task->count && walker->task->inputs[number] == span->file);
+        from = &walker->footers[number];
+    }
+    return walker->visitor.visit(req, walker->visitor.context, span, from);
 }
 
 bool compact_walk(struct request *req, const struct compact_task *task,
                   struct compact_visitor visitor)
 {
-    struct walk walk = {task, visitor, allocate(task->count, sizeof *walk.files, &req->error)};
-    if (!walk.files)
+    struct compact_walker walker = {.task = task, .visitor = visitor};
+    walker.footers = allocate(task->count, sizeof *walker.footers, &req->error);
+    if (!walker.footers)
         return false;
-    int threads = task->table->root[0] == '/' ? 1 : COMPACT_OPENERS;
-    struct parallel_loop opening = {(int64_t)task->count, threads, &walk, open_input};
-    bool ok = parallel_run(req, &opening) &&
-              rows_walk(req, task->table, task->inputs, task->count, task->rows, pass_span, &walk);
+    bool is_local = task->table->root[0] == '/';
+    struct parallel_loop loop = {
+        .count = (int64_t)task->count,
+        .threads = is_local ? 1 : COMPACT_THREADS,
+        .context = &walker,
+        .work = open_input,
+    };
+    bool ok = parallel_run(req, &loop);
+    if (ok)
+        ok = rows_walk(req, task->table, task->inputs, task->count, task->rows, pass_span, &walker);
     for (size_t i = 0; i < task->count; i++)
-        compact_file_close(&walk.files[i]);
-    free(walk.files);
+        dedicated_footer_close(&walker.footers[i]);
+    free(walker.footers);
     return ok;
 }
 
@@ -77,7 +74,7 @@ bool compact_size_fits(struct compact_size size)
            size.largest_index <= PAIMON_LARGEST_INDEX;
 }
 
-struct tally {
+struct compact_tally {
     const struct compact_task *task;
     struct compact_size *size;
     struct arena arena;
@@ -85,9 +82,9 @@ struct tally {
 };
 
 static bool count_span(struct request *req, void *context, const struct row_span *span,
-                       const struct compact_file *from)
+                       const struct dedicated_footer *from)
 {
-    struct tally *tally = context;
+    struct compact_tally *tally = context;
     if (!from)
         return true;
     if (from->blob) {
@@ -110,10 +107,11 @@ static bool count_span(struct request *req, void *context, const struct row_span
 bool compact_measure(struct request *req, const struct compact_task *task, struct compact_size *out)
 {
     *out = (struct compact_size){0};
-    struct tally tally = {task, out};
+    struct compact_tally tally = {.task = task, .size = out};
     tally.counted = arena_allocate(&tally.arena, task->count, sizeof *tally.counted, &req->error);
-    bool ok =
-        tally.counted && compact_walk(req, task, (struct compact_visitor){count_span, &tally});
+    if (!tally.counted)
+        return false;
+    bool ok = compact_walk(req, task, (struct compact_visitor){count_span, &tally});
     arena_free(&tally.arena);
     return ok;
 }
@@ -145,31 +143,34 @@ static bool same_entries(const struct blob *out, struct range rows, const struct
     return true;
 }
 
-struct comparison {
+struct compact_comparison {
     const struct compact_task *task;
     struct source *source;
-    struct compact_file output;
+    struct dedicated_footer output;
 };
 
 static bool compare_span(struct request *req, void *context, const struct row_span *span,
-                         const struct compact_file *from)
+                         const struct dedicated_footer *from)
 {
-    const struct comparison *comparison = context;
-    const struct compact_file *out = &comparison->output;
-    struct compact_file in = from ? *from : (struct compact_file){0};
+    const struct compact_comparison *comparison = context;
+    const struct dedicated_footer *out = &comparison->output;
+    struct dedicated_footer in = from ? *from : (struct dedicated_footer){0};
     int64_t first = comparison->task->rows.start;
     struct range rows = {span->rows.start - first, span->rows.end - first};
     bool same = out->pack ? same_frames(out->pack, rows, in.pack, span->file_row)
                           : same_entries(out->blob, rows, in.blob, span->file_row);
-    return same || error_set(&req->error, EDAMAGED,
-                             "%s: rows %" PRId64 " to %" PRId64 " differ from the inputs'",
-                             comparison->source->name, span->rows.start, span->rows.end - 1);
+    if (!same)
+        return error_set(&req->error, EDAMAGED,
+                         "%s: rows %" PRId64 " to %" PRId64 " differ from the inputs'",
+                         comparison->source->name, span->rows.start, span->rows.end - 1);
+    return true;
 }
 
-static bool check_shape(const struct comparison *comparison, int64_t size, struct error *err)
+static bool check_shape(const struct compact_comparison *comparison, int64_t size,
+                        struct error *err)
 {
     const struct pack *pack = comparison->output.pack;
-    int64_t rows = pack ? pack->row_count : comparison->output.blob->row_count;
+    int64_t rows = dedicated_footer_rows(&comparison->output);
     int64_t wanted = range_length(comparison->task->rows);
     if (comparison->source->version.size != size)
         return error_set(err, EDAMAGED, "it has %" PRId64 " bytes, expected %" PRId64,
@@ -179,23 +180,35 @@ static bool check_shape(const struct comparison *comparison, int64_t size, struc
     struct compact_size found = {0};
     for (int64_t video = 0; pack && video < pack->video_count; video++)
         count_video(&found, pack, video);
-    return compact_size_fits(found) ||
-           error_set(err, EREFUSED, "its indexes are larger than Paimon reads");
+    if (!compact_size_fits(found))
+        return error_set(err, EREFUSED, "its indexes are larger than Paimon reads");
+    return true;
+}
+
+static bool compare_output(struct request *req, struct compact_comparison *comparison, int64_t size)
+{
+    const struct compact_task *task = comparison->task;
+    struct source *source = comparison->source;
+    if (!dedicated_footer_open(req, source, task->inputs[0]->kind, &comparison->output))
+        return error_wrap(&req->error, "%s", source->name);
+    if (!check_shape(comparison, size, &req->error))
+        return error_wrap(&req->error, "%s", source->name);
+    return compact_walk(req, task, (struct compact_visitor){compare_span, comparison});
 }
 
 bool compact_check_output(struct request *req, const struct compact_task *task, const char *name,
                           int64_t size)
 {
     char *uri = compact_output_uri(req, task, name);
-    struct comparison comparison = {task, uri ? source_new(task->table->io, uri, NULL, &req->error)
-                                              : NULL};
-    struct source *source = comparison.source;
-    bool ok = source && compact_file_open(req, source, task->inputs[0]->kind, &comparison.output) &&
-              (check_shape(&comparison, size, &req->error) ||
-               error_wrap(&req->error, "%s", source->name)) &&
-              compact_walk(req, task, (struct compact_visitor){compare_span, &comparison});
-    compact_file_close(&comparison.output);
-    source_release(source);
+    if (!uri)
+        return false;
+    struct source *source = source_new(task->table->io, uri, NULL, &req->error);
     free(uri);
+    if (!source)
+        return false;
+    struct compact_comparison comparison = {.task = task, .source = source};
+    bool ok = compare_output(req, &comparison, size);
+    dedicated_footer_close(&comparison.output);
+    source_release(source);
     return ok;
 }

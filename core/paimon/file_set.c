@@ -1,7 +1,10 @@
 /* The sorted files are read as a balanced tree: the middle of a stretch is its root, and `reach`
  * there is the furthest end of any file in the stretch. */
-#include "core/paimon/state.h"
+#include "core/paimon/file_set.h"
 
+#include "core/base/text.h"
+
+#include <assert.h>
 #include <stdlib.h>
 
 int file_set_order(const void *left, const void *right)
@@ -17,8 +20,10 @@ static int64_t fill_reach(struct file_set *set, size_t from, size_t to)
     if (from == to)
         return 0;
     size_t middle = from + (to - from) / 2;
-    int64_t below = max64(fill_reach(set, from, middle), fill_reach(set, middle + 1, to));
-    return set->reach[middle] = max64(below, set->files[middle]->rows.end);
+    int64_t left = fill_reach(set, from, middle);
+    int64_t right = fill_reach(set, middle + 1, to);
+    set->reach[middle] = max64(max64(left, right), set->files[middle]->rows.end);
+    return set->reach[middle];
 }
 
 bool file_set_prepare(struct file_set *set, struct arena *arena, struct error *err)
@@ -32,14 +37,14 @@ bool file_set_prepare(struct file_set *set, struct arena *arena, struct error *e
     return true;
 }
 
-struct search {
+struct file_set_search {
     const struct file_set *set;
     struct range rows;
     bool (*visit)(void *context, const struct table_file *file);
     void *context;
 };
 
-static bool visit_stretch(const struct search *search, size_t from, size_t to)
+static bool visit_stretch(const struct file_set_search *search, size_t from, size_t to)
 {
     size_t middle = from + (to - from) / 2;
     if (from == to || search->set->reach[middle] <= search->rows.start)
@@ -49,13 +54,42 @@ static bool visit_stretch(const struct search *search, size_t from, size_t to)
         return false;
     if (file->rows.start >= search->rows.end)
         return true;
-    return (file->rows.end <= search->rows.start || search->visit(search->context, file)) &&
-           visit_stretch(search, middle + 1, to);
+    if (file->rows.end > search->rows.start) {
+        if (!search->visit(search->context, file))
+            return false;
+    }
+    return visit_stretch(search, middle + 1, to);
 }
 
 bool file_set_visit(const struct file_set *set, struct range rows,
                     bool (*visit)(void *context, const struct table_file *file), void *context)
 {
-    return rows.start >= rows.end ||
-           visit_stretch(&(struct search){set, rows, visit, context}, 0, set->count);
+    assert(set->count == 0 || set->reach);
+    if (rows.start >= rows.end)
+        return true;
+    struct file_set_search search = {.set = set, .rows = rows, .visit = visit, .context = context};
+    return visit_stretch(&search, 0, set->count);
+}
+
+static bool take_first(void *context, const struct table_file *file)
+{
+    *(const struct table_file **)context = file;
+    return false;
+}
+
+const struct table_file *file_set_first_with(const struct file_set *set, int64_t row)
+{
+    const struct table_file *first = NULL;
+    if (row < INT64_MAX)
+        file_set_visit(set, (struct range){row, row + 1}, take_first, (void *)&first);
+    return first;
+}
+
+const struct table_file *file_names_find(const struct file_names *names, const char *name)
+{
+    int64_t found;
+    FIND_FIRST(found, 0, names->count, strcmp(names->files[at]->name, name) >= 0);
+    if ((size_t)found == names->count || !text_is(names->files[found]->name, name))
+        return NULL;
+    return names->files[found];
 }

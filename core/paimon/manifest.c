@@ -2,7 +2,6 @@
 
 #include "core/base/text.h"
 #include "core/paimon/partition.h"
-#include "core/paimon/table_files.h"
 
 #include <stdlib.h>
 
@@ -14,14 +13,16 @@
 static bool open_file(struct request *req, struct table *table, const char *name,
                       struct buffer *bytes, struct avro_file *file)
 {
-    if (table_read(req, table, "manifest", name, bytes))
-        return avro_open(file, buffer_cursor(bytes), &req->error) ||
-               error_wrap(&req->error, "%s/manifest/%s", table->root, name);
-    table_missing_is_damage(&req->error);
-    return false;
+    if (!table_read(req, table, "manifest", name, bytes)) {
+        table_missing_is_damage(&req->error);
+        return false;
+    }
+    if (!avro_open(file, buffer_cursor(bytes), &req->error))
+        return error_wrap(&req->error, "%s/manifest/%s", table->root, name);
+    return true;
 }
 
-static bool may_go_on(struct request *req, size_t memory)
+static bool check_limits(struct request *req, size_t memory)
 {
     if (memory > LARGEST_DECODED)
         return error_set(&req->error, EREFUSED, "its records take more than %s",
@@ -29,9 +30,11 @@ static bool may_go_on(struct request *req, size_t memory)
     return request_check(req);
 }
 
-static bool collect(struct request *req, struct records *out)
+static bool collect(struct request *req, struct manifest_records *out)
 {
-    for (size_t capacity = 0; may_go_on(req, out->arena.size);) {
+    for (size_t capacity = 0;;) {
+        if (!check_limits(req, out->arena.size))
+            return false;
         struct avro_value *record;
         if (!avro_next(&out->file, &out->arena, &record, &req->error))
             return false;
@@ -41,32 +44,41 @@ static bool collect(struct request *req, struct records *out)
             return false;
         out->items[out->count++] = *record;
     }
-    return false;
 }
 
-bool records_read(struct request *req, struct table *table, const char *name, struct records *out)
+bool manifest_records_read(struct request *req, struct table *table, const char *name,
+                           struct manifest_records *out)
 {
-    *out = (struct records){0};
+    *out = (struct manifest_records){0};
     struct buffer bytes = {0};
-    bool ok = open_file(req, table, name, &bytes, &out->file) &&
-              (collect(req, out) || error_wrap(&req->error, "%s/manifest/%s", table->root, name));
+    bool ok = open_file(req, table, name, &bytes, &out->file);
+    if (ok) {
+        ok = collect(req, out);
+        if (!ok)
+            error_prefix(&req->error, "%s/manifest/%s", table->root, name);
+    }
     out->size = (int64_t)bytes.size;
     buffer_free(&bytes);
     buffer_free(&out->file.inflated);
     return ok;
 }
 
-void records_free(struct records *records)
+void manifest_records_free(struct manifest_records *records)
 {
     avro_close(&records->file);
     arena_free(&records->arena);
     free(records->items);
-    *records = (struct records){0};
+    *records = (struct manifest_records){0};
 }
 
-struct reading {
+struct manifest_load {
     struct table *table;
     const char *name;
+};
+
+struct manifest_reader {
+    struct table *table;
+    const char *name; /* in the manifest's arena */
     struct manifest *manifest;
     size_t capacity;
     struct schema *schema; /* of the entry before */
@@ -125,10 +137,11 @@ static bool find_field(const struct schema *schema, const struct avro_value *met
     return true;
 }
 
-static bool find_directory(struct request *req, struct reading *reading, struct cursor partition,
-                           struct table_file *file)
+/* Neighbouring entries mostly share their partition, and then their copy of it. */
+static bool find_directory(struct manifest_reader *reader, struct cursor partition,
+                           struct table_file *file, struct error *err)
 {
-    struct manifest *manifest = reading->manifest;
+    struct manifest *manifest = reader->manifest;
     const struct table_file *last = manifest->count ? &manifest->files[manifest->count - 1] : NULL;
     if (last && last->schema_id == file->schema_id && last->bucket == file->bucket &&
         !partition.failed && cursor_equals(last->partition, partition)) {
@@ -137,74 +150,129 @@ static bool find_directory(struct request *req, struct reading *reading, struct 
         return true;
     }
     struct buffer path = {0};
-    if (partition_directory(req, reading->schema, partition, file->bucket, &path))
-        file->directory = arena_copy(&manifest->arena, buffer_cursor(&path), &req->error);
+    if (partition_directory(reader->schema, partition, file->bucket, &path, err))
+        file->directory = arena_copy(&manifest->arena, buffer_cursor(&path), err);
     buffer_free(&path);
-    file->partition =
-        cursor_of(arena_copy(&manifest->arena, partition, &req->error), partition.left);
-    return file->directory && file->partition.data;
+    if (!file->directory)
+        return false;
+    const char *copy = arena_copy(&manifest->arena, partition, err);
+    file->partition = cursor_of(copy, partition.left);
+    return copy != NULL;
 }
 
-static bool use_schema(struct request *req, struct reading *reading, int64_t id)
+static bool use_schema(struct request *req, struct manifest_reader *reader, int64_t id)
 {
-    if (!reading->schema || reading->schema->id != id) {
-        cache_release(reading->schema);
-        reading->schema = schema_open(req, reading->table, id);
+    if (!reader->schema || reader->schema->id != id) {
+        cache_release(reader->schema);
+        reader->schema = schema_open(req, reader->table, id);
     }
-    return reading->schema != NULL;
+    return reader->schema != NULL;
 }
 
-static bool add_entry(struct request *req, struct reading *reading, const struct avro_value *entry,
-                      int64_t number)
+static bool copy_names(struct arena *arena, const char *name, const char *external_path,
+                       struct table_file *file, struct error *err)
 {
-    struct manifest *manifest = reading->manifest;
-    const struct avro_value *meta = avro_get(entry, "_FILE");
-    const char *name = avro_get_text(meta, "_FILE_NAME");
-    const char *external_path = avro_get_text(meta, "_EXTERNAL_PATH");
-    if (!name || !text_is_file_name(name))
-        return error_set(&req->error, EDAMAGED, "'%s' is no file name", name ? name : "");
-    if (avro_get_number(meta, "_ROW_COUNT", -1) == 0)
+    file->name = arena_text(arena, name, err);
+    if (!file->name)
+        return false;
+    if (!external_path)
         return true;
-    struct table_file file = {kind_of(name), .field_id = -1, .manifest = reading->name,
-                              .entry = number};
-    file.name = arena_text(&manifest->arena, name, &req->error);
-    if (external_path)
-        file.external_path = arena_text(&manifest->arena, external_path, &req->error);
-    if (!file.name || (external_path && !file.external_path) ||
-        !read_numbers(entry, meta, &file, &req->error) ||
-        !use_schema(req, reading, file.schema_id) ||
-        !find_field(reading->schema, meta, &file, &req->error) ||
-        !find_directory(req, reading, avro_get_bytes(entry, "_PARTITION"), &file) ||
-        !array_reserve(&manifest->files, &reading->capacity, manifest->count, sizeof file,
-                       &req->error))
-        return error_wrap(&req->error, "%s", name);
+    file->external_path = arena_text(arena, external_path, err);
+    return file->external_path != NULL;
+}
+
+static bool add_file(struct request *req, struct manifest_reader *reader,
+                     const struct avro_value *entry, const char *name)
+{
+    struct error *err = &req->error;
+    struct manifest *manifest = reader->manifest;
+    const struct avro_value *meta = avro_get(entry, "_FILE");
+    struct table_file file = {
+        .kind = kind_of(name),
+        .field_id = -1,
+        .manifest = reader->name,
+        .entry = manifest->entry_count,
+    };
+    if (!copy_names(&manifest->arena, name, avro_get_text(meta, "_EXTERNAL_PATH"), &file, err))
+        return false;
+    if (!read_numbers(entry, meta, &file, err))
+        return false;
+    if (!use_schema(req, reader, file.schema_id))
+        return false;
+    if (!find_field(reader->schema, meta, &file, err))
+        return false;
+    if (!find_directory(reader, avro_get_bytes(entry, "_PARTITION"), &file, err))
+        return false;
+    if (!array_reserve(&manifest->files, &reader->capacity, manifest->count, sizeof file, err))
+        return false;
     manifest->files[manifest->count++] = file;
     return true;
 }
 
-static size_t cost_of(const struct reading *reading)
+static bool add_entry(struct request *req, struct manifest_reader *reader,
+                      const struct avro_value *entry)
 {
-    const struct manifest *manifest = reading->manifest;
-    return sizeof *manifest + manifest->arena.size + reading->capacity * sizeof *manifest->files;
+    const struct avro_value *meta = avro_get(entry, "_FILE");
+    const char *name = avro_get_text(meta, "_FILE_NAME");
+    if (!name || !text_is_file_name(name))
+        return error_set(&req->error, EDAMAGED, "'%s' is no file name", name ? name : "");
+    if (avro_get_number(meta, "_ROW_COUNT", -1) != 0) {
+        if (!add_file(req, reader, entry, name))
+            return error_wrap(&req->error, "%s", name);
+    }
+    reader->manifest->entry_count++;
+    return true;
 }
 
-static bool read_entries(struct request *req, struct reading *reading, struct avro_file *file)
+static size_t cost_of(const struct manifest_reader *reader)
 {
-    for (int64_t number = 0;; number++) {
-        struct arena arena = {0};
-        struct avro_value *entry = NULL;
-        bool ok = may_go_on(req, cost_of(reading)) &&
-                  avro_next(file, &arena, &entry, &req->error) &&
-                  (!entry || add_entry(req, reading, entry, number));
-        arena_free(&arena);
-        if (!ok)
-            return error_wrap(&req->error, "%s/manifest/%s: entry %lld", reading->table->root,
-                              reading->name, (long long)number);
-        if (!entry) {
-            reading->manifest->entry_count = number;
-            return true;
-        }
-    }
+    const struct manifest *manifest = reader->manifest;
+    return sizeof *manifest + manifest->arena.size + reader->capacity * sizeof *manifest->files;
+}
+
+static bool read_entry(struct request *req, struct manifest_reader *reader, struct avro_file *file,
+                       bool *ended)
+{
+    if (!check_limits(req, cost_of(reader)))
+        return false;
+    struct arena arena = {0};
+    struct avro_value *entry;
+    bool ok = avro_next(file, &arena, &entry, &req->error);
+    *ended = !entry;
+    if (entry)
+        ok = add_entry(req, reader, entry);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool read_entries(struct request *req, struct manifest_reader *reader,
+                         struct avro_file *file)
+{
+    bool ended = false;
+    while (!ended)
+        if (!read_entry(req, reader, file, &ended))
+            return error_wrap(&req->error, "%s/manifest/%s: entry %lld", reader->table->root,
+                              reader->name, (long long)reader->manifest->entry_count);
+    return true;
+}
+
+static bool read_manifest(struct request *req, const struct manifest_load *load,
+                          struct manifest *manifest)
+{
+    const char *name = arena_text(&manifest->arena, load->name, &req->error);
+    if (!name)
+        return false;
+    struct manifest_reader reader = {.table = load->table, .name = name, .manifest = manifest};
+    struct buffer bytes = {0};
+    struct avro_file file = {0};
+    bool ok = open_file(req, load->table, name, &bytes, &file);
+    if (ok)
+        ok = read_entries(req, &reader, &file);
+    manifest->cached.cost = cost_of(&reader);
+    cache_release(reader.schema);
+    avro_close(&file);
+    buffer_free(&bytes);
+    return ok;
 }
 
 static void destroy_manifest(void *value)
@@ -217,23 +285,14 @@ static void destroy_manifest(void *value)
 
 static void *load_manifest(struct request *req, void *context)
 {
-    struct reading *reading = context;
-    struct manifest *manifest = reading->manifest = allocate(1, sizeof *manifest, &req->error);
+    struct manifest *manifest = allocate(1, sizeof *manifest, &req->error);
     if (!manifest)
         return NULL;
-    struct buffer bytes = {0};
-    struct avro_file file = {0};
-    reading->name = arena_text(&manifest->arena, reading->name, &req->error);
-    bool ok = reading->name && open_file(req, reading->table, reading->name, &bytes, &file) &&
-              read_entries(req, reading, &file);
-    manifest->cached.cost = cost_of(reading);
-    cache_release(reading->schema);
-    avro_close(&file);
-    buffer_free(&bytes);
-    if (ok)
-        return manifest;
-    destroy_manifest(manifest);
-    return NULL;
+    if (!read_manifest(req, context, manifest)) {
+        destroy_manifest(manifest);
+        return NULL;
+    }
+    return manifest;
 }
 
 struct manifest *manifest_open(struct request *req, struct table *table, const char *name)
@@ -242,5 +301,6 @@ struct manifest *manifest_open(struct request *req, struct table *table, const c
     struct cache_key key;
     if (!table_key(table, &kind, "manifest", name, &key, &req->error))
         return NULL;
-    return cache_get(req, table->io->cache, &key, &(struct reading){table, name});
+    struct manifest_load load = {table, name};
+    return cache_get(req, table->io->cache, &key, &load);
 }

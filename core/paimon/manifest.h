@@ -1,7 +1,8 @@
-/* The files of `manifest/`: lists, the manifests that they name, and index manifests. */
+/* The files of `manifest/`: lists, the manifests that they name, and index manifests. Thread-safe.
+ */
 #pragma once
 
-#include "core/paimon/table.h"
+#include "core/paimon/table_files.h"
 #include "core/records/avro.h"
 
 enum file_kind {
@@ -39,7 +40,7 @@ struct manifest {
 struct manifest *manifest_open(struct request *req, struct table *table, const char *name);
 
 /* Every record of any file of `manifest/`, with every field: the caller's own, to change. */
-struct records {
+struct manifest_records {
     struct avro_file file; /* the schema, the codec and the types */
     struct arena arena;
     size_t count;
@@ -48,5 +49,6 @@ struct records {
 };
 
 /* Free them after a failure too. */
-bool records_read(struct request *req, struct table *table, const char *name, struct records *out);
-void records_free(struct records *records);
+bool manifest_records_read(struct request *req, struct table *table, const char *name,
+                           struct manifest_records *out);
+void manifest_records_free(struct manifest_records *records);

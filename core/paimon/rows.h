@@ -2,13 +2,8 @@
  * Thread-safe. */
 #pragma once
 
+#include "core/paimon/dedicated_file.h"
 #include "core/paimon/state.h"
-
-/* Opens a dedicated file, and checks its size and row count against its entry. The source is kept
- * in the cache, so pack_open or blob_open on it, or another call, costs no request. The caller
- * releases it. An external path needs the option `external_paths`. */
-struct source *table_file_open(struct request *req, struct table *table,
-                               const struct table_file *file);
 
 enum row_kind {
     ROW_VALUE,

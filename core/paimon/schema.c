@@ -1,4 +1,4 @@
-#include "core/paimon/table_files.h"
+#include "core/paimon/schema.h"
 
 #include "core/base/text.h"
 
@@ -44,7 +44,9 @@ static bool option_names(const struct schema *schema, const char *key, const cha
     for (const char *rest = schema_option(schema, key); rest; rest = strchr(rest, ',')) {
         rest += strspn(rest, ", \t");
         const char *after = rest;
-        if (text_take(&after, name) && strspn(after, " \t") == strcspn(after, ","))
+        if (!text_take(&after, name))
+            continue;
+        if (strspn(after, " \t") == strcspn(after, ","))
             return true;
     }
     return false;
@@ -78,8 +80,11 @@ static enum column_kind kind_of(const struct schema *schema, const struct column
 
 static bool add_column(struct schema *schema, const json_t *field, struct error *err)
 {
-    struct column column = {json_get_number(field, "id", -1), json_get_text(field, "name"),
-                            .type = type_of(field, "type")};
+    struct column column = {
+        .id = json_get_number(field, "id", -1),
+        .name = json_get_text(field, "name"),
+        .type = type_of(field, "type"),
+    };
     if (column.id < 0 || !column.name || !*column.name || !*column.type)
         return error_set(err, EDAMAGED, "a field lacks its id, its name or its type");
     if (schema_column(schema, column.id) || schema_column_named(schema, column.name))
@@ -95,16 +100,23 @@ static bool add_column(struct schema *schema, const json_t *field, struct error 
 static bool read_columns(struct schema *schema, struct error *err)
 {
     const json_t *fields = json_object_get(schema->json, "fields");
-    const json_t *keys = json_object_get(schema->json, "partitionKeys");
     if (json_array_size(fields) == 0)
         return error_set(err, EDAMAGED, "it has no fields");
     schema->columns = allocate(json_array_size(fields), sizeof *schema->columns, err);
-    schema->partition_keys = allocate(json_array_size(keys), sizeof(struct column *), err);
-    if (!schema->columns || !schema->partition_keys)
+    if (!schema->columns)
         return false;
     for (size_t i = 0; i < json_array_size(fields); i++)
         if (!add_column(schema, json_array_get(fields, i), err))
             return false;
+    return true;
+}
+
+static bool read_partition_keys(struct schema *schema, struct error *err)
+{
+    const json_t *keys = json_object_get(schema->json, "partitionKeys");
+    schema->partition_keys = allocate(json_array_size(keys), sizeof(struct column *), err);
+    if (!schema->partition_keys)
+        return false;
     for (size_t i = 0; i < json_array_size(keys); i++) {
         const char *name = json_string_value(json_array_get(keys, i));
         const struct column *column = name ? schema_column_named(schema, name) : NULL;
@@ -151,31 +163,47 @@ static void destroy_schema(void *value)
 static bool read_schema(struct request *req, struct schema *schema, struct source *source)
 {
     struct buffer text = {0};
-    if (table_slurp(req, source, &text))
+    if (table_read_source(req, source, &text))
         schema->json = json_read(buffer_cursor(&text), &req->error);
     schema->cached.cost = sizeof *schema + JSON_COST * text.size;
     buffer_free(&text);
-    return (schema->json && table_check_version(schema->json, &req->error) &&
-            read_columns(schema, &req->error) && check_layout(schema, &req->error)) ||
-           error_wrap(&req->error, "%s", source->name);
+    if (!schema->json)
+        return false;
+    if (!table_check_version(schema->json, &req->error))
+        return false;
+    if (!read_columns(schema, &req->error))
+        return false;
+    if (!read_partition_keys(schema, &req->error))
+        return false;
+    return check_layout(schema, &req->error);
 }
 
-struct wanted {
+static struct schema *schema_of(struct request *req, struct source *source, int64_t id)
+{
+    struct schema *schema = allocate(1, sizeof *schema, &req->error);
+    if (!schema)
+        return NULL;
+    schema->id = id;
+    if (!read_schema(req, schema, source)) {
+        error_prefix(&req->error, "%s", source->name);
+        destroy_schema(schema);
+        return NULL;
+    }
+    return schema;
+}
+
+struct schema_load {
     struct table *table;
     int64_t id;
 };
 
 static void *load_schema(struct request *req, void *context)
 {
-    const struct wanted *wanted = context;
-    struct source *source = table_numbered(req, wanted->table, "schema", wanted->id);
-    struct schema *schema = source ? allocate(1, sizeof *schema, &req->error) : NULL;
-    if (schema && read_schema(req, schema, source)) {
-        schema->id = wanted->id;
-    } else if (schema) {
-        destroy_schema(schema);
-        schema = NULL;
-    }
+    const struct schema_load *load = context;
+    struct source *source = table_numbered(req, load->table, "schema", load->id);
+    if (!source)
+        return NULL;
+    struct schema *schema = schema_of(req, source, load->id);
     source_release(source);
     return schema;
 }
@@ -183,9 +211,18 @@ static void *load_schema(struct request *req, void *context)
 struct schema *schema_open(struct request *req, struct table *table, int64_t id)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_schema, destroy_schema};
-    struct cache_key key = {&kind, table->id, {id}};
-    struct schema *schema = cache_get(req, table->io->cache, &key, &(struct wanted){table, id});
+    struct cache_key key = {.kind = &kind, .id = table->id, .numbers = {id}};
+    struct schema_load load = {table, id};
+    struct schema *schema = cache_get(req, table->io->cache, &key, &load);
     if (!schema)
         table_missing_is_damage(&req->error);
     return schema;
+}
+
+struct schema *schema_latest(struct request *req, struct table *table)
+{
+    int64_t id;
+    if (!table_newest_schema_id(req, table, &id))
+        return NULL;
+    return schema_open(req, table, id);
 }

@@ -1,73 +1,91 @@
 #include "core/paimon/state.h"
 
-#include "core/base/text.h"
 #include "core/paimon/deletions.h"
-#include "core/paimon/table_files.h"
 
 #include <stdlib.h>
 
 enum { REMOTE_READERS = 32 };
 
-struct loading {
-    struct table *table;
-    struct snapshot *snapshot;
+struct state_reader {
     struct table_state *state;
-    struct records lists[2]; /* base, delta */
+    struct manifest_records lists[2]; /* base, delta */
 };
 
-/* A list that is cut off between two blocks is still valid Avro. */
 static bool read_list(struct request *req, void *context, int64_t item)
 {
-    struct loading *loading = context;
-    const struct snapshot *snapshot = loading->snapshot;
+    struct state_reader *reader = context;
+    struct table *table = reader->state->table;
+    const struct snapshot *snapshot = reader->state->snapshot;
     const char *name = item ? snapshot->delta_manifest_list : snapshot->base_manifest_list;
     const char *key = item ? "deltaManifestListSize" : "baseManifestListSize";
-    struct records *list = &loading->lists[item];
-    if (!records_read(req, loading->table, name, list))
+    struct manifest_records *list = &reader->lists[item];
+    if (!manifest_records_read(req, table, name, list))
         return false;
+    /* A list that is cut off between two blocks is still valid Avro. */
     int64_t size = json_get_number(snapshot->json, key, list->size);
-    return size == list->size ||
-           error_set(&req->error, EDAMAGED,
-                     "%s/manifest/%s: it has %lld bytes, but its snapshot says %lld",
-                     loading->table->root, name, (long long)list->size, (long long)size);
+    if (size != list->size)
+        return error_set(&req->error, EDAMAGED,
+                         "%s/manifest/%s: it has %lld bytes, but its snapshot says %lld",
+                         table->root, name, (long long)list->size, (long long)size);
+    return true;
 }
 
 static bool read_manifest(struct request *req, void *context, int64_t item)
 {
-    struct loading *loading = context;
-    int64_t in_base = (int64_t)loading->lists[0].count;
+    const struct state_reader *reader = context;
+    struct table_state *state = reader->state;
+    int64_t in_base = (int64_t)reader->lists[0].count;
     const struct avro_value *record =
-        item < in_base ? &loading->lists[0].items[item] : &loading->lists[1].items[item - in_base];
+        item < in_base ? &reader->lists[0].items[item] : &reader->lists[1].items[item - in_base];
     const char *name = avro_get_text(record, "_FILE_NAME");
     int64_t added = avro_get_number(record, "_NUM_ADDED_FILES", -1);
     int64_t deleted = avro_get_number(record, "_NUM_DELETED_FILES", -1);
     if (!name || added < 0 || deleted < 0)
         return error_set(&req->error, EDAMAGED, "%s: a manifest list has an incomplete entry",
-                         loading->snapshot->source->name);
-    const struct manifest *manifest = loading->state->manifests[item] =
-        manifest_open(req, loading->table, name);
-    return manifest && (manifest->entry_count - deleted == added ||
-                        error_set(&req->error, EDAMAGED,
-                                  "%s/manifest/%s: it has %lld entries, unlike what its list says",
-                                  loading->table->root, name, (long long)manifest->entry_count));
+                         state->snapshot->source->name);
+    struct manifest *manifest = manifest_open(req, state->table, name);
+    if (!manifest)
+        return false;
+    state->manifests[item] = manifest;
+    if (manifest->entry_count - deleted != added)
+        return error_set(&req->error, EDAMAGED,
+                         "%s/manifest/%s: it has %lld entries, unlike what its list says",
+                         state->table->root, name, (long long)manifest->entry_count);
+    return true;
 }
 
-static bool read_manifests(struct request *req, struct loading *loading)
+static bool read_lists_and_manifests(struct request *req, struct state_reader *reader)
 {
-    struct table_state *state = loading->state;
-    int threads = loading->snapshot->source->remote ? REMOTE_READERS : processor_count();
-    if (!parallel_run(req, &(struct parallel_loop){2, threads, loading, read_list}))
+    struct table_state *state = reader->state;
+    struct parallel_loop loop = {
+        .count = COUNT_OF(reader->lists),
+        .threads = state->snapshot->source->remote ? REMOTE_READERS : processor_count(),
+        .context = reader,
+        .work = read_list,
+    };
+    if (!parallel_run(req, &loop))
         return false;
-    size_t count = loading->lists[0].count + loading->lists[1].count;
+    size_t count = reader->lists[0].count + reader->lists[1].count;
     state->manifests = arena_allocate(&state->arena, count, sizeof(struct manifest *), &req->error);
     if (!state->manifests)
         return false;
     state->manifest_count = count;
-    return parallel_run(req,
-                        &(struct parallel_loop){(int64_t)count, threads, loading, read_manifest});
+    loop.count = (int64_t)count;
+    loop.work = read_manifest;
+    return parallel_run(req, &loop);
 }
 
-struct change {
+static bool open_manifests(struct request *req, struct table_state *state)
+{
+    struct state_reader reader = {.state = state};
+    bool ok = read_lists_and_manifests(req, &reader);
+    manifest_records_free(&reader.lists[0]);
+    manifest_records_free(&reader.lists[1]);
+    return ok;
+}
+
+/* An entry, and its position among those of all manifests. */
+struct state_change {
     const struct table_file *file;
     size_t order;
 };
@@ -80,22 +98,24 @@ static int compare_places(const struct table_file *a, const struct table_file *b
 
 static int compare_changes(const void *left, const void *right)
 {
-    const struct change *a = left, *b = right;
+    const struct state_change *a = left, *b = right;
     int order = compare_places(a->file, b->file);
     return order ? order : compare64((int64_t)a->order, (int64_t)b->order);
 }
 
-static bool make_room(struct table_state *state, struct file_set *set, size_t count,
-                      struct error *err)
+static const struct table_file **allocate_files(struct table_state *state, size_t count,
+                                                struct error *err)
 {
-    set->files = arena_allocate(&state->arena, count, sizeof(struct table_file *), err);
-    return set->files != NULL;
+    return arena_allocate(&state->arena, count, sizeof(struct table_file *), err);
 }
 
 /* A file is live if it was added more often than deleted, and the last addition describes it. */
-static bool keep_live(struct table_state *state, const struct change *changes, size_t count,
+static bool keep_live(struct table_state *state, const struct state_change *changes, size_t count,
                       struct error *err)
 {
+    state->by_name.files = allocate_files(state, count, err);
+    if (!state->by_name.files)
+        return false;
     for (size_t first = 0, next = 0; first < count; first = next) {
         const struct table_file *added = NULL;
         int64_t balance = 0;
@@ -118,15 +138,19 @@ static bool merge_entries(struct table_state *state, struct error *err)
     size_t count = 0;
     for (size_t i = 0; i < state->manifest_count; i++)
         count += state->manifests[i]->count;
-    struct change *changes = allocate(count, sizeof *changes, err);
+    struct state_change *changes = allocate(count, sizeof *changes, err);
     if (!changes)
         return false;
-    for (size_t i = 0, order = 0; i < state->manifest_count; i++)
-        for (size_t entry = 0; entry < state->manifests[i]->count; entry++, order++)
-            changes[order] = (struct change){&state->manifests[i]->files[entry], order};
+    size_t order = 0;
+    for (size_t i = 0; i < state->manifest_count; i++) {
+        const struct manifest *manifest = state->manifests[i];
+        for (size_t j = 0; j < manifest->count; j++) {
+            changes[order] = (struct state_change){&manifest->files[j], order};
+            order++;
+        }
+    }
     qsort(changes, count, sizeof *changes, compare_changes);
-    bool ok =
-        make_room(state, &state->by_name, count, err) && keep_live(state, changes, count, err);
+    bool ok = keep_live(state, changes, count, err);
     free(changes);
     return ok;
 }
@@ -144,11 +168,12 @@ static bool belongs(const struct table_file *file, int64_t wanted)
 static bool select_files(struct table_state *state, int64_t wanted, struct file_set *set,
                          struct error *err)
 {
-    const struct file_set *all = &state->by_name;
+    const struct file_names *all = &state->by_name;
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++)
         count += belongs(all->files[i], wanted);
-    if (!make_room(state, set, count, err))
+    set->files = allocate_files(state, count, err);
+    if (!set->files)
         return false;
     for (size_t i = 0; i < all->count; i++)
         if (belongs(all->files[i], wanted))
@@ -161,12 +186,48 @@ static bool sort_files(struct table_state *state, struct error *err)
     const struct schema *schema = state->schema;
     state->columns =
         arena_allocate(&state->arena, schema->column_count, sizeof *state->columns, err);
-    bool ok = state->columns && select_files(state, ANY_NORMAL, &state->normal, err) &&
-              select_files(state, ANY_DEDICATED, &state->dedicated, err);
-    for (size_t i = 0; ok && i < schema->column_count; i++)
-        ok = schema->columns[i].kind == COLUMN_NORMAL ||
-             select_files(state, schema->columns[i].id, &state->columns[i], err);
-    return ok;
+    if (!state->columns)
+        return false;
+    if (!select_files(state, ANY_NORMAL, &state->normal, err))
+        return false;
+    if (!select_files(state, ANY_DEDICATED, &state->dedicated, err))
+        return false;
+    for (size_t i = 0; i < schema->column_count; i++) {
+        if (schema->columns[i].kind == COLUMN_NORMAL)
+            continue;
+        if (!select_files(state, schema->columns[i].id, &state->columns[i], err))
+            return false;
+    }
+    return true;
+}
+
+static bool find_deletions(struct request *req, struct table_state *state)
+{
+    const char *index_manifest = state->snapshot->index_manifest;
+    if (!index_manifest)
+        return true;
+    struct deletion_scope scope = {
+        .table = state->table,
+        .schema = state->schema,
+        .normal = &state->normal,
+        .by_name = &state->by_name,
+    };
+    state->deletions = deletions_load(req, &scope, index_manifest, &state->arena);
+    return state->deletions != NULL;
+}
+
+static bool read_state(struct request *req, struct table_state *state)
+{
+    state->schema = schema_open(req, state->table, state->snapshot->schema_id);
+    if (!state->schema)
+        return false;
+    if (!open_manifests(req, state))
+        return false;
+    if (!merge_entries(state, &req->error))
+        return false;
+    if (!sort_files(state, &req->error))
+        return false;
+    return find_deletions(req, state);
 }
 
 static void destroy_state(void *value)
@@ -181,37 +242,41 @@ static void destroy_state(void *value)
     free(state);
 }
 
+struct state_load {
+    struct table *table;
+    struct snapshot *snapshot;
+};
+
 static void *load_state(struct request *req, void *context)
 {
-    struct loading *loading = context;
-    struct table_state *state = loading->state = allocate(1, sizeof *state, &req->error);
+    const struct state_load *load = context;
+    struct table_state *state = allocate(1, sizeof *state, &req->error);
     if (!state)
         return NULL;
-    state->table = table_retain(loading->table);
-    state->snapshot = cache_retain(loading->snapshot);
-    state->schema = schema_open(req, state->table, state->snapshot->schema_id);
-    bool ok = state->schema && read_manifests(req, loading) && merge_entries(state, &req->error) &&
-              sort_files(state, &req->error) && deletions_load(req, state);
-    records_free(&loading->lists[0]);
-    records_free(&loading->lists[1]);
+    state->table = table_retain(load->table);
+    state->snapshot = cache_retain(load->snapshot);
+    if (!read_state(req, state)) {
+        destroy_state(state);
+        return NULL;
+    }
     state->cached.cost = sizeof *state + state->arena.size;
-    if (ok)
-        return state;
-    destroy_state(state);
-    return NULL;
+    return state;
 }
 
 struct table_state *state_open(struct request *req, struct table *table, struct snapshot *snapshot)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_state, destroy_state};
-    struct cache_key key = {&kind, snapshot->source->id};
-    return cache_get(req, table->io->cache, &key, &(struct loading){table, snapshot});
+    struct cache_key key = {.kind = &kind, .id = snapshot->source->id};
+    struct state_load load = {table, snapshot};
+    return cache_get(req, table->io->cache, &key, &load);
 }
 
 struct table_state *state_open_id(struct request *req, struct table *table, int64_t snapshot_id)
 {
     struct snapshot *snapshot = snapshot_open(req, table, snapshot_id);
-    struct table_state *state = snapshot ? state_open(req, table, snapshot) : NULL;
+    if (!snapshot)
+        return NULL;
+    struct table_state *state = state_open(req, table, snapshot);
     cache_release(snapshot);
     return state;
 }
@@ -225,9 +290,5 @@ const struct file_set *state_files(const struct table_state *state, int64_t fiel
 
 const struct table_file *state_file_named(const struct table_state *state, const char *name)
 {
-    const struct file_set *all = &state->by_name;
-    int64_t found;
-    FIND_FIRST(found, 0, all->count, strcmp(all->files[at]->name, name) >= 0);
-    return (size_t)found < all->count && text_is(all->files[found]->name, name) ? all->files[found]
-                                                                                : NULL;
+    return file_names_find(&state->by_name, name);
 }

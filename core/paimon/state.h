@@ -1,14 +1,8 @@
 /* One snapshot's live files. Immutable, and shared through the cache; it keeps its table. */
 #pragma once
 
-#include "core/paimon/manifest.h"
-
-/* Files in the order of their first row id, then of their name. */
-struct file_set {
-    size_t count;
-    const struct table_file **files;
-    int64_t *reach; /* for file_set_visit */
-};
+#include "core/paimon/file_set.h"
+#include "core/paimon/table.h"
 
 struct table_state {
     struct cached cached;
@@ -20,10 +14,10 @@ struct table_state {
     /* The state's own: */
     struct arena arena;
     struct file_set *columns; /* as in the schema */
-    struct file_set by_name;
+    struct file_names by_name;
     struct manifest **manifests;
     size_t manifest_count;
-    struct deletions *deletions;
+    struct deletions *deletions; /* NULL without an index manifest */
 };
 
 /* Reads the manifests, several at once. Release the state with cache_release. */
@@ -34,12 +28,3 @@ struct table_state *state_open_id(struct request *req, struct table *table, int6
 const struct file_set *state_files(const struct table_state *state, int64_t field_id);
 /* The live file of that name and of any kind, or NULL. */
 const struct table_file *state_file_named(const struct table_state *state, const char *name);
-
-/* Compares two elements of a set's `files`, for qsort. */
-int file_set_order(const void *left, const void *right);
-/* Sorts the set's `files`, and fills `reach` from the arena. */
-bool file_set_prepare(struct file_set *set, struct arena *arena, struct error *err);
-/* Calls `visit`, in order, for each file that has any of `rows`, until it returns false; then so
- * does this. Logarithmic for each. */
-bool file_set_visit(const struct file_set *set, struct range rows,
-                    bool (*visit)(void *context, const struct table_file *file), void *context);

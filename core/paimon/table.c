@@ -1,8 +1,9 @@
-#include "core/paimon/table_files.h"
+#include "core/paimon/table.h"
 
 #include "core/base/text.h"
 #include "core/net/s3.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -10,8 +11,12 @@
 static bool has_paths(const struct folder *folder)
 {
     const char *name = folder_name(folder);
+    if (uri_is_s3(name))
+        return true;
     struct stat status;
-    return uri_is_s3(name) || (stat(name, &status) == 0 && S_ISDIR(status.st_mode));
+    if (stat(name, &status) != 0)
+        return false;
+    return S_ISDIR(status.st_mode);
 }
 
 bool table_detect(struct request *req, struct folder *folder, bool *is_table)
@@ -20,11 +25,10 @@ bool table_detect(struct request *req, struct folder *folder, bool *is_table)
     *is_table = has_paths(folder);
     for (size_t i = 0; i < COUNT_OF(needed) && *is_table; i++) {
         struct place place;
-        bool ok = folder_find(req, folder, needed[i], NULL, &place) || req->error.code == ENOENT;
+        if (!table_find_entry(req, folder, needed[i], &place))
+            return error_wrap(&req->error, "%s", folder_name(folder));
         *is_table = place.folder != NULL;
         place_release(&place);
-        if (!ok)
-            return error_wrap(&req->error, "%s", folder_name(folder));
     }
     return true;
 }
@@ -33,28 +37,14 @@ bool table_detect(struct request *req, struct folder *folder, bool *is_table)
 static bool identify(struct request *req, struct table *table, int64_t schema_id)
 {
     struct source *source = table_numbered(req, table, "schema", schema_id);
-    if (source)
-        table->id = source->id;
-    source_release(source);
-    return source != NULL;
-}
-
-static bool newest_schema_id(struct request *req, struct table *table, int64_t *id)
-{
-    struct range ids;
-    if (!table_numbers(req, table, "schema", 0, &ids))
+    if (!source)
         return false;
-    *id = ids.end - 1;
-    return *id >= 0 || error_set(&req->error, EREFUSED, "%s: the table has no schema", table->root);
+    table->id = source->id;
+    source_release(source);
+    return true;
 }
 
-struct schema *schema_latest(struct request *req, struct table *table)
-{
-    int64_t id;
-    return newest_schema_id(req, table, &id) ? schema_open(req, table, id) : NULL;
-}
-
-static bool start(struct request *req, struct table *table)
+static bool set_up(struct request *req, struct table *table)
 {
     table->root = text_copy(folder_name(table->folder), &req->error);
     if (!table->root)
@@ -62,11 +52,16 @@ static bool start(struct request *req, struct table *table)
     if (text_ends_with_nocase(table->root, "/"))
         table->root[strlen(table->root) - 1] = '\0';
     int64_t id;
-    if (!newest_schema_id(req, table, &id) || !identify(req, table, id))
+    if (!table_newest_schema_id(req, table, &id))
         return false;
+    if (!identify(req, table, id))
+        return false;
+    /* Opening it checks the table's layout. */
     struct schema *schema = schema_open(req, table, id);
+    if (!schema)
+        return false;
     cache_release(schema);
-    return schema != NULL;
+    return true;
 }
 
 struct table *table_open(struct request *req, struct io *io, struct folder *folder)
@@ -77,10 +72,11 @@ struct table *table_open(struct request *req, struct io *io, struct folder *fold
     table->io = io;
     table->folder = folder_retain(folder);
     atomic_init(&table->references, 1);
-    if (start(req, table))
-        return table;
-    table_release(table);
-    return NULL;
+    if (!set_up(req, table)) {
+        table_release(table);
+        return NULL;
+    }
+    return table;
 }
 
 struct table *table_retain(struct table *table)
@@ -91,7 +87,11 @@ struct table *table_retain(struct table *table)
 
 void table_release(struct table *table)
 {
-    if (!table || atomic_fetch_sub(&table->references, 1) > 1)
+    if (!table)
+        return;
+    unsigned references = atomic_fetch_sub(&table->references, 1);
+    assert(references > 0);
+    if (references > 1)
         return;
     folder_release(table->folder);
     free(table->root);

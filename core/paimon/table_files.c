@@ -1,7 +1,7 @@
-/* Finding and reading a table's files. */
 #include "core/paimon/table_files.h"
 
 #include "core/base/text.h"
+#include "core/io/read.h"
 #include "core/storage/storage.h"
 
 #include <stdio.h>
@@ -22,35 +22,43 @@ bool table_key(const struct table *table, const struct cache_kind *kind, const c
     return ok;
 }
 
-/* Takes over `uri`, which may be NULL after a failure. */
+/* Takes over `uri`, which is NULL after a failure. */
 static struct source *open_uri(struct request *req, struct table *table, char *uri,
                                enum source_edge edge)
 {
-    struct source *source = uri ? source_new(table->io, uri, NULL, &req->error) : NULL;
+    if (!uri)
+        return NULL;
+    struct source *source = source_new(table->io, uri, NULL, &req->error);
     free(uri);
-    if (!source || source_open(req, source, edge))
-        return source;
-    error_prefix(&req->error, "%s", source->name);
-    source_release(source);
-    return NULL;
+    if (!source)
+        return NULL;
+    if (!source_open(req, source, edge)) {
+        error_prefix(&req->error, "%s", source->name);
+        source_release(source);
+        return NULL;
+    }
+    return source;
 }
 
 struct source *table_source(struct request *req, struct table *table, const char *directory,
                             const char *name, enum source_edge edge)
 {
-    if (text_is_file_name(name))
-        return open_uri(req, table,
-                        text_format(&req->error, "%s/%s/%s", table->root, directory, name), edge);
-    error_format(&req->error, EDAMAGED, "%s/%s: '%s' is no file name", table->root, directory,
-                 name);
-    return NULL;
+    if (!text_is_file_name(name)) {
+        error_format(&req->error, EDAMAGED, "%s/%s: '%s' is no file name", table->root, directory,
+                     name);
+        return NULL;
+    }
+    char *uri = text_format(&req->error, "%s/%s/%s", table->root, directory, name);
+    return open_uri(req, table, uri, edge);
 }
 
 /* Hadoop's spellings of a path or an object, in ours. */
 static char *external_uri(const char *path, const char *name, struct error *err)
 {
-    if (text_take(&path, "s3://") || text_take(&path, "s3a://") || text_take(&path, "s3n://"))
-        return text_format(err, "s3://%s", path);
+    static const char *const s3_schemes[] = {"s3://", "s3a://", "s3n://"};
+    for (size_t i = 0; i < COUNT_OF(s3_schemes); i++)
+        if (text_take(&path, s3_schemes[i]))
+            return text_format(err, "s3://%s", path);
     if (!text_take(&path, "file://"))
         text_take(&path, "file:");
     if (*path == '/')
@@ -64,31 +72,38 @@ struct source *table_locate(struct request *req, struct table *table, const char
 {
     if (!external_path)
         return table_source(req, table, directory, name, edge);
-    if (table->io->options.external_paths)
-        return open_uri(req, table, external_uri(external_path, name, &req->error), edge);
-    error_format(&req->error, EACCES,
-                 "%s: %s lies outside the table; the option external_paths follows it", table->root,
-                 name);
-    return NULL;
+    if (!table->io->options.external_paths) {
+        error_format(&req->error, EACCES,
+                     "%s: %s lies outside the table; the option external_paths follows it",
+                     table->root, name);
+        return NULL;
+    }
+    char *uri = external_uri(external_path, name, &req->error);
+    return open_uri(req, table, uri, edge);
 }
 
-bool table_slurp(struct request *req, struct source *source, struct buffer *out)
+bool table_read_source(struct request *req, struct source *source, struct buffer *out)
 {
     int64_t size = source->version.size;
     if (size > LARGEST_FILE)
         return error_set(&req->error, EREFUSED, "it is larger than %d MiB",
                          (int)(LARGEST_FILE >> 20));
     uint8_t *bytes = buffer_extend(out, (size_t)size);
-    return buffer_check(out, &req->error) &&
-           source_read_metadata(req, source, (struct range){0, size}, bytes);
+    if (!buffer_check(out, &req->error))
+        return false;
+    return region_read_range(req, region_of(source), &hint_metadata, (struct range){0, size},
+                             bytes);
 }
 
 bool table_read(struct request *req, struct table *table, const char *directory, const char *name,
                 struct buffer *out)
 {
     struct source *source = table_source(req, table, directory, name, SOURCE_HEAD);
-    bool ok =
-        source && (table_slurp(req, source, out) || error_wrap(&req->error, "%s", source->name));
+    if (!source)
+        return false;
+    bool ok = table_read_source(req, source, out);
+    if (!ok)
+        error_prefix(&req->error, "%s", source->name);
     source_release(source);
     return ok;
 }
@@ -101,40 +116,65 @@ struct source *table_numbered(struct request *req, struct table *table, const ch
     return table_source(req, table, directory, name, SOURCE_HEAD);
 }
 
-/* A directory that is not there is empty. */
-static bool list(struct request *req, struct table *table, const char *directory, int64_t position,
-                 bool (*visit)(void *context, const struct folder_entry *entry), void *context)
+bool table_find_entry(struct request *req, struct folder *folder, const char *name,
+                      struct place *out)
 {
-    struct place place;
-    bool ok = folder_find(req, table->folder, directory, NULL, &place)
-                  ? !place.folder || folder_list(req, place.folder, position, visit, context)
-                  : req->error.code == ENOENT;
-    place_release(&place);
-    return ok || error_wrap(&req->error, "%s/%s", table->root, directory);
+    if (folder_find(req, folder, name, NULL, out))
+        return true;
+    *out = (struct place){0};
+    return req->error.code == ENOENT;
 }
 
-struct numbering {
+/* A directory that is not there is empty. */
+static bool list_directory(struct request *req, struct table *table, const char *directory,
+                           int64_t position,
+                           bool (*visit)(void *context, const struct folder_entry *entry),
+                           void *context)
+{
+    struct place place;
+    bool ok = table_find_entry(req, table->folder, directory, &place);
+    if (place.folder)
+        ok = folder_list(req, place.folder, position, visit, context);
+    place_release(&place);
+    if (!ok)
+        return error_wrap(&req->error, "%s/%s", table->root, directory);
+    return true;
+}
+
+struct table_numbering {
     const char *prefix;
     struct range found;
 };
 
+/* The N of PREFIX-N, without leading zeros; else -1. */
+static int64_t number_in(const char *name, const char *prefix)
+{
+    if (!text_take(&name, prefix))
+        return -1;
+    if (!text_take(&name, "-"))
+        return -1;
+    int64_t number;
+    if (!text_to_number(name, &number))
+        return -1;
+    return number < INT64_MAX / 2 && strlen(name) == (size_t)decimal_width(number) ? number : -1;
+}
+
 static bool note_number(void *context, const struct folder_entry *entry)
 {
-    struct numbering *numbering = context;
-    const char *rest = entry->name;
-    int64_t number;
-    if (!entry->is_folder && text_take(&rest, numbering->prefix) && text_take(&rest, "-") &&
-        text_to_number(rest, &number) && number < INT64_MAX / 2 &&
-        strlen(rest) == (size_t)decimal_width(number))
+    struct table_numbering *numbering = context;
+    int64_t number = number_in(entry->name, numbering->prefix);
+    if (!entry->is_folder && number >= 0)
         numbering->found = range_cover(numbering->found, (struct range){number, number + 1});
     return true;
 }
 
-bool table_numbers(struct request *req, struct table *table, const char *directory, int64_t first,
-                   struct range *out)
+/* The numbers of the files DIRECTORY/DIRECTORY-N, as they are now. With none, it is empty at
+ * `first`. */
+static bool find_numbers(struct request *req, struct table *table, const char *directory,
+                         int64_t first, struct range *out)
 {
-    struct numbering numbering = {directory, {INT64_MAX, 0}};
-    if (!list(req, table, directory, 0, note_number, &numbering))
+    struct table_numbering numbering = {directory, {INT64_MAX, 0}};
+    if (!list_directory(req, table, directory, 0, note_number, &numbering))
         return false;
     *out = numbering.found.end ? numbering.found : (struct range){first, first};
     /* The listing may have come from the cache. */
@@ -149,32 +189,47 @@ bool table_numbers(struct request *req, struct table *table, const char *directo
 
 bool table_snapshot_ids(struct request *req, struct table *table, struct range *ids)
 {
-    return table_numbers(req, table, "snapshot", 1, ids);
+    return find_numbers(req, table, "snapshot", 1, ids);
 }
 
-struct tag_visitor {
+bool table_newest_schema_id(struct request *req, struct table *table, int64_t *id)
+{
+    struct range ids;
+    if (!find_numbers(req, table, "schema", 0, &ids))
+        return false;
+    if (ids.end == 0)
+        return error_set(&req->error, EREFUSED, "%s: the table has no schema", table->root);
+    *id = ids.end - 1;
+    return true;
+}
+
+struct table_tag_visitor {
     bool (*visit)(void *context, const char *name, int64_t next);
     void *context;
 };
 
 static bool visit_tag(void *context, const struct folder_entry *entry)
 {
-    const struct tag_visitor *visitor = context;
+    const struct table_tag_visitor *visitor = context;
     const char *name = entry->name;
-    return entry->is_folder || !text_take(&name, "tag-") || !text_is_file_name(name) ||
-           visitor->visit(visitor->context, name, entry->next);
+    bool is_tag = text_take(&name, "tag-");
+    if (entry->is_folder || !is_tag || !text_is_file_name(name))
+        return true;
+    return visitor->visit(visitor->context, name, entry->next);
 }
 
 bool table_list_tags(struct request *req, struct table *table, int64_t position,
                      bool (*visit)(void *context, const char *name, int64_t next), void *context)
 {
-    return list(req, table, "tag", position, visit_tag, &(struct tag_visitor){visit, context});
+    struct table_tag_visitor visitor = {visit, context};
+    return list_directory(req, table, "tag", position, visit_tag, &visitor);
 }
 
 bool table_check_version(const json_t *json, struct error *err)
 {
     int64_t version = json_get_number(json, "version", 1);
-    return version <= NEWEST_VERSION ||
-           error_set(err, EREFUSED, "version %lld of the format is not supported",
-                     (long long)version);
+    if (version > NEWEST_VERSION)
+        return error_set(err, EREFUSED, "version %lld of the format is not supported",
+                         (long long)version);
+    return true;
 }

@@ -1,15 +1,16 @@
-/* Avro's container and its binary encoding. */
 #include "core/records/avro.h"
 
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "core/records/avro_codec.h"
 
+#include <assert.h>
+
 enum { SYNC_SIZE = 16 };
 /* A null takes no bytes, so bytes alone don't bound the values of a block. */
 enum { VALUES_A_BYTE = 4, SPARE_VALUES = 4096 };
 
-struct decoder {
+struct avro_decoder {
     struct cursor *in;
     struct arena *arena;
     int64_t allowance; /* of values */
@@ -19,14 +20,17 @@ struct decoder {
 
 static const struct avro_type string_type = {AVRO_STRING};
 
-static bool decode(struct decoder *decoder, const struct avro_type *type, struct avro_value *out);
+static bool decode(struct avro_decoder *decoder, const struct avro_type *type,
+                   struct avro_value *out);
 
-static bool is_whole(const struct decoder *decoder)
+static bool check_whole(const struct avro_decoder *decoder)
 {
-    return !decoder->in->failed || error_set(decoder->err, EDAMAGED, "an Avro value is cut short");
+    if (decoder->in->failed)
+        return error_set(decoder->err, EDAMAGED, "an Avro value is cut short");
+    return true;
 }
 
-static bool spend(struct decoder *decoder, uint64_t values)
+static bool count_values(struct avro_decoder *decoder, uint64_t values)
 {
     if (values > (uint64_t)decoder->allowance)
         return error_set(decoder->err, EDAMAGED, "an Avro record has too many values");
@@ -34,41 +38,49 @@ static bool spend(struct decoder *decoder, uint64_t values)
     return true;
 }
 
-static bool decode_number(struct decoder *decoder, int64_t low, int64_t high, int64_t *out)
+static bool decode_number(struct avro_decoder *decoder, int64_t low, int64_t high, int64_t *out)
 {
     *out = cursor_zigzag(decoder->in);
-    return is_whole(decoder) &&
-           ((*out >= low && *out <= high) ||
-            error_set(decoder->err, EDAMAGED, "the Avro number %lld is out of range",
-                      (long long)*out));
+    if (!check_whole(decoder))
+        return false;
+    if (*out < low || *out > high)
+        return error_set(decoder->err, EDAMAGED, "the Avro number %lld is out of range",
+                         (long long)*out);
+    return true;
 }
 
-static bool decode_bytes(struct decoder *decoder, uint64_t size, struct avro_value *out)
+static bool decode_bytes(struct avro_decoder *decoder, uint64_t size, struct avro_value *out)
 {
     struct cursor bytes = cursor_take(decoder->in, size);
+    if (!check_whole(decoder))
+        return false;
     out->count = bytes.left;
-    out->bytes = is_whole(decoder) ? arena_copy(decoder->arena, bytes, decoder->err) : NULL;
+    out->bytes = arena_copy(decoder->arena, bytes, decoder->err);
     return out->bytes != NULL;
 }
 
-static bool grow(struct decoder *decoder, struct avro_value *list, size_t *capacity, uint64_t more)
+static bool grow(struct avro_decoder *decoder, struct avro_value *list, size_t *capacity,
+                 uint64_t more)
 {
-    if (!spend(decoder, more))
+    if (!count_values(decoder, more))
         return false;
     if (list->items && list->count + more <= *capacity)
         return true;
     *capacity = 2 * list->count + more;
     struct avro_value *items =
         arena_allocate(decoder->arena, *capacity, sizeof *items, decoder->err);
-    if (items && list->items)
+    if (!items)
+        return false;
+    if (list->items)
         memcpy(items, list->items, list->count * sizeof *items);
     list->items = items;
-    return items != NULL;
+    return true;
 }
 
-static bool decode_record(struct decoder *decoder, struct avro_value *out)
+static bool decode_record(struct avro_decoder *decoder, struct avro_value *out)
 {
-    if (!grow(decoder, out, &(size_t){0}, out->type->count))
+    size_t capacity = 0;
+    if (!grow(decoder, out, &capacity, out->type->count))
         return false;
     for (; out->count < out->type->count; out->count++)
         if (!decode(decoder, out->type->fields[out->count].type, &out->items[out->count]))
@@ -77,7 +89,7 @@ static bool decode_record(struct decoder *decoder, struct avro_value *out)
 }
 
 /* Items come in blocks. After a negative count comes the block's size, which we don't need. */
-static bool decode_list(struct decoder *decoder, struct avro_value *out)
+static bool decode_list(struct avro_decoder *decoder, struct avro_value *out)
 {
     bool is_map = out->type->kind == AVRO_MAP;
     size_t capacity = 0;
@@ -94,24 +106,31 @@ static bool decode_list(struct decoder *decoder, struct avro_value *out)
             return false;
         for (uint64_t i = 0; i < values; i++) {
             bool is_key = is_map && i % 2 == 0;
-            if (!decode(decoder, is_key ? &string_type : out->type->fields[0].type,
-                        &out->items[out->count++]))
+            const struct avro_type *type = is_key ? &string_type : out->type->fields[0].type;
+            if (!decode(decoder, type, &out->items[out->count]))
                 return false;
+            out->count++;
         }
     }
 }
 
-static bool decode_nested(struct decoder *decoder, struct avro_value *out)
+static bool decode_nested(struct avro_decoder *decoder, struct avro_value *out)
 {
-    if (++decoder->depth > AVRO_DEEPEST)
+    if (decoder->depth == AVRO_DEEPEST)
         return error_set(decoder->err, EREFUSED, "an Avro value nests deeper than %d",
                          AVRO_DEEPEST);
-    bool ok = (out->type->kind == AVRO_RECORD ? decode_record : decode_list)(decoder, out);
+    decoder->depth++;
+    bool ok;
+    if (out->type->kind == AVRO_RECORD)
+        ok = decode_record(decoder, out);
+    else
+        ok = decode_list(decoder, out);
     decoder->depth--;
     return ok;
 }
 
-static bool decode(struct decoder *decoder, const struct avro_type *type, struct avro_value *out)
+static bool decode(struct avro_decoder *decoder, const struct avro_type *type,
+                   struct avro_value *out)
 {
     if (type->kind == AVRO_UNION) {
         int64_t branch;
@@ -119,13 +138,13 @@ static bool decode(struct decoder *decoder, const struct avro_type *type, struct
             return false;
         type = type->fields[branch].type;
     }
-    *out = (struct avro_value){type};
+    *out = (struct avro_value){.type = type};
     switch (type->kind) {
     case AVRO_NULL:
         return true;
     case AVRO_BOOLEAN:
         out->number = cursor_u8(decoder->in) != 0;
-        return is_whole(decoder);
+        return check_whole(decoder);
     case AVRO_INT:
         return decode_number(decoder, INT32_MIN, INT32_MAX, &out->number);
     case AVRO_LONG:
@@ -159,7 +178,8 @@ bool avro_open(struct avro_file *file, struct cursor bytes, struct error *err)
     *file = (struct avro_file){.rest = cursor_at(bytes, 4)};
     if (!cursor_starts_with(bytes, "Obj\1", 4))
         return error_set(err, EDAMAGED, "not an Avro file");
-    struct decoder decoder = {&file->rest, &file->arena, SPARE_VALUES, .err = err};
+    struct avro_decoder decoder = {
+        .in = &file->rest, .arena = &file->arena, .allowance = SPARE_VALUES, .err = err};
     struct avro_value header;
     if (!decode(&decoder, &header_type, &header))
         return false;
@@ -179,7 +199,8 @@ bool avro_open(struct avro_file *file, struct cursor bytes, struct error *err)
 static bool next_block(struct avro_file *file, struct error *err)
 {
     int64_t records = cursor_zigzag(&file->rest);
-    struct cursor block = cursor_take(&file->rest, (uint64_t)cursor_zigzag(&file->rest));
+    int64_t size = cursor_zigzag(&file->rest);
+    struct cursor block = cursor_take(&file->rest, (uint64_t)size);
     struct cursor sync = cursor_take(&file->rest, SYNC_SIZE);
     if (file->rest.failed)
         return error_set(err, EDAMAGED, "an Avro block is cut short");
@@ -195,14 +216,16 @@ static bool next_block(struct avro_file *file, struct error *err)
     file->block = block;
     file->records_left = records;
     file->allowance = VALUES_A_BYTE * (int64_t)block.left + SPARE_VALUES;
-    return (records >= 0 && (uint64_t)records <= block.left) ||
-           error_set(err, EDAMAGED, "an Avro block of %zu bytes claims %lld records", block.left,
-                     (long long)records);
+    if (records < 0 || (uint64_t)records > block.left)
+        return error_set(err, EDAMAGED, "an Avro block of %zu bytes claims %lld records",
+                         block.left, (long long)records);
+    return true;
 }
 
 bool avro_next(struct avro_file *file, struct arena *arena, struct avro_value **record,
                struct error *err)
 {
+    assert(file->type);
     *record = NULL;
     while (file->records_left == 0) {
         if (file->block.left)
@@ -213,9 +236,12 @@ bool avro_next(struct avro_file *file, struct arena *arena, struct avro_value **
             return false;
     }
     int64_t allowance = min64(file->allowance, AVRO_MOST_VALUES);
-    struct decoder decoder = {&file->block, arena, allowance, .err = err};
+    struct avro_decoder decoder = {
+        .in = &file->block, .arena = arena, .allowance = allowance, .err = err};
     struct avro_value *value = arena_allocate(arena, 1, sizeof *value, err);
-    if (!value || !decode(&decoder, file->type, value))
+    if (!value)
+        return false;
+    if (!decode(&decoder, file->type, value))
         return false;
     file->allowance -= allowance - decoder.allowance;
     file->records_left--;

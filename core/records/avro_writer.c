@@ -1,9 +1,11 @@
 #include "core/records/avro_writer.h"
 
 #include "core/base/digest.h"
+#include "core/base/json.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 
+#include <assert.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
@@ -41,9 +43,11 @@ static const struct avro_type *choose(struct buffer *out, const struct avro_type
         if (!can_hold(type->fields[i].type, given))
             continue;
         chosen = i;
-        fitting = type->fields[i].type == given ? 1 : fitting + 1;
-        if (type->fields[i].type == given)
+        if (type->fields[i].type == given) {
+            fitting = 1;
             break;
+        }
+        fitting++;
     }
     buffer_put_zigzag(out, (int64_t)chosen);
     return fitting == 1 ? type->fields[chosen].type : NULL;
@@ -66,8 +70,9 @@ static bool put_record(struct buffer *out, const struct avro_type *type,
         if (!put_value(out, type->fields[i].type, field ? field : &null, err))
             return error_wrap(err, "%s", name);
     }
-    return written == record->type->count ||
-           error_set(err, EREFUSED, "the schema lacks one of the record's fields");
+    if (written != record->type->count)
+        return error_set(err, EREFUSED, "the schema lacks one of the record's fields");
+    return true;
 }
 
 static bool put_items(struct buffer *out, const struct avro_type *type,
@@ -126,12 +131,14 @@ static bool put_value(struct buffer *out, const struct avro_type *declared,
 /* These return the size of the result, or 0. */
 static size_t deflate_block(const struct buffer *block, uint8_t *to, size_t room)
 {
-    z_stream stream = {.next_in = block->data, .avail_in = (uInt)block->size};
-    stream.next_out = to;
-    stream.avail_out = (uInt)room;
+    z_stream stream = {.next_in = block->data,
+                       .avail_in = (uInt)block->size,
+                       .next_out = to,
+                       .avail_out = (uInt)room};
     if (deflateInit2(&stream, 1, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
         return 0;
-    size_t size = deflate(&stream, Z_FINISH) == Z_STREAM_END ? stream.total_out : 0;
+    int status = deflate(&stream, Z_FINISH);
+    size_t size = status == Z_STREAM_END ? stream.total_out : 0;
     deflateEnd(&stream);
     return size;
 }
@@ -147,13 +154,18 @@ static bool put_compressed(struct avro_writer *writer, struct error *err)
     const struct buffer *block = &writer->block;
     struct buffer packed = {0};
     uint8_t *to = buffer_extend(&packed, ZSTD_compressBound(block->size) + 64);
-    size_t size = !to                             ? 0
-                  : writer->codec == AVRO_DEFLATE ? deflate_block(block, to, packed.size)
-                                                  : zstd_block(block, to, packed.size);
-    if (size)
-        put_sized(&writer->out, to, size);
+    if (!to)
+        return error_memory(err);
+    size_t size;
+    if (writer->codec == AVRO_DEFLATE)
+        size = deflate_block(block, to, packed.size);
+    else
+        size = zstd_block(block, to, packed.size);
+    put_sized(&writer->out, to, size);
     buffer_free(&packed);
-    return size || error_memory(err);
+    if (size == 0)
+        return error_memory(err);
+    return true;
 }
 
 static bool end_block(struct avro_writer *writer, struct error *err)
@@ -194,14 +206,23 @@ bool avro_writer_open(struct avro_writer *writer, const char *schema, const char
 
 bool avro_writer_add(struct avro_writer *writer, const struct avro_value *record, struct error *err)
 {
+    assert(writer->type);
+    if (!put_value(&writer->block, writer->type, record, err))
+        return false;
     writer->block_records++;
-    return put_value(&writer->block, writer->type, record, err) &&
-           (writer->block.size < BLOCK_SIZE || end_block(writer, err));
+    if (writer->block.size < BLOCK_SIZE)
+        return true;
+    return end_block(writer, err);
 }
 
 bool avro_writer_finish(struct avro_writer *writer, struct error *err)
 {
-    return (!writer->block_records || end_block(writer, err)) && buffer_check(&writer->out, err);
+    assert(writer->type);
+    if (writer->block_records > 0) {
+        if (!end_block(writer, err))
+            return false;
+    }
+    return buffer_check(&writer->out, err);
 }
 
 void avro_writer_free(struct avro_writer *writer)
@@ -209,4 +230,108 @@ void avro_writer_free(struct avro_writer *writer)
     buffer_free(&writer->out);
     buffer_free(&writer->block);
     arena_free(&writer->arena);
+}
+
+/* Of a record, or of the record in a union; else NULL. */
+static json_t *fields_of(const json_t *type)
+{
+    json_t *fields = json_object_get(type, "fields");
+    for (size_t i = 0; !fields && i < json_array_size(type); i++)
+        fields = json_object_get(json_array_get(type, i), "fields");
+    return fields;
+}
+
+static json_t *field_like(const json_t *fields, const json_t *wanted)
+{
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        json_t *field = json_array_get(fields, i);
+        if (json_equal(json_object_get(field, "name"), json_object_get(wanted, "name")))
+            return field;
+    }
+    return NULL;
+}
+
+static bool is_nullable(const json_t *field)
+{
+    const json_t *type = json_object_get(field, "type");
+    bool found = text_is(json_string_value(type), "null");
+    for (size_t i = 0; i < json_array_size(type); i++)
+        found |= text_is(json_string_value(json_array_get(type, i)), "null");
+    return found;
+}
+
+/* Null comes last, because a field's default is of its first branch. */
+static bool make_nullable(json_t *field)
+{
+    if (is_nullable(field))
+        return true;
+    json_t *type = json_object_get(field, "type");
+    if (json_is_array(type))
+        return json_array_append_new(type, json_string("null")) == 0;
+    return json_object_set_new(field, "type", json_pack("[Os]", type, "null")) == 0;
+}
+
+/* These fail only for want of memory. */
+
+static bool join_fields(json_t *ours, const json_t *theirs);
+
+/* `other` is their field of the same name, or NULL. */
+static bool join_field(json_t *field, const json_t *other)
+{
+    json_t *inner = fields_of(json_object_get(field, "type"));
+    json_t *their_inner = fields_of(json_object_get(other, "type"));
+    if (inner && their_inner) {
+        if (!join_fields(inner, their_inner))
+            return false;
+    }
+    if (other && !is_nullable(other))
+        return true;
+    return make_nullable(field);
+}
+
+static bool join_fields(json_t *ours, const json_t *theirs)
+{
+    for (size_t i = 0; i < json_array_size(ours); i++) {
+        json_t *field = json_array_get(ours, i);
+        if (!join_field(field, field_like(theirs, field)))
+            return false;
+    }
+    for (size_t i = 0; i < json_array_size(theirs); i++) {
+        json_t *field = json_array_get(theirs, i);
+        if (field_like(ours, field))
+            continue;
+        if (!make_nullable(field))
+            return false;
+        if (json_array_append(ours, field) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Changes both schemas. */
+static bool put_joined(json_t *const schemas[2], struct buffer *out, struct error *err)
+{
+    json_t *fields[] = {fields_of(schemas[0]), fields_of(schemas[1])};
+    if (!fields[0] || !fields[1])
+        return error_set(err, EDAMAGED, "a schema is no record");
+    /* The longer is the later release's, and keeps its order. */
+    int longer = json_array_size(fields[1]) > json_array_size(fields[0]);
+    if (!join_fields(fields[longer], fields[!longer]))
+        return error_memory(err);
+    return json_write(json_incref(schemas[longer]), false, out, err);
+}
+
+char *avro_join_schemas(const char *one, const char *other, struct error *err)
+{
+    if (text_is(one, other))
+        return text_copy(one, err);
+    json_t *schemas[] = {json_loads(one, 0, NULL), json_loads(other, 0, NULL)};
+    struct buffer text = {0};
+    char *joined = NULL;
+    if (put_joined(schemas, &text, err))
+        joined = buffer_take_text(&text, err);
+    buffer_free(&text);
+    json_decref(schemas[0]);
+    json_decref(schemas[1]);
+    return joined;
 }

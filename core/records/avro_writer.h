@@ -19,7 +19,8 @@ struct avro_writer {
 bool avro_writer_open(struct avro_writer *writer, const char *schema, const char *codec,
                       struct error *err);
 /* The record may be of another schema: fields go by name, and one that it lacks is null. A value
- * that the writer's schema has no place for is EREFUSED, so none is lost. */
+ * that the writer's schema has no place for is EREFUSED, so none is lost. After a failure the
+ * writer can only be freed. */
 bool avro_writer_add(struct avro_writer *writer, const struct avro_value *record,
                      struct error *err);
 bool avro_writer_finish(struct avro_writer *writer, struct error *err);

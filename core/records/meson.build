@@ -1,7 +1,6 @@
 core_sources += files(
   'avro.c',
   'avro_codec.c',
-  'avro_join.c',
   'avro_schema.c',
   'avro_value.c',
   'avro_writer.c',

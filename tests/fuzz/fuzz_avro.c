@@ -68,7 +68,9 @@ static void read_records(struct avro_file *file)
     avro_blank(file->type, &arena, &blank, &err);
     free(avro_join_schemas(file->schema, other_schema, &err));
     for (int i = 0; i < MOST_RECORDS; i++) {
-        if (!fuzz_accepted(avro_next(file, &arena, &record, &err), &err) || !record)
+        if (!fuzz_accepted(avro_next(file, &arena, &record, &err), &err))
+            break;
+        if (!record)
             break;
         if (i == 0)
             write_again(file->schema, record, &arena);

@@ -6,7 +6,8 @@ enum { MOST_KEYS = 80 };
 
 static void try_directory(const char *type, struct cursor row, bool legacy)
 {
-    const struct column column = {.name = "a/b", .type = type}, *keys[MOST_KEYS];
+    const struct column column = {.name = "a/b", .type = type};
+    const struct column *keys[MOST_KEYS];
     for (size_t i = 0; i < MOST_KEYS; i++)
         keys[i] = &column;
     struct schema schema = {
@@ -14,8 +15,8 @@ static void try_directory(const char *type, struct cursor row, bool legacy)
         .partition_key_count = cursor_peek_be(row, 0, 4) % MOST_KEYS,
         .partition_keys = keys};
     struct buffer path = {0};
-    struct request attempt = {.deadline = NO_DEADLINE};
-    if (fuzz_accepted(partition_directory(&attempt, &schema, row, 0, &path), &attempt.error)) {
+    struct error err;
+    if (fuzz_accepted(partition_directory(&schema, row, 0, &path, &err), &err)) {
         size_t slashes = 0;
         for (size_t i = 0; i < path.size; i++)
             slashes += path.data[i] == '/';

@@ -1,5 +1,5 @@
 /* A deletion vector, as it is and with a true size and checksum around it. */
-#include "core/paimon/deletion_vector.h"
+#include "core/paimon/deletions.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <zlib.h>

@@ -89,11 +89,15 @@ static int count_records(struct cursor bytes, struct error *err)
 {
     struct avro_file file;
     struct arena arena = {0};
-    struct avro_value *record = NULL;
     int count = 0;
     bool ok = avro_open(&file, bytes, err);
-    while (ok && (ok = avro_next(&file, &arena, &record, err)) && record)
+    while (ok) {
+        struct avro_value *record;
+        ok = avro_next(&file, &arena, &record, err);
+        if (!record)
+            break;
         count++;
+    }
     arena_free(&arena);
     avro_close(&file);
     return ok ? count : -1;
@@ -224,7 +228,8 @@ static void a_block_cannot_inflate_without_bound(void **state)
     static const uint8_t zeros[1 << 20];
     uint8_t frame[256];
     size_t size = ZSTD_compress(frame, sizeof frame, zeros, sizeof zeros, 1);
-    struct buffer bytes = header_of("'int'", "zstandard"), frames = {0};
+    struct buffer bytes = header_of("'int'", "zstandard");
+    struct buffer frames = {0};
     for (int i = 0; i < 4096; i++)
         buffer_put(&frames, frame, size);
     put_block(&bytes, "null", 1, buffer_cursor(&frames));

@@ -1,8 +1,7 @@
 /* BinaryRows, partition directories, deletion vectors and sets of files. */
-#include "core/base/request.h"
-#include "core/paimon/deletion_vector.h"
+#include "core/paimon/deletions.h"
+#include "core/paimon/file_set.h"
 #include "core/paimon/partition.h"
-#include "core/paimon/state.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -51,10 +50,11 @@ static void put_hex(struct buffer *out, const char *hex)
 static bool spell(struct cursor bytes, const char *type, bool legacy, struct buffer *out)
 {
     struct binary_row row;
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct error err;
     buffer_clear(out);
-    return binary_row_open(bytes, 1, &row, &attempt.error) &&
-           partition_put_value(&attempt, &row, 0, type, legacy, out);
+    if (!binary_row_open(bytes, 1, &row, &err))
+        return false;
+    return partition_put_value(&row, 0, type, legacy, out, &err);
 }
 
 static void values_are_spelled_as_paimon_does(void **state)
@@ -101,8 +101,8 @@ static void null_bits_take_a_second_word_from_57_fields_on(void **state)
     (void)state;
     uint8_t bytes[4 + 16 + 57 * 8] = {[3] = 57, [4 + 8] = 1, [4 + 16] = 9};
     struct binary_row row;
-    struct request attempt = {.deadline = NO_DEADLINE};
-    assert_true(binary_row_open(cursor_of(bytes, sizeof bytes), 57, &row, &attempt.error));
+    struct error err;
+    assert_true(binary_row_open(cursor_of(bytes, sizeof bytes), 57, &row, &err));
     assert_int_equal(binary_row_number(&row, 0, 4), 9);
     for (size_t i = 0; i < 57; i++)
         assert_int_equal(binary_row_is_null(&row, i), i == 56);
@@ -117,9 +117,9 @@ static void check_directory(const char *row, const char *key, const char *value,
                             .partition_key_count = 1,
                             .partition_keys = &column};
     struct buffer bytes = {0}, path = {0};
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct error err;
     put_hex(&bytes, row);
-    assert_int_equal(partition_directory(&attempt, &schema, buffer_cursor(&bytes), 0, &path),
+    assert_int_equal(partition_directory(&schema, buffer_cursor(&bytes), 0, &path, &err),
                      expected != NULL);
     if (expected)
         assert_string_equal(buffer_text(&path), expected);
@@ -131,7 +131,8 @@ static void check_directory(const char *row, const char *key, const char *value,
 static void a_directory_stays_in_the_table(void **state)
 {
     (void)state;
-    const char *climbing = ONE_FIELD "2f2e2e2f00200086", *blank = ONE_FIELD "20e3808009000085";
+    const char *climbing = ONE_FIELD "2f2e2e2f00200086";
+    const char *blank = ONE_FIELD "20e3808009000085";
     const char *null = "0000000100010000000000000000000000000000";
     check_directory(climbing, "x", "", "a%3Db=%2F..%2F%00 /bucket-0");
     check_directory(blank, "x", "", "a%3Db=__DEFAULT_PARTITION__/bucket-0");
@@ -217,12 +218,13 @@ static void a_set_finds_the_files_that_a_scan_finds(void **state)
     struct table_file files[60];
     const struct table_file *sorted[COUNT_OF(files)];
     for (size_t count = 0; count < COUNT_OF(files); count++) {
-        int64_t start = (int64_t)count * 37 % 101, length = count % 9 ? count % 4 + 1 : 40;
+        int64_t start = (int64_t)count * 37 % 101;
+        int64_t length = count % 9 ? count % 4 + 1 : 40;
         files[count] = (struct table_file){
             .name = "", .rows = {start, start + length}, .entry = (int64_t)count};
         sorted[count] = &files[count];
         struct arena arena = {0};
-        struct file_set set = {count + 1, sorted};
+        struct file_set set = {.count = count + 1, .files = sorted};
         assert_true(file_set_prepare(&set, &arena, &(struct error){0}));
         for (int64_t row = 0; row < 150; row++) {
             struct range rows = {row, row + 1 + row % 3};
@@ -232,6 +234,12 @@ static void a_set_finds_the_files_that_a_scan_finds(void **state)
                 if (files[i].rows.start < rows.end && files[i].rows.end > rows.start)
                     mark(&expected, &files[i]);
             assert_int_equal(found, expected);
+            const struct table_file *first = NULL;
+            for (size_t i = 0; i <= count; i++)
+                if (files[i].rows.start <= row && row < files[i].rows.end &&
+                    (!first || files[i].rows.start < first->rows.start))
+                    first = &files[i];
+            assert_ptr_equal(file_set_first_with(&set, row), first);
         }
         arena_free(&arena);
     }
