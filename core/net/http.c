@@ -1,13 +1,33 @@
-/* The client's lifetime, its pool of connections and what it remembers of servers. */
+#include "core/net/http.h"
+
 #include "core/base/text.h"
-#include "core/net/http_state.h"
-#include "core/net/s3_request.h"
+#include "core/net/http_exchange.h"
+#include "core/net/http_user.h"
 
+#include <assert.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
-enum { MOST_IDLE_CHANNELS = 128, CONNECTIONS_A_CHANNEL = 3, MOST_SERVERS = 256 };
-enum { WANTED_DESCRIPTORS = 8192 };
+enum { MOST_SERVERS = 256, MOST_REDIRECTS = 10 };
+/* For a server that has never answered, which is likelier a wrong address than a passing fault. */
+enum { TRIES_IF_UNREACHABLE = 2, TRIES_IF_BROKEN = 6 };
+
+struct http_origin {
+    SLIST_ENTRY(http_origin) link;
+    struct http_server server;
+    char name[];
+};
+
+struct http {
+    struct io *io;
+    struct http_user user;
+    struct http_channel_pool *channels;
+    atomic_bool needs_bundle;
+    struct http_server other_servers; /* stands for all that have no room below */
+
+    pthread_mutex_t lock; /* for the rest */
+    SLIST_HEAD(, http_origin) origins;
+    int origin_count;
+};
 
 struct http *http_new(struct io *io, struct error *err)
 {
@@ -15,124 +35,250 @@ struct http *http_new(struct io *io, struct error *err)
     if (!http)
         return NULL;
     http->io = io;
-    pthread_mutex_init(&http->lock, NULL);
-    if (http_load_user_headers(http, err) && (http->s3 = s3_new(io, err)))
-        return http;
+    struct request loading = request_root();
+    if (!http_user_load(&loading, &http->user, io->options.header_file)) {
+        *err = loading.error;
+        goto fail;
+    }
+    http->channels = http_channel_pool_new(err);
+    if (!http->channels)
+        goto fail;
+    return http;
+fail:
     http_free(http);
     return NULL;
-}
-
-static void channel_free(struct http_channel *channel)
-{
-    curl_easy_cleanup(channel->easy[0]);
-    curl_easy_cleanup(channel->easy[1]);
-    curl_multi_cleanup(channel->multi);
-    free(channel);
 }
 
 void http_free(struct http *http)
 {
     if (!http)
         return;
-    for (struct http_channel *next; http->idle; http->idle = next) {
-        next = http->idle->next;
-        channel_free(http->idle);
+    http_channel_pool_free(http->channels);
+    while (!SLIST_EMPTY(&http->origins)) {
+        struct http_origin *origin = SLIST_FIRST(&http->origins);
+        SLIST_REMOVE_HEAD(&http->origins, link);
+        free(origin);
     }
-    for (struct http_server *next; http->servers; http->servers = next) {
-        next = http->servers->next;
-        free(http->servers->origin);
-        free(http->servers);
-    }
-    if (http->curl_started)
-        curl_global_cleanup();
-    s3_free(http->s3);
-    buffer_free(&http->user_headers);
-    free(http->trusted_origin);
-    pthread_mutex_destroy(&http->lock);
+    http_user_free(&http->user);
     free(http);
 }
 
-static struct http_server *add_server(struct http *http, const char *origin)
+void http_trust(struct http *http, const char *uri)
 {
-    struct http_server *server =
-        http->server_count < MOST_SERVERS ? calloc(1, sizeof *server) : NULL;
-    if (!server || !(server->origin = strdup(origin))) {
-        free(server);
+    http_user_trust(&http->user, uri);
+}
+
+/* The caller holds the lock. The result lives as long as `http`. */
+static struct http_server *find_or_add_server(struct http *http, const char *name)
+{
+    for (struct http_origin *at = SLIST_FIRST(&http->origins); at; at = SLIST_NEXT(at, link))
+        if (text_is(at->name, name))
+            return &at->server;
+    if (http->origin_count == MOST_SERVERS)
         return &http->other_servers;
-    }
-    server->next = http->servers;
-    http->servers = server;
-    http->server_count++;
-    return server;
+    size_t size = strlen(name) + 1;
+    struct http_origin *origin = calloc(1, sizeof *origin + size);
+    if (!origin)
+        return &http->other_servers;
+    memcpy(origin->name, name, size);
+    SLIST_INSERT_HEAD(&http->origins, origin, link);
+    http->origin_count++;
+    return &origin->server;
 }
 
-struct http_server *http_server_of(struct http *http, const struct url *url)
+struct http_call {
+    struct http *http;
+    struct http_hop hop;
+    struct url redirected;
+    int redirects, failures;
+    bool tried_bundle, in_doubt;
+    struct error last_failure; /* its code is 0 if there was none */
+};
+
+enum http_step { STEP_DONE, STEP_AGAIN, STEP_FAILED };
+
+static bool has_user_headers(const struct http_call *call)
 {
+    return call->hop.request->audience == HTTP_WEB && call->http->user.headers.size > 0;
+}
+
+static void set_url(struct http_call *call, const struct url *url)
+{
+    struct http *http = call->http;
+    call->hop.url = url;
+    call->hop.user_headers = (struct cursor){0};
+    if (has_user_headers(call) && http_user_trusts(&http->user, url))
+        call->hop.user_headers = buffer_cursor(&http->user.headers);
     mutex_lock(&http->lock);
-    struct http_server *server = http->servers;
-    while (server && !text_is(server->origin, url->origin))
-        server = server->next;
-    if (!server)
-        server = add_server(http, url->origin);
+    call->hop.server = find_or_add_server(http, url->origin);
     mutex_unlock(&http->lock);
-    return server;
 }
 
-static struct http_channel *channel_new(struct error *err)
+static bool is_redirect(const struct http_request *request, const struct http_reply *reply)
 {
-    struct http_channel *channel = allocate(1, sizeof *channel, err);
-    if (!channel)
-        return NULL;
-    channel->multi = curl_multi_init();
-    if (!channel->multi) {
-        free(channel);
-        error_memory(err);
-        return NULL;
-    }
-    curl_multi_setopt(channel->multi, CURLMOPT_MAXCONNECTS, (long)CONNECTIONS_A_CHANNEL);
-    return channel;
+    if (!reply->location || request->method || request->audience == HTTP_METADATA)
+        return false;
+    /* A bucket in another region needs another signature, which is the caller's to make. */
+    if (request->audience == HTTP_AWS && http_reply_header(reply, "x-amz-bucket-region"))
+        return false;
+    return reply->status >= 301 && reply->status <= 308;
 }
 
-/* A channel holds up to five descriptors, so the usual limit of 1,024 is too low for 256. */
-static bool start_curl(void)
+static enum http_step follow_redirect(struct http_call *call, const char *location,
+                                      struct error *err)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < WANTED_DESCRIPTORS) {
-        limit.rlim_cur = limit.rlim_max < WANTED_DESCRIPTORS ? limit.rlim_max : WANTED_DESCRIPTORS;
-        setrlimit(RLIMIT_NOFILE, &limit);
+    call->redirects++;
+    if (call->redirects > MOST_REDIRECTS) {
+        error_format(err, EIO, "more than %d redirects", MOST_REDIRECTS);
+        return STEP_FAILED;
     }
-    return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+    struct url next;
+    if (!url_parse(location, &next, err)) {
+        if (err->code == EINVAL)
+            err->code = EIO;
+        error_prefix(err, "cannot follow the redirect");
+        return STEP_FAILED;
+    }
+    url_free(&call->redirected);
+    call->redirected = next;
+    set_url(call, &call->redirected);
+    return STEP_AGAIN;
 }
 
-/* The channel that was used last comes first: its connection is the likeliest to be alive. */
-struct http_channel *http_channel_take(struct http *http, struct error *err)
+static int64_t pause_of(const struct http_call *call, const struct http_reply *reply)
 {
-    mutex_lock(&http->lock);
-    if (!http->curl_started)
-        http->curl_started = start_curl();
-    bool started = http->curl_started;
-    struct http_channel *channel = http->idle;
-    if (channel) {
-        http->idle = channel->next;
-        http->idle_count--;
-    }
-    mutex_unlock(&http->lock);
-    if (started)
-        return channel ? channel : channel_new(err);
-    error_set(err, EIO, "libcurl could not start");
-    return NULL;
+    int64_t timeout = call->http->io->options.timeout;
+    int64_t most = min64(MILLISECONDS(20) << min64(call->failures - 1, 6), timeout / 8 + 1);
+    int64_t pause = most / 4 + (int64_t)(random_bits() % (uint64_t)(most - most / 4));
+    const char *asked = http_reply_header(reply, "Retry-After");
+    int64_t seconds;
+    if (asked && text_to_number(asked, &seconds))
+        pause += min64(SECONDS(min64(seconds, 3600)), timeout / 3);
+    return pause;
 }
 
-void http_channel_return(struct http *http, struct http_channel *channel)
+/* Waits before another try, or leaves the error as it is if there shall be none. */
+static enum http_step back_off(struct request *req, struct http_call *call,
+                               enum http_outcome outcome, const struct http_reply *reply)
 {
-    mutex_lock(&http->lock);
-    bool kept = http->idle_count < MOST_IDLE_CHANNELS;
-    if (kept) {
-        channel->next = http->idle;
-        http->idle = channel;
-        http->idle_count++;
+    int tries = call->hop.request->tries;
+    if (!tries && !call->hop.server->answered)
+        tries = outcome == HTTP_UNREACHABLE ? TRIES_IF_UNREACHABLE : TRIES_IF_BROKEN;
+    call->last_failure = req->error;
+    call->failures++;
+    if (tries && call->failures >= tries)
+        return STEP_FAILED;
+    bool slept = request_sleep(req, pause_of(call, reply));
+    call->http->io->retries++;
+    return slept ? STEP_AGAIN : STEP_FAILED;
+}
+
+static void explain_refusal(const struct http_call *call, struct error *err)
+{
+    const struct http_hop *hop = &call->hop;
+    if (!text_is(hop->url->origin, hop->request->url->origin))
+        error_prefix(err, "redirected to %s", url_authority(hop->url));
+    else if (err->code == EACCES && has_user_headers(call) && !hop->user_headers.left)
+        error_prefix(err, "sent without the token and headers (see GOPFS_AUTH_HOSTS)");
+}
+
+/* For an answer that brought no byte of a range. */
+static enum http_step after_answer(struct request *req, struct http_call *call,
+                                   const struct http_reply *reply)
+{
+    if (is_redirect(call->hop.request, reply))
+        return follow_redirect(call, reply->location, &req->error);
+    if (http_reply_check(reply, &req->error)) {
+        if (!call->hop.request->range)
+            return STEP_DONE;
+        error_format(&req->error, EIO, "the reply has no body");
+    } else if (!http_reply_is_transient(reply)) {
+        explain_refusal(call, &req->error);
+        return STEP_FAILED;
     }
-    mutex_unlock(&http->lock);
-    if (!kept)
-        channel_free(channel);
+    return back_off(req, call, HTTP_ANSWERED, reply);
+}
+
+static bool leaves_doubt(enum http_outcome outcome, const struct http_reply *reply)
+{
+    return outcome == HTTP_BROKEN || outcome == HTTP_FAILED ||
+           (reply->status >= 500 && reply->status != 501);
+}
+
+static enum http_step try_once(struct request *req, struct http_call *call,
+                               struct http_reply *reply)
+{
+    if (!request_check(req))
+        return STEP_FAILED;
+    const struct http_range *range = call->hop.request->range;
+    int64_t filled = range ? range->filled : 0;
+    http_reply_free(reply);
+    call->hop.needs_bundle = call->http->needs_bundle;
+    enum http_outcome outcome = http_exchange(req, &call->hop, reply);
+    if (leaves_doubt(outcome, reply))
+        call->in_doubt = true;
+    if (outcome == HTTP_UNTRUSTED && !call->tried_bundle) {
+        call->tried_bundle = true;
+        call->http->needs_bundle = true;
+        return STEP_AGAIN;
+    }
+    if (outcome == HTTP_FAILED || outcome == HTTP_UNTRUSTED)
+        return STEP_FAILED;
+    if (range && http_range_is_full(range))
+        return STEP_DONE;
+    if (range && range->filled > filled) {
+        call->failures = 0;
+        if (outcome != HTTP_ANSWERED)
+            call->http->io->retries++;
+        return STEP_AGAIN;
+    }
+    if (outcome == HTTP_ANSWERED)
+        return after_answer(req, call, reply);
+    return back_off(req, call, outcome, reply);
+}
+
+static void explain_timeout(const struct http_call *call, struct error *err)
+{
+    if (call->last_failure.code)
+        error_format(err, ETIMEDOUT, "timed out (option timeout=); the last failure: %s",
+                     call->last_failure.text);
+    else
+        error_format(err, ETIMEDOUT, "timed out waiting for %s (option timeout=)",
+                     url_authority(call->hop.url));
+}
+
+static void end_call(struct http_call *call, struct http_reply *reply)
+{
+    http_channel_return(call->hop.channel);
+    reply->in_doubt = call->in_doubt;
+    free(reply->location);
+    reply->location = NULL;
+    /* A login in the target would be lost, so such a redirect is followed anew each time. */
+    if (!call->redirected.login) {
+        reply->location = call->redirected.text;
+        call->redirected.text = NULL;
+    }
+    url_free(&call->redirected);
+}
+
+bool http_call(struct request *req, struct http *http, const struct http_request *request,
+               struct http_reply *reply)
+{
+    assert(request->method ? !request->range : request->body.left == 0);
+    *reply = (struct http_reply){0};
+    struct http_call call = {.http = http, .hop = {.io = http->io, .request = request}};
+    call.hop.channel = http_channel_take(http->channels, &req->error);
+    if (!call.hop.channel)
+        return false;
+    set_url(&call, request->shortcut ? request->shortcut : request->url);
+
+    int64_t outer = request_limit(req, http->io->options.timeout);
+    enum http_step next = STEP_AGAIN;
+    while (next == STEP_AGAIN)
+        next = try_once(req, &call, reply);
+    req->deadline = outer;
+    if (next == STEP_FAILED && req->error.code == ETIMEDOUT)
+        explain_timeout(&call, &req->error);
+    end_call(&call, reply);
+    return next == STEP_DONE;
 }

@@ -1,42 +1,25 @@
-/* Requests of any method, for remote.h and S3. A call blocks, follows redirects, retries through
- * faults and ends by the thread's deadline. Thread-safe. */
+/* The HTTP client. A call blocks, follows redirects, retries through faults, and ends with its
+ * request or after the `timeout` option, whichever comes first. It counts the requests, bytes and
+ * retries in `io`. Thread-safe. After a fork, the child opens connections of its own. */
 #pragma once
 
-#include "core/net/http_range.h"
-#include "core/net/url.h"
+#include "core/io/io.h"
+#include "core/net/http_request.h"
 
-/* For AWS Signature Version 4. */
-struct http_signer {
-    const char *service, *region, *key, *secret;
-    const char *token; /* may be empty */
-};
+/* What all calls share: connections, headers and what is known of servers. It belongs in
+ * `io->http`. It reads `io->options` and the header file, starts no thread and opens no
+ * connection. */
+struct http *http_new(struct io *io, struct error *err);
+/* No call may be running. Takes NULL too. */
+void http_free(struct http *http);
 
-enum http_audience {
-    HTTP_WEB,      /* may get the user's headers and token */
-    HTTP_AWS,      /* paths are literal, and AWS_CA_BUNDLE counts */
-    HTTP_METADATA, /* a service of this machine: no proxy and no redirect */
-};
-
-struct http_request {
-    const char *method; /* NULL: GET. It must be safe to send twice. */
-    const struct url *url;
-    enum http_audience audience;
-    /* The login, the signature and these headers go to the origin of `url` alone. */
-    const char *const *headers; /* "Name: value", ended by NULL; or NULL */
-    const struct http_signer *signer;
-    const struct url *shortcut; /* where to start instead of `url`, which led there before */
-    struct cursor body;
-    struct http_range *slice; /* takes the body of a successful GET; else the reply does */
-    size_t reply_limit;       /* 0: 1 MiB */
-    int tries;                /* 0: until the deadline */
-    bool outlasts_stop;       /* RETIRED: use a request_root() of your own */
-    bool lasts_while_moving;  /* time in which bytes move does not count towards the deadline */
-};
+/* Names the one origin that gets the user's headers and bearer token: that of the first `uri` given
+ * here, or none if that is no http(s) URL. Call it with what the user typed, or with a list's first
+ * line, so that neither a URL inside the data nor the order of reads can choose it. Failing that,
+ * the first remote_new of an http(s) URL does. */
+void http_trust(struct http *http, const char *uri);
 
 /* Succeeds on a status of 2xx. Either way the caller frees `reply`, which is the last that came.
  * Its `location` is where redirects led, if anywhere. */
 bool http_call(struct request *req, struct http *http, const struct http_request *request,
                struct http_reply *reply);
-
-/* How often a wait looks at `io->stopping`. */
-enum { HTTP_POLL_MS = 50 };

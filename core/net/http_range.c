@@ -2,20 +2,25 @@
 
 #include "core/base/text.h"
 
+#include <assert.h>
 #include <curl/curl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-struct http_range http_range_of(const struct source_version *version, struct range range, void *out)
+struct http_range http_range_of(const struct source_version *version, struct range wanted,
+                                void *out)
 {
-    return (struct http_range){.out = out, .version = version, .range = range};
+    assert(0 <= wanted.start && wanted.start < wanted.end && wanted.end <= version->size);
+    return (struct http_range){.out = out, .version = version, .wanted = wanted};
 }
 
 struct http_range http_range_of_edge(enum source_edge edge, size_t size, void *out,
                                      struct remote_probe *probe)
 {
+    assert(size > 0);
     int64_t start = edge == SOURCE_TAIL ? -(int64_t)size : 0;
-    return (struct http_range){.out = out, .range = {start, start + (int64_t)size}, .probe = probe};
+    return (struct http_range){
+        .out = out, .wanted = {start, start + (int64_t)size}, .probe = probe};
 }
 
 const char *http_tag(const char *etag, char out[REMOTE_TAG_SIZE])
@@ -38,55 +43,89 @@ static bool is_strong(const char *tag)
 }
 
 /* Listings and proxies differ from replies in quotes and in the mark of weakness. */
-static bool same_tag(const char *a, const char *b)
+static struct cursor bare_tag(const char *tag)
 {
-    text_take(&a, "W/");
-    text_take(&b, "W/");
-    size_t a_size = strlen(a), b_size = strlen(b);
-    if (a_size >= 2 && text_take(&a, "\""))
-        a_size -= 2;
-    if (b_size >= 2 && text_take(&b, "\""))
-        b_size -= 2;
-    return a_size == b_size && memcmp(a, b, a_size) == 0;
+    text_take(&tag, "W/");
+    size_t size = strlen(tag);
+    if (size >= 2 && tag[0] == '"')
+        return cursor_of(tag + 1, size - 2);
+    return cursor_of(tag, size);
 }
 
-void http_range_ask(const struct http_range *slice, struct buffer *headers)
+static bool same_tag(const char *a, const char *b)
 {
-    if (slice->range.start < 0)
-        buffer_printf(headers, "Range: bytes=%" PRId64 "%c", slice->range.start, 0);
+    struct cursor first = bare_tag(a);
+    struct cursor second = bare_tag(b);
+    return first.left == second.left && memcmp(first.data, second.data, first.left) == 0;
+}
+
+void http_range_ask(const struct http_range *range, struct buffer *headers)
+{
+    if (range->wanted.start < 0)
+        buffer_printf(headers, "Range: bytes=%" PRId64 "%c", range->wanted.start, 0);
     else
         buffer_printf(headers, "Range: bytes=%" PRId64 "-%" PRId64 "%c",
-                      slice->range.start + slice->filled, slice->range.end - 1, 0);
-    if (slice->version && is_strong(slice->version->tag))
-        buffer_printf(headers, "If-Match: %s%c", slice->version->tag, 0);
+                      range->wanted.start + range->filled, range->wanted.end - 1, 0);
+    if (range->version && is_strong(range->version->tag))
+        buffer_printf(headers, "If-Match: %s%c", range->version->tag, 0);
+}
+
+/* "bytes 0-99/1000". The size is -1 if it is "*". */
+static bool parse_content_range(const char *text, struct range *sent, int64_t *size)
+{
+    if (!text_take(&text, "bytes"))
+        return false;
+    if (*text != ' ' && *text != '=')
+        return false;
+    text++;
+    int64_t last;
+    if (!text_take_number(&text, &sent->start))
+        return false;
+    if (!text_take(&text, "-"))
+        return false;
+    if (!text_take_number(&text, &last))
+        return false;
+    if (*text != '/' || last < sent->start || last == INT64_MAX)
+        return false;
+    sent->end = last + 1;
+    *size = -1;
+    if (text_is(text + 1, "*"))
+        return true;
+    if (!text_to_number(text + 1, size))
+        return false;
+    return last < *size;
+}
+
+/* Or -1. */
+static int64_t content_length(const struct http_reply *reply)
+{
+    const char *text = http_reply_header(reply, "Content-Length");
+    int64_t length;
+    if (!text || !text_to_number(text, &length))
+        return -1;
+    return length;
 }
 
 /* The bytes that a reply holds, and the object's size or -1. The status says nothing: some servers
  * send a part with 200. */
-static bool read_extent(const struct http_reply *reply, struct range *range, int64_t *size,
+static bool read_extent(const struct http_reply *reply, struct range *sent, int64_t *size,
                         struct error *err)
 {
-    const char *text = http_reply_header(reply, "Content-Length");
-    int64_t length = -1, last = 0;
-    if (text && !text_to_number(text, &length))
-        length = -1;
-    *range = (struct range){0, length};
+    int64_t length = content_length(reply);
+    *sent = (struct range){0, length};
     *size = length;
-    text = http_reply_header(reply, "Content-Range");
+    const char *text = http_reply_header(reply, "Content-Range");
+    if (!text && reply->status == 200)
+        return true;
     if (!text)
-        return reply->status == 200 ||
-               error_set(err, EIO, "the reply (HTTP %d) has no Content-Range", reply->status);
-
-    bool valid = (text_take(&text, "bytes ") || text_take(&text, "bytes=")) &&
-                 text_take_number(&text, &range->start) && text_take(&text, "-") &&
-                 text_take_number(&text, &last) && text_take(&text, "/") && range->start <= last &&
-                 last < INT64_MAX;
-    *size = -1;
-    if (!valid || !(text_is(text, "*") || (text_to_number(text, size) && last < *size)))
+        return error_set(err, EIO, "the reply (HTTP %d) has no Content-Range", reply->status);
+    struct range named;
+    if (!parse_content_range(text, &named, size))
         return error_set(err, EIO, "the reply has an invalid Content-Range");
-    range->end = last + 1;
-    return length < 0 || length == range_length(*range) ||
-           error_set(err, EIO, "the reply's Content-Length contradicts its Content-Range");
+    *sent = named;
+    if (length >= 0 && length != range_length(named))
+        return error_set(err, EIO, "the reply's Content-Length contradicts its Content-Range");
+    return true;
 }
 
 static struct source_version read_version(const struct http_reply *reply, int64_t size,
@@ -111,8 +150,9 @@ static bool check_version(const struct source_version *known, const struct sourc
     else if (!vouched && known->mtime.tv_sec && now->mtime.tv_sec &&
              known->mtime.tv_sec != now->mtime.tv_sec)
         changed = "Last-Modified";
-    return !changed ||
-           error_set(err, ESTALE, "changed since it was opened (it has another %s)", changed);
+    if (changed)
+        return error_set(err, ESTALE, "changed since it was opened (it has another %s)", changed);
+    return true;
 }
 
 /* A reply may stop short of what was asked, and may hold a little more, as a small object does. */
@@ -133,59 +173,71 @@ static bool check_extent(const struct http_reply *reply, struct range sent, stru
                      sent.start, sent.end, wanted.start, wanted.end);
 }
 
-static bool begin_probe(struct http_range *slice, const struct http_reply *reply, int64_t size,
+static bool begin_probe(struct http_range *range, const struct http_reply *reply, int64_t size,
                         struct error *err)
 {
     if (size < 0 && http_reply_header(reply, "Content-Range"))
         return error_set(err, EIO, "the server does not tell the file's size");
-    int64_t length = clamp64(size, 0, range_length(slice->range));
-    int64_t start = slice->range.start < 0 ? max64(size, 0) - length : 0;
+    int64_t length = clamp64(size, 0, range_length(range->wanted));
+    int64_t start = range->wanted.start < 0 ? max64(size, 0) - length : 0;
     struct range wanted = {start, start + length};
-    if (!check_extent(reply, slice->coming, wanted, err))
+    if (!check_extent(reply, range->coming, wanted, err))
         return false;
-    slice->probe->version = read_version(reply, size, slice->probe->tag);
-    slice->probe->range = slice->range = wanted;
-    slice->version = &slice->probe->version;
+    range->probe->version = read_version(reply, size, range->probe->tag);
+    range->probe->range = wanted;
+    range->wanted = wanted;
+    range->version = &range->probe->version;
     return true;
 }
 
-static bool begin_read(struct http_range *slice, const struct http_reply *reply, int64_t size,
+static bool begin_read(struct http_range *range, const struct http_reply *reply, int64_t size,
                        struct error *err)
 {
     char tag[REMOTE_TAG_SIZE];
     struct source_version now = read_version(reply, size, tag);
-    struct range wanted = {slice->range.start + slice->filled, slice->range.end};
-    return check_version(slice->version, &now, err) &&
-           check_extent(reply, slice->coming, wanted, err);
+    struct range wanted = {range->wanted.start + range->filled, range->wanted.end};
+    if (!check_version(range->version, &now, err))
+        return false;
+    return check_extent(reply, range->coming, wanted, err);
 }
 
-bool http_range_begin(struct http_range *slice, const struct http_reply *reply, struct error *err)
+static bool begin_reply(struct http_range *range, const struct http_reply *reply, struct error *err)
 {
     int64_t size;
-    bool ok = read_extent(reply, &slice->coming, &size, err) &&
-              (slice->version ? begin_read : begin_probe)(slice, reply, size, err);
-    slice->unsupported = !ok && err->code == EIO;
+    if (!read_extent(reply, &range->coming, &size, err))
+        return false;
+    if (range->version)
+        return begin_read(range, reply, size, err);
+    return begin_probe(range, reply, size, err);
+}
+
+bool http_range_begin(struct http_range *range, const struct http_reply *reply, struct error *err)
+{
+    assert(http_reply_is_success(reply));
+    bool ok = begin_reply(range, reply, err);
+    range->unsupported = !ok && err->code == EIO;
     return ok;
 }
 
-bool http_range_write(struct http_range *slice, const void *data, size_t size, struct error *err)
+bool http_range_write(struct http_range *range, const void *data, size_t size, struct error *err)
 {
-    if ((int64_t)size > range_length(slice->coming)) {
-        slice->filled = 0;
+    assert(range->version);
+    if ((int64_t)size > range_length(range->coming)) {
+        range->filled = 0;
         return error_set(err, EIO, "the reply is longer than its Content-Range");
     }
     struct cursor in = cursor_of(data, size);
-    int64_t next = slice->range.start + slice->filled;
-    cursor_skip(&in, (uint64_t)clamp64(next - slice->coming.start, 0, (int64_t)size));
-    int64_t taken = min64((int64_t)in.left, slice->range.end - next);
+    int64_t next = range->wanted.start + range->filled;
+    cursor_skip(&in, (uint64_t)clamp64(next - range->coming.start, 0, (int64_t)size));
+    int64_t taken = min64((int64_t)in.left, range->wanted.end - next);
     if (taken)
-        memcpy(slice->out + slice->filled, in.data, (size_t)taken);
-    slice->filled += taken;
-    slice->coming.start += (int64_t)size;
+        memcpy(range->out + range->filled, in.data, (size_t)taken);
+    range->filled += taken;
+    range->coming.start += (int64_t)size;
     return true;
 }
 
-bool http_range_is_full(const struct http_range *slice)
+bool http_range_is_full(const struct http_range *range)
 {
-    return slice->version && slice->filled == range_length(slice->range);
+    return range->version && range->filled == range_length(range->wanted);
 }

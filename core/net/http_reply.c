@@ -10,7 +10,7 @@
 
 enum { LARGEST_HEAD = 256 * 1024 };
 
-static const struct meaning {
+static const struct http_meaning {
     int status, code;
     bool transient;
     const char *words;
@@ -30,19 +30,19 @@ static const struct meaning {
     {505, EIO, false, "the server does not support HTTP/1.1"},
 };
 
-static struct meaning meaning_of(const struct http_reply *reply)
+static struct http_meaning meaning_of(const struct http_reply *reply)
 {
+    bool broken = reply->status >= 500;
     /* S3 sends these with status 400. */
     if (strstr(reply->code, "Token") || strstr(reply->code, "Authorization"))
-        return (struct meaning){reply->status, EACCES, reply->status >= 500, "access denied"};
+        return (struct http_meaning){.code = EACCES, .transient = broken, .words = "access denied"};
     if (text_is(reply->code, "RequestTimeout") || text_is(reply->code, "Throttling"))
-        return (struct meaning){reply->status, EIO, true, "the server is busy"};
+        return (struct http_meaning){.code = EIO, .transient = true, .words = "the server is busy"};
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
         if (meanings[i].status == reply->status)
             return meanings[i];
-    bool broken = reply->status >= 500;
-    return (struct meaning){reply->status, EIO, broken,
-                            broken ? "server error" : "unexpected reply"};
+    const char *words = broken ? "server error" : "unexpected reply";
+    return (struct http_meaning){.code = EIO, .transient = broken, .words = words};
 }
 
 void http_reply_free(struct http_reply *reply)
@@ -73,8 +73,9 @@ bool http_reply_add_line(struct http_reply *reply, const char *line, size_t size
 
 void http_reply_find_code(struct http_reply *reply)
 {
-    if (http_reply_is_success(reply) ||
-        !xml_find(buffer_cursor(&reply->body), "Code", reply->code, sizeof reply->code))
+    if (http_reply_is_success(reply))
+        return;
+    if (!xml_find(buffer_cursor(&reply->body), "Code", reply->code, sizeof reply->code))
         return;
     for (const char *at = reply->code; *at; at++)
         if (!isalnum((uint8_t)*at) && *at != '.')
@@ -84,8 +85,8 @@ void http_reply_find_code(struct http_reply *reply)
 const char *http_reply_header(const struct http_reply *reply, const char *name)
 {
     size_t length = strlen(name);
-    const char *line = buffer_text(&reply->headers), *end = line + reply->headers.size;
-    for (; line < end; line += strlen(line) + 1)
+    const char *first = buffer_text(&reply->headers);
+    for (const char *line = first; line < first + reply->headers.size; line += strlen(line) + 1)
         if (strncasecmp(line, name, length) == 0 && line[length] == ':')
             return line + length + 1 + strspn(line + length + 1, " \t");
     return NULL;
@@ -100,7 +101,7 @@ bool http_reply_check(const struct http_reply *reply, struct error *err)
 {
     if (http_reply_is_success(reply))
         return true;
-    struct meaning meaning = meaning_of(reply);
+    struct http_meaning meaning = meaning_of(reply);
     return error_set(err, meaning.code, "%s (HTTP %d%s%s)", meaning.words, reply->status,
                      reply->code[0] ? " " : "", reply->code);
 }

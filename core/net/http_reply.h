@@ -6,7 +6,7 @@
 struct http_reply {
     int status;            /* 0 if none came */
     struct buffer headers; /* "Name: value", each followed by a zero byte */
-    struct buffer body;    /* unless it went to a slice */
+    struct buffer body;    /* unless it went to a range */
     char code[64];         /* S3's error code, or empty */
     char *location;        /* the absolute URL that a redirect names, or NULL */
     bool in_doubt; /* a try of the call failed in such a way that it may have been carried out */

@@ -1,6 +1,5 @@
 #include "core/net/remote.h"
 
-#include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/net/s3.h"
 #include "core/net/s3_request.h"
@@ -23,22 +22,29 @@ __attribute__((weak)) bool uri_is_remote(const char *uri)
     return uri_is_http(uri) || uri_is_s3(uri);
 }
 
+static bool set_address(struct remote *remote, const char *uri, struct error *err)
+{
+    if (uri_is_s3(uri)) {
+        struct s3_uri parts;
+        if (!s3_split(uri, &parts, err))
+            return false;
+        remote->name = text_copy(uri, err);
+    } else {
+        if (!url_parse(uri, &remote->url, err))
+            return false;
+        http_trust(remote->io->http, uri);
+        remote->name = url_public_name(uri, err);
+    }
+    return remote->name != NULL;
+}
+
 struct remote *remote_new(struct io *io, const char *uri, struct error *err)
 {
     struct remote *remote = allocate(1, sizeof *remote, err);
     if (!remote)
         return NULL;
     remote->io = io;
-    pthread_mutex_init(&remote->lock, NULL);
-    if (uri_is_s3(uri)) {
-        struct s3_uri parts;
-        if (s3_split(uri, &parts, err))
-            remote->name = text_copy(uri, err);
-    } else if (url_parse(uri, &remote->url, err)) {
-        http_trust(io->http, uri);
-        remote->name = url_public_name(uri, err);
-    }
-    if (remote->name)
+    if (set_address(remote, uri, err))
         return remote;
     remote_free(remote);
     return NULL;
@@ -48,7 +54,6 @@ void remote_free(struct remote *remote)
 {
     if (!remote)
         return;
-    pthread_mutex_destroy(&remote->lock);
     url_free(&remote->url);
     free(remote->target);
     free(remote->name);
@@ -63,38 +68,35 @@ const char *remote_name(const struct remote *remote)
 static bool recall_target(struct remote *remote, struct url *out)
 {
     struct error ignored;
+    bool found = false;
     mutex_lock(&remote->lock);
-    bool found = remote->target && url_parse(remote->target, out, &ignored);
+    if (remote->target)
+        found = url_parse(remote->target, out, &ignored);
     mutex_unlock(&remote->lock);
     return found;
 }
 
+/* NULL forgets it, as does a want of memory. */
 static void remember_target(struct remote *remote, const char *target)
 {
     mutex_lock(&remote->lock);
     free(remote->target);
-    remote->target = target ? strdup(target) : NULL;
+    remote->target = NULL;
+    if (target)
+        remote->target = strdup(target);
     mutex_unlock(&remote->lock);
 }
 
-/* The target of a redirect is often signed for a while, so any failure there leads back. */
-static bool get_by_url(struct request *req, struct remote *remote, struct http_range *slice,
-                       struct http_reply *reply)
+/* Starts at `target`, unless that is NULL. */
+static bool get_from(struct request *req, struct remote *remote, const struct url *target,
+                     struct http_range *range, struct http_reply *reply)
 {
-    struct http_request request = {.url = &remote->url, .slice = slice};
-    struct url target;
-    if (recall_target(remote, &target)) {
-        struct http_request direct = request;
-        direct.shortcut = &target;
-        direct.tries = TRIES_OF_A_TARGET;
-        bool ok = http_call(req, remote->io->http, &direct, reply);
-        url_free(&target);
-        if (!ok || reply->location)
-            remember_target(remote, ok ? reply->location : NULL);
-        if (ok || req->error.code == ETIMEDOUT)
-            return ok;
-        http_reply_free(reply);
-    }
+    struct http_request request = {
+        .url = &remote->url,
+        .shortcut = target,
+        .range = range,
+        .tries = target ? TRIES_OF_A_TARGET : 0,
+    };
     if (!http_call(req, remote->io->http, &request, reply))
         return false;
     if (reply->location)
@@ -102,7 +104,26 @@ static bool get_by_url(struct request *req, struct remote *remote, struct http_r
     return true;
 }
 
-static bool get_from_s3(struct request *req, struct remote *remote, struct http_range *slice,
+/* The target of a redirect is often signed for a while, so any failure there leads back. A
+ * cancellation says nothing about the target. */
+static bool get_by_url(struct request *req, struct remote *remote, struct http_range *range,
+                       struct http_reply *reply)
+{
+    struct url target;
+    if (recall_target(remote, &target)) {
+        bool ok = get_from(req, remote, &target, range, reply);
+        url_free(&target);
+        if (ok || req->error.code == ECANCELED)
+            return ok;
+        remember_target(remote, NULL);
+        if (req->error.code == ETIMEDOUT)
+            return false;
+        http_reply_free(reply);
+    }
+    return get_from(req, remote, NULL, range, reply);
+}
+
+static bool get_from_s3(struct request *req, struct remote *remote, struct http_range *range,
                         struct http_reply *reply)
 {
     struct s3_uri uri;
@@ -110,15 +131,19 @@ static bool get_from_s3(struct request *req, struct remote *remote, struct http_
         return false;
     if (!*uri.key)
         return error_set(&req->error, ENOENT, "names a bucket, not an object");
-    struct s3_request request = {.bucket = uri.bucket, .key = uri.key, .http.slice = slice};
+    struct s3_request request = {.bucket = uri.bucket, .key = uri.key, .http.range = range};
     return s3_call(req, remote->io, &request, reply);
 }
 
 /* Yields the last status too. */
-static bool get(struct request *req, struct remote *remote, struct http_range *slice, int *status)
+static bool get(struct request *req, struct remote *remote, struct http_range *range, int *status)
 {
     struct http_reply reply = {0};
-    bool ok = (remote->url.text ? get_by_url : get_from_s3)(req, remote, slice, &reply);
+    bool ok;
+    if (remote->url.text)
+        ok = get_by_url(req, remote, range, &reply);
+    else
+        ok = get_from_s3(req, remote, range, &reply);
     *status = reply.status;
     http_reply_free(&reply);
     return ok;
@@ -129,14 +154,14 @@ bool remote_read(struct request *req, struct remote *remote, const struct source
 {
     if (range_length(range) == 0)
         return true;
-    struct http_range slice = http_range_of(version, range, out);
+    struct http_range transfer = http_range_of(version, range, out);
     int status;
     int64_t outer = request_limit(req, remote->io->options.timeout);
-    bool ok = get(req, remote, &slice, &status);
+    bool ok = get(req, remote, &transfer, &status);
     req->deadline = outer;
     if (!ok && (req->error.code == ENOENT || status == 416)) {
         req->error.code = ESTALE;
-        error_wrap(&req->error, "%s since it was opened", status == 416 ? "changed" : "removed");
+        error_prefix(&req->error, "%s since it was opened", status == 416 ? "changed" : "removed");
     }
     return ok;
 }
@@ -145,9 +170,9 @@ bool remote_read(struct request *req, struct remote *remote, const struct source
 static bool probe_in_steps(struct request *req, struct remote *remote, enum source_edge edge,
                            size_t size, void *out, struct remote_probe *probe)
 {
-    struct http_range slice = http_range_of_edge(SOURCE_HEAD, 1, out, probe);
+    struct http_range transfer = http_range_of_edge(SOURCE_HEAD, 1, out, probe);
     int status;
-    if (!get(req, remote, &slice, &status)) {
+    if (!get(req, remote, &transfer, &status)) {
         /* Only an empty object has no first byte. */
         *probe = (struct remote_probe){0};
         return status == 416;
@@ -161,16 +186,20 @@ static bool probe_in_steps(struct request *req, struct remote *remote, enum sour
 static bool probe_once(struct request *req, struct remote *remote, enum source_edge edge,
                        size_t size, void *out, struct remote_probe *probe)
 {
-    struct http_range slice = http_range_of_edge(edge, size, out, probe);
+    struct http_range transfer = http_range_of_edge(edge, size, out, probe);
     int status;
-    if (get(req, remote, &slice, &status))
+    if (get(req, remote, &transfer, &status))
         return true;
     bool disliked =
-        slice.unsupported || status == 416 ||
+        transfer.unsupported || status == 416 ||
         (edge == SOURCE_TAIL && req->error.code == EIO && (status == 400 || status == 501));
-    return disliked && probe_in_steps(req, remote, edge, size, out, probe) &&
-           (probe->version.size > 0 || slice.coming.end <= 0 ||
-            error_set(&req->error, EIO, "the server's replies contradict each other"));
+    if (!disliked)
+        return false;
+    if (!probe_in_steps(req, remote, edge, size, out, probe))
+        return false;
+    if (probe->version.size == 0 && transfer.coming.end > 0)
+        return error_set(&req->error, EIO, "the server's replies contradict each other");
+    return true;
 }
 
 bool remote_probe(struct request *req, struct remote *remote, enum source_edge edge, size_t size,

@@ -1,5 +1,5 @@
 /* S3's names and listings. An s3:// URI is literal, as in the AWS CLI: '%', '?' and spaces are part
- * of the key. Calls behave as those of remote.h do. Thread-safe. */
+ * of the key. Calls behave as http_call does. Thread-safe. */
 #pragma once
 
 #include "core/io/source.h"

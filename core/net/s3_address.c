@@ -1,37 +1,13 @@
 #include "core/net/s3_address.h"
 
+#include "core/base/numbers.h"
 #include "core/base/text.h"
-#include "core/net/s3.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 
 /* Stores that take a bucket's name only as part of the host's. */
 static const char *const virtual_only[] = {".aliyuncs.com", ".myqcloud.com", ".volces.com",
                                            ".myhuaweicloud.com"};
-
-bool uri_is_s3(const char *uri)
-{
-    return strncasecmp(uri, "s3://", 5) == 0;
-}
-
-bool s3_split(const char *uri, struct s3_uri *out, struct error *err)
-{
-    if (!uri_is_s3(uri))
-        return error_set(err, EINVAL, "not an s3:// URI");
-    const char *bucket = uri + 5;
-    size_t length = 0;
-    while (isalnum((uint8_t)bucket[length]) || (bucket[length] && strchr("._-", bucket[length])))
-        length++;
-    if (!isalnum((uint8_t)*bucket) || length >= sizeof out->bucket ||
-        (bucket[length] && bucket[length] != '/'))
-        return error_set(err, EINVAL, "no valid bucket name; the form is s3://bucket/key");
-    memcpy(out->bucket, bucket, length);
-    out->bucket[length] = '\0';
-    out->key = bucket + length + (bucket[length] == '/');
-    return true;
-}
 
 static bool load_endpoint(const json_t *profile, struct url *out, struct error *err)
 {
@@ -39,7 +15,9 @@ static bool load_endpoint(const json_t *profile, struct url *out, struct error *
     if (!endpoint)
         return true;
     char *text = text_format(err, "%s%s", strstr(endpoint, "://") ? "" : "https://", endpoint);
-    bool ok = text && url_parse(text_trim(text), out, err);
+    if (!text)
+        return error_wrap(err, "the S3 endpoint");
+    bool ok = url_parse(text_trim(text), out, err);
     free(text);
     if (!ok)
         return error_wrap(err, "the S3 endpoint");
@@ -71,17 +49,36 @@ static bool load_region(const json_t *profile, struct s3_address *address, struc
     return true;
 }
 
-struct s3_address *s3_address_load(struct error *err)
+static bool load_settings(const json_t *profile, struct s3_address *address, struct error *err)
 {
-    struct s3_address *address = allocate(1, sizeof *address, err);
-    json_t *profile = address ? aws_profile_load(NULL, err) : NULL;
-    bool ok = profile && load_endpoint(profile, &address->endpoint, err) &&
-              load_style(profile, address, err) && load_region(profile, address, err);
+    if (!load_endpoint(profile, &address->endpoint, err))
+        return false;
+    if (!load_style(profile, address, err))
+        return false;
+    return load_region(profile, address, err);
+}
+
+static bool load_address(struct request *req, struct s3_address *address)
+{
+    json_t *profile = aws_profile_load(req, NULL);
+    if (!profile)
+        return false;
+    bool ok = load_settings(profile, address, &req->error);
     json_decref(profile);
-    if (ok)
+    return ok;
+}
+
+struct s3_address *s3_address_load(struct request *req)
+{
+    struct s3_address *address = allocate(1, sizeof *address, &req->error);
+    if (!address)
+        return NULL;
+    if (load_address(req, address))
         return address;
     /* A setting that cannot be read must not pass for a fault of the object. */
-    err->code = err->code == ENOMEM ? ENOMEM : EINVAL;
+    int code = req->error.code;
+    if (code != ENOMEM && code != ECANCELED && code != ETIMEDOUT)
+        req->error.code = EINVAL;
     s3_address_free(address);
     return NULL;
 }
@@ -106,33 +103,41 @@ static bool is_virtual(const struct s3_address *address, const char *bucket)
     return false;
 }
 
-bool s3_address_url(const struct s3_address *address, const struct s3_request *request,
-                    const char *region, struct url *out, struct error *err)
+static void put_url(const struct s3_address *address, const struct s3_resource *resource,
+                    struct buffer *out)
 {
     const char *endpoint = address->endpoint.text ? address->endpoint.text : "https://";
-    const char *host = strstr(endpoint, "://") + 3;
-    bool virtual = is_virtual(address, request->bucket);
-    size_t length = strlen(request->bucket);
+    const char *host = url_split(endpoint).host.text;
+    bool virtual = is_virtual(address, resource->bucket);
+    size_t length = strlen(resource->bucket);
     /* People copy the endpoint from a console, which shows it with the bucket in front. */
-    bool named = strncmp(host, request->bucket, length) == 0 && host[length] == '.' &&
+    bool named = strncmp(host, resource->bucket, length) == 0 && host[length] == '.' &&
                  address->style == S3_STYLE_AUTO;
 
-    struct buffer text = {0};
-    buffer_put(&text, endpoint, (size_t)(host - endpoint));
+    buffer_put(out, endpoint, (size_t)(host - endpoint));
     if (virtual && !named)
-        buffer_printf(&text, "%s.", request->bucket);
+        buffer_printf(out, "%s.", resource->bucket);
     if (*host)
-        buffer_put_text(&text, host);
+        buffer_put_text(out, host);
     else
-        buffer_printf(&text, "s3.%s.%s", region, aws_domain(region));
+        buffer_printf(out, "s3.%s.%s", resource->region, aws_domain(resource->region));
     if (!virtual)
-        buffer_printf(&text, "/%s", request->bucket);
-    if (virtual || *request->key)
-        buffer_put_text(&text, "/");
-    text_put_encoded(&text, request->key, strlen(request->key), "/");
-    if (request->query)
-        buffer_printf(&text, "?%s", request->query);
-    bool ok = buffer_check(&text, err) && url_parse(buffer_text(&text), out, err);
+        buffer_printf(out, "/%s", resource->bucket);
+    if (virtual || *resource->key)
+        buffer_put_text(out, "/");
+    text_put_encoded(out, resource->key, strlen(resource->key), "/");
+    if (resource->query)
+        buffer_printf(out, "?%s", resource->query);
+}
+
+bool s3_address_url(const struct s3_address *address, const struct s3_resource *resource,
+                    struct url *out, struct error *err)
+{
+    struct buffer text = {0};
+    put_url(address, resource, &text);
+    bool ok = buffer_check(&text, err);
+    if (ok)
+        ok = url_parse(buffer_text(&text), out, err);
     buffer_free(&text);
     return ok;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/net/aws/profile.h"
-#include "core/net/s3_request.h"
+#include "core/net/url.h"
 
 struct s3_address {
     struct url endpoint; /* all zeros for AWS itself */
@@ -11,9 +11,16 @@ struct s3_address {
 };
 
 /* From the environment and the profile. */
-struct s3_address *s3_address_load(struct error *err);
+struct s3_address *s3_address_load(struct request *req);
 /* Takes NULL too. */
 void s3_address_free(struct s3_address *address);
 
-bool s3_address_url(const struct s3_address *address, const struct s3_request *request,
-                    const char *region, struct url *out, struct error *err);
+struct s3_resource {
+    const char *region, *bucket;
+    const char *key;   /* literal; empty for the bucket itself */
+    const char *query; /* encoded, or NULL */
+};
+
+/* After a failure there is nothing to free. */
+bool s3_address_url(const struct s3_address *address, const struct s3_resource *resource,
+                    struct url *out, struct error *err);

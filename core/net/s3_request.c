@@ -1,21 +1,20 @@
 #include "core/net/s3_request.h"
 
-#include "core/base/request.h"
 #include "core/base/text.h"
-#include "core/net/aws/credentials.h"
-#include "core/net/http_state.h"
+#include "core/net/aws/credential_cache.h"
 #include "core/net/s3_address.h"
 #include "core/net/xml.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { MOST_CORRECTIONS = 3 };
 
 struct s3 {
-    struct credential_cache *keeper;
+    struct credential_cache *credentials;
     struct s3_address *_Atomic address;
-    pthread_mutex_t lock;
-    json_t *regions; /* by bucket, of those that are not in the configured one */
+    pthread_mutex_t lock; /* for the rest */
+    json_t *regions;      /* by bucket, of those that are not in the configured one */
 };
 
 struct s3 *s3_new(struct io *io, struct error *err)
@@ -23,10 +22,16 @@ struct s3 *s3_new(struct io *io, struct error *err)
     struct s3 *s3 = allocate(1, sizeof *s3, err);
     if (!s3)
         return NULL;
-    pthread_mutex_init(&s3->lock, NULL);
     s3->regions = json_object();
-    if ((s3->regions || error_memory(err)) && (s3->keeper = credential_cache_new(io, err)))
-        return s3;
+    if (!s3->regions) {
+        error_memory(err);
+        goto fail;
+    }
+    s3->credentials = credential_cache_new(io, err);
+    if (!s3->credentials)
+        goto fail;
+    return s3;
+fail:
     s3_free(s3);
     return NULL;
 }
@@ -35,24 +40,26 @@ void s3_free(struct s3 *s3)
 {
     if (!s3)
         return;
-    credential_cache_free(s3->keeper);
+    credential_cache_free(s3->credentials);
     s3_address_free(s3->address);
     json_decref(s3->regions);
-    pthread_mutex_destroy(&s3->lock);
     free(s3);
 }
 
-static const struct s3_address *address_of(struct s3 *s3, struct error *err)
+static const struct s3_address *address_of(struct request *req, struct s3 *s3)
 {
     if (s3->address)
         return s3->address;
-    struct s3_address *loaded = s3_address_load(err), *none = NULL;
-    if (loaded && !atomic_compare_exchange_strong(&s3->address, &none, loaded))
+    struct s3_address *loaded = s3_address_load(req);
+    if (!loaded)
+        return s3->address;
+    struct s3_address *none = NULL;
+    if (!atomic_compare_exchange_strong(&s3->address, &none, loaded))
         s3_address_free(loaded);
     return s3->address;
 }
 
-struct call {
+struct s3_call {
     struct s3 *s3;
     const struct s3_address *address;
     const struct s3_request *request;
@@ -61,7 +68,7 @@ struct call {
     struct aws_credentials credentials;
 };
 
-static void recall_region(struct call *call)
+static void recall_region(struct s3_call *call)
 {
     mutex_lock(&call->s3->lock);
     const char *region = json_get_text(call->s3->regions, call->request->bucket);
@@ -71,7 +78,8 @@ static void recall_region(struct call *call)
     mutex_unlock(&call->s3->lock);
 }
 
-static bool correct_region(struct call *call, const struct http_reply *reply)
+/* Whether the server named another region for the bucket. */
+static bool correct_region(struct s3_call *call, const struct http_reply *reply)
 {
     char in_body[AWS_REGION_SIZE];
     const char *region = http_reply_header(reply, "x-amz-bucket-region");
@@ -87,30 +95,48 @@ static bool correct_region(struct call *call, const struct http_reply *reply)
     return true;
 }
 
-/* Whether the server refused the credentials themselves, and there are other ones by now. */
-static bool correct_credentials(struct request *req, struct call *call,
-                                const struct http_reply *reply)
+static bool refuses_credentials(const struct http_reply *reply)
 {
-    if (!call->signs ||
-        !(strstr(reply->code, "Token") || text_is(reply->code, "InvalidAccessKeyId") ||
-          text_is(reply->code, "SignatureDoesNotMatch")))
-        return false;
-    struct aws_credentials refused = call->credentials, *fresh = &call->credentials;
-    struct request ignored = request_child(req);
-    credential_cache_reject(call->s3->keeper, &refused);
-    return credential_cache_get(&ignored, call->s3->keeper, fresh) &&
-           !(text_is(fresh->key, refused.key) && text_is(fresh->secret, refused.secret) &&
-             text_is(fresh->token, refused.token));
+    return strstr(reply->code, "Token") || text_is(reply->code, "InvalidAccessKeyId") ||
+           text_is(reply->code, "SignatureDoesNotMatch");
 }
 
-static bool send_request(struct request *req, struct io *io, const struct call *call,
+static bool same_credentials(const struct aws_credentials *a, const struct aws_credentials *b)
+{
+    return text_is(a->key, b->key) && text_is(a->secret, b->secret) && text_is(a->token, b->token);
+}
+
+/* Whether the server refused the credentials themselves, and there are other ones by now. */
+static bool correct_credentials(struct request *req, struct s3_call *call,
+                                const struct http_reply *reply)
+{
+    if (!call->signs || !refuses_credentials(reply))
+        return false;
+    struct aws_credentials refused = call->credentials;
+    credential_cache_reject(call->s3->credentials, &refused);
+    struct request search = request_child(req);
+    if (credential_cache_get(&search, call->s3->credentials, &call->credentials))
+        return !same_credentials(&call->credentials, &refused);
+    /* The server's refusal stands, unless the search was not allowed to end. */
+    if (search.error.code == ECANCELED)
+        req->error = search.error;
+    return false;
+}
+
+static bool send_request(struct request *req, struct io *io, const struct s3_call *call,
                          struct http_reply *reply)
 {
     struct url url;
     bool in_doubt = reply->in_doubt;
     http_reply_free(reply);
     reply->in_doubt = in_doubt;
-    if (!s3_address_url(call->address, call->request, call->region, &url, &req->error))
+    struct s3_resource resource = {
+        .region = call->region,
+        .bucket = call->request->bucket,
+        .key = call->request->key,
+        .query = call->request->query,
+    };
+    if (!s3_address_url(call->address, &resource, &url, &req->error))
         return false;
     struct http_signer signer = aws_signer(&call->credentials, "s3", call->region);
     struct http_request request = call->request->http;
@@ -123,21 +149,45 @@ static bool send_request(struct request *req, struct io *io, const struct call *
     return ok;
 }
 
+static bool send_until_correct(struct request *req, struct io *io, struct s3_call *call,
+                               struct http_reply *reply)
+{
+    call->address = address_of(req, call->s3);
+    if (!call->address)
+        return false;
+    recall_region(call);
+    if (call->signs && !credential_cache_get(req, call->s3->credentials, &call->credentials))
+        return false;
+    for (int corrections = 0;; corrections++) {
+        if (send_request(req, io, call, reply))
+            return true;
+        if (corrections == MOST_CORRECTIONS)
+            return false;
+        if (correct_region(call, reply))
+            continue;
+        if (!correct_credentials(req, call, reply))
+            return false;
+    }
+}
+
 bool s3_call(struct request *req, struct io *io, const struct s3_request *request,
              struct http_reply *reply)
 {
+    assert(request->bucket && request->key);
+    /* RETIRED, with outlasts_stop. */
+    if (request->http.outlasts_stop) {
+        struct s3_request plain = *request;
+        plain.http.outlasts_stop = false;
+        struct request root = request_root();
+        root.deadline = req->deadline;
+        bool done = s3_call(&root, io, &plain, reply);
+        req->error = root.error;
+        return done;
+    }
     *reply = (struct http_reply){0};
-    struct s3 *s3 = io->http->s3;
-    struct call call = {s3, address_of(s3, &req->error), request,
-                        .signs = !io->options.no_sign_request};
-    if (!call.address)
-        return false;
-    recall_region(&call);
+    struct s3_call call = {.s3 = io->s3, .request = request, .signs = !io->options.no_sign_request};
     int64_t outer = request_limit(req, io->options.timeout);
-    bool ok = !call.signs || credential_cache_get(req, s3->keeper, &call.credentials);
-    for (int corrections = 0; ok && !send_request(req, io, &call, reply); corrections++)
-        ok = corrections < MOST_CORRECTIONS &&
-             (correct_region(&call, reply) || correct_credentials(req, &call, reply));
+    bool ok = send_until_correct(req, io, &call, reply);
     req->deadline = outer;
     return ok;
 }

@@ -3,7 +3,7 @@
 
 #include "core/net/http.h"
 
-/* What the requests share. Nothing is read before the first. */
+/* What the requests share. It belongs in `io->s3`. Nothing is read before the first. */
 struct s3 *s3_new(struct io *io, struct error *err);
 /* Takes NULL too. */
 void s3_free(struct s3 *s3);

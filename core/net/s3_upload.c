@@ -1,11 +1,11 @@
 #include "core/net/s3_upload.h"
 
-#include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/net/s3_request.h"
 #include "core/net/xml.h"
 #include "core/storage/output.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,7 +25,20 @@ int64_t s3_part_size(int64_t offset)
 static struct s3_request request_of(const struct s3_upload *upload, const char *method,
                                     const char *query)
 {
-    return (struct s3_request){upload->place.bucket, upload->place.key, query, {.method = method}};
+    return (struct s3_request){
+        .bucket = upload->place.bucket,
+        .key = upload->place.key,
+        .query = query,
+        .http.method = method,
+    };
+}
+
+/* It keeps the deadline of `req`, but no cancellation reaches it. */
+static struct request uncancellable(const struct request *req)
+{
+    struct request root = request_root();
+    root.deadline = req->deadline;
+    return root;
 }
 
 static bool fail_exists(struct error *err)
@@ -48,23 +61,32 @@ bool s3_upload_open(struct request *req, struct s3_upload *upload, struct io *io
     bool exists = s3_call(req, io, &request, &reply);
     int status = reply.status;
     http_reply_free(&reply);
+    if (exists && !force)
+        return fail_exists(&req->error);
     /* Who may write need not be allowed to read. */
-    return exists ? force || fail_exists(&req->error) : status == 404 || status == 403;
+    return exists || status == 404 || status == 403;
+}
+
+static bool abort_upload(const struct s3_upload *upload, struct error *err)
+{
+    struct request cleanup = request_root();
+    request_renew(&cleanup, LONGEST_ABORT);
+    struct s3_request request = request_of(upload, "DELETE", buffer_text(&upload->id));
+    struct http_reply reply;
+    bool ok = s3_call(&cleanup, upload->io, &request, &reply);
+    int status = reply.status;
+    http_reply_free(&reply);
+    if (ok || status == 404)
+        return true;
+    *err = cleanup.error;
+    return false;
 }
 
 bool s3_upload_close(struct request *req, struct s3_upload *upload)
 {
     bool ok = true;
-    if (upload->id.size) {
-        struct s3_request request = request_of(upload, "DELETE", buffer_text(&upload->id));
-        request.http.outlasts_stop = true;
-        struct http_reply reply;
-        int64_t outer = req->deadline;
-        request_renew(req, LONGEST_ABORT);
-        ok = s3_call(req, upload->io, &request, &reply) || reply.status == 404;
-        req->deadline = outer;
-        http_reply_free(&reply);
-    }
+    if (upload->id.size)
+        ok = abort_upload(upload, &req->error);
     buffer_free(&upload->id);
     buffer_free(&upload->list);
     return ok;
@@ -78,15 +100,16 @@ static bool find_in_body(const struct http_reply *reply, const char *name, char 
 }
 
 /* S3 may have sent status 200 before it fails, and then says so in the body. */
-static bool call(struct request *req, const struct s3_upload *upload,
-                 const struct s3_request *request, struct http_reply *reply)
+static bool checked_call(struct request *req, const struct s3_upload *upload,
+                         const struct s3_request *request, struct http_reply *reply)
 {
     if (!s3_call(req, upload->io, request, reply))
         return false;
     if (!find_in_body(reply, "Code", reply->code, sizeof reply->code))
         return true;
     for (char *at = reply->code; *at; at++)
-        *at = isalnum((uint8_t)*at) ? *at : '.';
+        if (!isalnum((uint8_t)*at))
+            *at = '.';
     reply->in_doubt = true;
     return error_set(&req->error, EIO, "server error (HTTP %d %s)", reply->status, reply->code);
 }
@@ -97,29 +120,49 @@ static const char *mark_header(const struct s3_upload *upload, char line[HEADER_
     return line;
 }
 
-bool s3_upload_begin(struct request *req, struct s3_upload *upload)
+static bool read_upload_id(struct s3_upload *upload, const struct http_reply *reply,
+                           struct error *err)
 {
-    char line[HEADER_SIZE], id[2048];
-    struct s3_request request = request_of(upload, "POST", "uploads=");
-    request.http.headers = (const char *const[]){BYTES_HEADER, mark_header(upload, line), NULL};
-    /* Only the reply has what it takes to abort the upload. */
-    request.http.outlasts_stop = true;
-    struct http_reply reply;
-    bool ok = call(req, upload, &request, &reply) &&
-              (find_in_body(&reply, "UploadId", id, sizeof id) ||
-               error_set(&req->error, EIO, "the reply names no upload"));
-    http_reply_free(&reply);
-    if (!ok)
-        return false;
+    char id[2048];
+    if (!find_in_body(reply, "UploadId", id, sizeof id))
+        return error_set(err, EIO, "the reply names no upload");
     buffer_put_text(&upload->id, "uploadId=");
     text_put_encoded(&upload->id, id, strlen(id), "");
     buffer_put_text(&upload->list, "<CompleteMultipartUpload>");
-    return buffer_check(&upload->id, &req->error);
+    return buffer_check(&upload->id, err);
+}
+
+bool s3_upload_begin(struct request *req, struct s3_upload *upload)
+{
+    assert(upload->id.size == 0);
+    char line[HEADER_SIZE];
+    struct s3_request request = request_of(upload, "POST", "uploads=");
+    request.http.headers = (const char *const[]){BYTES_HEADER, mark_header(upload, line), NULL};
+    /* Only the reply has what it takes to abort the upload. */
+    struct request root = uncancellable(req);
+    struct http_reply reply;
+    bool ok = checked_call(&root, upload, &request, &reply);
+    if (ok)
+        ok = read_upload_id(upload, &reply, &req->error);
+    else
+        req->error = root.error;
+    http_reply_free(&reply);
+    return ok;
+}
+
+static bool read_part_tag(const struct http_reply *reply, char tag[S3_TAG_SIZE], struct error *err)
+{
+    const char *given = http_reply_header(reply, "ETag");
+    if (!given || strlen(given) >= S3_TAG_SIZE)
+        return error_set(err, EIO, "the reply has no usable ETag");
+    memcpy(tag, given, strlen(given) + 1);
+    return true;
 }
 
 bool s3_upload_send(struct request *req, const struct s3_upload *upload, int number,
                     struct cursor bytes, char tag[S3_TAG_SIZE])
 {
+    assert(upload->id.size > 0 && number >= 1 && number <= S3_MOST_PARTS);
     char *query = text_format(&req->error, "partNumber=%d&%s", number, buffer_text(&upload->id));
     if (!query)
         return false;
@@ -128,29 +171,33 @@ bool s3_upload_send(struct request *req, const struct s3_upload *upload, int num
     request.http.body = bytes;
     request.http.lasts_while_moving = true;
     struct http_reply reply;
-    bool ok = call(req, upload, &request, &reply);
-    const char *given = http_reply_header(&reply, "ETag");
-    if (ok && (!given || snprintf(tag, S3_TAG_SIZE, "%s", given) >= S3_TAG_SIZE))
-        ok = error_set(&req->error, EIO, "the reply has no usable ETag");
+    bool ok = checked_call(req, upload, &request, &reply);
+    if (ok)
+        ok = read_part_tag(&reply, tag, &req->error);
     http_reply_free(&reply);
     free(query);
-    return ok || error_wrap(&req->error, "part %d", number);
+    if (!ok)
+        return error_wrap(&req->error, "part %d", number);
+    return true;
 }
 
 void s3_upload_list(struct s3_upload *upload, int number, const char *tag)
 {
     buffer_printf(&upload->list, "<Part><PartNumber>%d</PartNumber><ETag>", number);
-    for (; *tag; tag++)
-        buffer_printf(&upload->list, strchr("<>&", *tag) ? "&#%d;" : "%c", *tag);
+    for (; *tag; tag++) {
+        if (strchr("<>&", *tag))
+            buffer_printf(&upload->list, "&#%d;", *tag);
+        else
+            buffer_put(&upload->list, tag, 1);
+    }
     buffer_put_text(&upload->list, "</ETag></Part>");
 }
 
 /* A commit that was carried out but not answered makes its own repetition fail, so only the
- * object can tell what happened. `err` holds the last failure. */
+ * object can tell what happened. The error is that of the last try. */
 static bool settle_doubt(struct request *req, const struct s3_upload *upload)
 {
     struct s3_request request = request_of(upload, "HEAD", NULL);
-    request.http.outlasts_stop = true;
     struct http_reply reply;
     struct request ignored = request_child(req);
     bool exists = s3_call(&ignored, upload->io, &request, &reply);
@@ -175,7 +222,7 @@ static bool commit_once(struct request *req, const struct s3_upload *upload,
                         const struct s3_request *request, struct http_reply *reply)
 {
     char tag[S3_TAG_SIZE];
-    if (!call(req, upload, request, reply))
+    if (!checked_call(req, upload, request, reply))
         return false;
     if (!request->query || find_in_body(reply, "ETag", tag, sizeof tag))
         return true;
@@ -183,41 +230,61 @@ static bool commit_once(struct request *req, const struct s3_upload *upload,
     return error_set(&req->error, EIO, "the reply does not confirm the upload");
 }
 
-/* Once it is sent, a commit is seen through, so that its outcome is known. */
-static bool commit(struct request *req, const struct s3_upload *upload, struct s3_request request,
-                   struct cursor body, const char *header)
+static bool explain_refusal(const struct s3_upload *upload, int status, struct error *err)
 {
-    request.http.headers =
-        (const char *const[]){request.query ? "Content-Type: application/xml" : BYTES_HEADER,
-                              header, upload->force ? NULL : "If-None-Match: *", NULL};
-    request.http.body = body;
-    request.http.outlasts_stop = request.http.lasts_while_moving = true;
-    bool ok = false, again = true, in_doubt = false;
+    if (status == 501 && !upload->force)
+        return error_wrap(err, "cannot write on condition that the name is free (try --force)");
+    if (status == 412)
+        return fail_exists(err);
+    return false;
+}
+
+static bool commit_with_retries(struct request *req, const struct s3_upload *upload,
+                                const struct s3_request *request)
+{
+    bool again = true, in_doubt = false;
     int status = 0;
-    for (int tries = 0; !ok && again && tries < MOST_COMMITS; tries++) {
-        struct request pause = request_root();
-        request_sleep(&pause, MILLISECONDS(100) * tries * tries);
+    for (int tries = 0; again && tries < MOST_COMMITS; tries++) {
+        /* The next try finds out if the deadline has passed. */
+        request_sleep(req, MILLISECONDS(100) * tries * tries);
         struct http_reply reply;
-        ok = commit_once(req, upload, &request, &reply);
+        bool ok = commit_once(req, upload, request, &reply);
         again = is_worth_repeating(&reply);
         in_doubt |= reply.in_doubt;
         status = reply.status;
         http_reply_free(&reply);
+        if (ok)
+            return true;
     }
-    if (ok || in_doubt)
-        return ok || settle_doubt(req, upload);
-    if (status == 501 && !upload->force)
-        return error_wrap(&req->error,
-                          "cannot write on condition that the name is free (try --force)");
-    return status == 412 && fail_exists(&req->error);
+    if (in_doubt)
+        return settle_doubt(req, upload);
+    return explain_refusal(upload, status, &req->error);
+}
+
+/* Once it is sent, a commit is seen through, so that its outcome is known. */
+static bool commit(struct request *req, const struct s3_upload *upload, struct s3_request request,
+                   struct cursor body, const char *header)
+{
+    const char *type = request.query ? "Content-Type: application/xml" : BYTES_HEADER;
+    const char *condition = upload->force ? NULL : "If-None-Match: *";
+    request.http.headers = (const char *const[]){type, header, condition, NULL};
+    request.http.body = body;
+    request.http.lasts_while_moving = true;
+    struct request root = uncancellable(req);
+    if (commit_with_retries(&root, upload, &request))
+        return true;
+    req->error = root.error;
+    return false;
 }
 
 bool s3_upload_complete(struct request *req, struct s3_upload *upload)
 {
+    assert(upload->id.size > 0);
     buffer_put_text(&upload->list, "</CompleteMultipartUpload>");
-    if (!buffer_check(&upload->list, &req->error) ||
-        !commit(req, upload, request_of(upload, "POST", buffer_text(&upload->id)),
-                buffer_cursor(&upload->list), "Accept: */*"))
+    if (!buffer_check(&upload->list, &req->error))
+        return false;
+    struct s3_request request = request_of(upload, "POST", buffer_text(&upload->id));
+    if (!commit(req, upload, request, buffer_cursor(&upload->list), "Accept: */*"))
         return false;
     buffer_free(&upload->id);
     return true;
@@ -225,6 +292,7 @@ bool s3_upload_complete(struct request *req, struct s3_upload *upload)
 
 bool s3_upload_whole(struct request *req, struct s3_upload *upload, struct cursor bytes)
 {
+    assert(upload->id.size == 0);
     char line[HEADER_SIZE];
     return commit(req, upload, request_of(upload, "PUT", NULL), bytes, mark_header(upload, line));
 }

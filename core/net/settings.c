@@ -4,7 +4,6 @@
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -20,32 +19,42 @@ bool settings_flag(const char *name)
     return value && strcasecmp(value, "true") == 0;
 }
 
-static bool read_all(FILE *file, struct buffer *out, struct error *err)
+static bool read_lines(struct request *req, struct line_reader *reader, struct buffer *out)
 {
-    struct lines lines = {.file = file};
-    char *line;
-    bool ok;
-    while ((ok = lines_next(&lines, &line, err)) && line && (int64_t)out->size <= MIB(4))
+    for (;;) {
+        char *line;
+        if (!line_reader_next(req, reader, &line))
+            return error_wrap(&req->error, "line %lld", (long long)line_reader_number(reader));
+        if (!line)
+            return buffer_check(out, &req->error);
+        if ((int64_t)out->size > MIB(4))
+            return error_set(&req->error, EINVAL, "larger than 4 MiB");
         buffer_printf(out, "%s\n", line);
-    buffer_free(&lines.text);
-    if (!ok)
-        return error_wrap(err, "line %lld", (long long)lines.number);
-    return line ? error_set(err, EINVAL, "larger than 4 MiB") : buffer_check(out, err);
+    }
 }
 
-char *settings_read(const char *path, struct error *err)
+static bool read_file(struct request *req, const char *path, struct buffer *out)
+{
+    struct line_reader *reader = line_reader_open(path, &req->error);
+    if (!reader)
+        return false;
+    bool ok = read_lines(req, reader, out);
+    line_reader_close(reader);
+    return ok;
+}
+
+char *settings_read(struct request *req, const char *path)
 {
     struct buffer content = {0};
-    FILE *file = fopen(path, "re");
-    bool ok = file ? read_all(file, &content, err) : error_errno(err, errno);
-    if (file)
-        fclose(file);
-    const char *start = buffer_text(&content);
-    text_take(&start, "\xef\xbb\xbf");
-    char *text = ok ? text_copy(start, err) : NULL;
+    char *text = NULL;
+    if (read_file(req, path, &content)) {
+        const char *start = buffer_text(&content);
+        text_take(&start, "\xef\xbb\xbf");
+        text = text_copy(start, &req->error);
+    }
     buffer_free(&content);
     if (!text)
-        error_wrap(err, "%s", path);
+        error_prefix(&req->error, "%s", path);
     return text;
 }
 

@@ -1,4 +1,5 @@
 /* The addresses of stores that the end-to-end tests cannot reach. Nothing here opens a socket. */
+#include "core/base/numbers.h"
 #include "core/net/s3_address.h"
 
 #include <setjmp.h>
@@ -28,9 +29,10 @@ static void buckets_go_in_the_host_or_the_path_as_each_store_needs(void **state)
         struct error err;
         struct url url;
         struct s3_address address = {0};
-        assert_true(!cases[i].endpoint || url_parse(cases[i].endpoint, &address.endpoint, &err));
-        struct s3_request request = {cases[i].bucket, "a=1/../b+"};
-        assert_true(s3_address_url(&address, &request, cases[i].region, &url, &err));
+        if (cases[i].endpoint)
+            assert_true(url_parse(cases[i].endpoint, &address.endpoint, &err));
+        struct s3_resource resource = {cases[i].region, cases[i].bucket, "a=1/../b+"};
+        assert_true(s3_address_url(&address, &resource, &url, &err));
         assert_string_equal(url.text, cases[i].expected);
         url_free(&url);
         url_free(&address.endpoint);

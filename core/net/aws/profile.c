@@ -14,23 +14,41 @@
 static char *in_home(const char *rest, struct error *err)
 {
     const char *home = settings_variable("HOME");
+    if (home)
+        return text_format(err, "%s/%s", home, rest);
     struct passwd entry, *found = NULL;
     char strings[4096];
-    if (!home && getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found) == 0 && found)
-        home = found->pw_dir;
-    return text_format(err, "%s/%s", home ? home : "", rest);
+    getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found);
+    return text_format(err, "%s/%s", found ? found->pw_dir : "", rest);
 }
 
-/* A missing file is an empty one. */
-static char *read_file(const char *variable, const char *usual, struct error *err)
+static char *expand_home(const char *path, struct error *err)
 {
-    const char *named = settings_variable(variable);
-    if (!named)
-        named = usual;
-    char *path = text_take(&named, "~/") ? in_home(named, err) : text_copy(named, err);
-    char *text = path ? settings_read(path, err) : NULL;
+    if (text_take(&path, "~/"))
+        return in_home(path, err);
+    return text_copy(path, err);
+}
+
+struct aws_file {
+    const char *variable, *usual_path;
+};
+
+static const struct aws_file config_file = {"AWS_CONFIG_FILE", "~/.aws/config"};
+static const struct aws_file credentials_file = {"AWS_SHARED_CREDENTIALS_FILE",
+                                                 "~/.aws/credentials"};
+
+/* A missing file is an empty one. */
+static char *read_file(struct request *req, const struct aws_file *file)
+{
+    const char *named = settings_variable(file->variable);
+    char *path = expand_home(named ? named : file->usual_path, &req->error);
+    if (!path)
+        return NULL;
+    char *text = settings_read(req, path);
     free(path);
-    return text || (err->code != ENOENT && err->code != ENOTDIR) ? text : text_copy("", err);
+    if (!text && (req->error.code == ENOENT || req->error.code == ENOTDIR))
+        return text_copy("", &req->error);
+    return text;
 }
 
 /* Whether a line is [name], [kind name] or [kind "name"]. `kind` may be empty. */
@@ -40,13 +58,17 @@ static bool opens_section(char *line, const char *kind, const char *name)
     const char *title = text_trim(line + 1);
     if (text_is(title, name))
         return !*kind || text_is(name, "default");
-    if (!*kind || !text_take(&title, kind) || !isblank((uint8_t)*title))
+    if (!*kind || !text_take(&title, kind))
+        return false;
+    if (!isblank((uint8_t)*title))
         return false;
     title += strspn(title, " \t\"'");
-    return text_take(&title, name) && !title[strspn(title, "\"'")];
+    if (!text_take(&title, name))
+        return false;
+    return !title[strspn(title, "\"'")];
 }
 
-struct section {
+struct aws_section {
     json_t *settings; /* NULL for want of memory */
     bool found;
     const char *parent; /* the last setting, if it had no value: those indented below are its */
@@ -67,16 +89,21 @@ static char *bare_value(char *value)
     return value + 1;
 }
 
-static void add_setting(struct section *section, char *line, size_t indent)
+static void add_setting(struct aws_section *section, char *line, size_t indent)
 {
     size_t length = strcspn(line, "=:");
     if (!line[length])
         return;
     line[length] = '\0';
-    char *key = text_trim(line), *value = line + length + 1, name[128];
+    char *key = text_trim(line);
     for (char *at = key; *at; at++)
         *at = (char)(isascii(*at) ? tolower(*at) : '?');
-    value = text_is(key, "credential_process") ? text_trim(value) : bare_value(value);
+    char *value = line + length + 1;
+    if (text_is(key, "credential_process"))
+        value = text_trim(value);
+    else
+        value = bare_value(value);
+    char name[128];
     if (section->parent && indent > section->parent_indent) {
         snprintf(name, sizeof name, "%s.%s", section->parent, key);
         key = name;
@@ -88,15 +115,15 @@ static void add_setting(struct section *section, char *line, size_t indent)
         json_put(&section->settings, key, json_text(value));
 }
 
-static bool add_section(struct section *section, bool credentials, const char *kind,
-                        const char *name, struct error *err)
+static bool add_section(struct request *req, struct aws_section *section,
+                        const struct aws_file *file, const char *kind, const char *name)
 {
-    char *text = credentials ? read_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", err)
-                             : read_file("AWS_CONFIG_FILE", "~/.aws/config", err);
+    char *text = read_file(req, file);
     if (!text)
         return false;
     bool inside = false;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+    for (char *rest = text; rest;) {
+        char *line = strsep(&rest, "\n");
         size_t indent = strspn(line, " \t");
         line += indent;
         if (*line == '[') {
@@ -109,10 +136,37 @@ static bool add_section(struct section *section, bool credentials, const char *k
     }
     section->parent = NULL;
     free(text);
-    return section->settings || error_memory(err);
+    if (!section->settings)
+        return error_memory(&req->error);
+    return true;
 }
 
-json_t *aws_profile_load(const char *name, struct error *err)
+static bool add_services(struct request *req, struct aws_section *section)
+{
+    const char *named = json_get_text(section->settings, "services");
+    if (!named)
+        return true;
+    /* The section may replace the setting that names it. */
+    char *name = text_copy(named, &req->error);
+    if (!name)
+        return false;
+    bool ok = add_section(req, section, &config_file, "services", name);
+    free(name);
+    return ok;
+}
+
+static bool add_profile(struct request *req, struct aws_section *section, const char *name)
+{
+    if (!add_section(req, section, &config_file, "profile", name))
+        return false;
+    if (!add_section(req, section, &credentials_file, "", name))
+        return false;
+    if (!section->found && !text_is(name, "default"))
+        return error_set(&req->error, EINVAL, "there is no AWS profile named \"%s\"", name);
+    return add_services(req, section);
+}
+
+json_t *aws_profile_load(struct request *req, const char *name)
 {
     if (!name)
         name = settings_variable("AWS_PROFILE");
@@ -120,18 +174,8 @@ json_t *aws_profile_load(const char *name, struct error *err)
         name = settings_variable("AWS_DEFAULT_PROFILE");
     if (!name)
         name = "default";
-    struct section section = {.settings = json_object()};
-    bool ok = add_section(&section, false, "profile", name, err) &&
-              add_section(&section, true, "", name, err);
-    if (ok && !section.found && !text_is(name, "default"))
-        ok = error_set(err, EINVAL, "there is no AWS profile named \"%s\"", name);
-    const char *named = ok ? json_get_text(section.settings, "services") : NULL;
-    if (named) {
-        char *services = text_copy(named, err);
-        ok = services && add_section(&section, false, "services", services, err);
-        free(services);
-    }
-    if (ok)
+    struct aws_section section = {.settings = json_object()};
+    if (add_profile(req, &section, name))
         return section.settings;
     json_decref(section.settings);
     return NULL;
@@ -174,19 +218,35 @@ bool aws_is_region(const char *text)
 
 const char *aws_domain(const char *region)
 {
-    return text_take(&region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
+    return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
+}
+
+/* Seconds east of UTC. */
+static bool parse_zone(const char *text, int64_t *offset)
+{
+    *offset = 0;
+    if (!*text || text_is(text, "UTC"))
+        return true;
+    struct tm zone = {0};
+    const char *end = strptime(text, "%z", &zone);
+    *offset = zone.tm_gmtoff;
+    return end && !*end;
 }
 
 bool aws_parse_time(const char *text, int64_t *seconds)
 {
-    struct tm time = {0}, zone = {0};
+    struct tm time = {0};
     text = strptime(text, "%Y-%m-%d", &time);
-    if (!text || (*text != 'T' && *text != ' ') || !(text = strptime(text + 1, "%T", &time)))
+    if (!text || (*text != 'T' && *text != ' '))
+        return false;
+    text = strptime(text + 1, "%T", &time);
+    if (!text)
         return false;
     if (text_take(&text, "."))
         text += strspn(text, "0123456789");
-    if (*text && !text_is(text, "UTC") && (!(text = strptime(text, "%z", &zone)) || *text))
+    int64_t offset;
+    if (!parse_zone(text, &offset))
         return false;
-    *seconds = timegm(&time) - zone.tm_gmtoff;
+    *seconds = timegm(&time) - offset;
     return true;
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "core/base/json.h"
+#include "core/base/request.h"
 
 /* An object of strings, which the caller releases; a nested setting has a name like
  * "s3.addressing_style". With NULL for `name`, it is $AWS_PROFILE or the default one, which alone
  * may be missing. */
-json_t *aws_profile_load(const char *name, struct error *err);
+json_t *aws_profile_load(struct request *req, const char *name);
 
 /* The value of `variable`, else of the profile's `key`, else NULL. */
 const char *aws_setting(const json_t *profile, const char *variable, const char *key);

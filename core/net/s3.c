@@ -1,16 +1,46 @@
-/* ListObjectsV2. */
+#include "core/net/s3.h"
+
 #include "core/base/text.h"
 #include "core/net/aws/profile.h"
-#include "core/net/s3.h"
 #include "core/net/s3_request.h"
 #include "core/net/xml.h"
 
+#include <assert.h>
+#include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 
 /* A key has up to 1,024 bytes, each of which may take three. */
 enum { LARGEST_REPLY = 8 << 20, MOST_ENTRIES = 10 * S3_PAGE_SIZE };
 
-struct listing {
+bool uri_is_s3(const char *uri)
+{
+    return strncasecmp(uri, "s3://", 5) == 0;
+}
+
+static bool is_bucket_name(struct url_span name)
+{
+    for (size_t i = 0; i < name.size; i++)
+        if (!isalnum((uint8_t)name.text[i]) && (i == 0 || !strchr("._-", name.text[i])))
+            return false;
+    return name.size > 0;
+}
+
+bool s3_split(const char *uri, struct s3_uri *out, struct error *err)
+{
+    if (!uri_is_s3(uri))
+        return error_set(err, EINVAL, "not an s3:// URI");
+    struct url_parts parts = url_split(uri);
+    if (!is_bucket_name(parts.host) || parts.host.size >= sizeof out->bucket)
+        return error_set(err, EINVAL, "no valid bucket name; the form is s3://bucket/key");
+    memcpy(out->bucket, parts.host.text, parts.host.size);
+    out->bucket[parts.host.size] = '\0';
+    out->key = parts.path.text;
+    text_take(&out->key, "/");
+    return true;
+}
+
+struct s3_listing {
     struct s3_page *page;
     size_t capacity;
     struct s3_entry entry; /* the one being read */
@@ -34,10 +64,22 @@ void s3_page_free(struct s3_page *page)
 
 static bool keep_first(char **field, const char *text, struct error *err)
 {
-    return *field || !text || !*text || (*field = text_copy(text, err));
+    if (*field || !*text)
+        return true;
+    *field = text_copy(text, err);
+    return *field != NULL;
 }
 
-static bool add_entry(struct listing *listing, bool is_prefix, struct error *err)
+static bool keep_first_tag(struct source_version *version, const char *text, struct error *err)
+{
+    char tag[REMOTE_TAG_SIZE];
+    if (version->tag || !http_tag(text, tag))
+        return true;
+    version->tag = text_copy(tag, err);
+    return version->tag != NULL;
+}
+
+static bool add_entry(struct s3_listing *listing, bool is_prefix, struct error *err)
 {
     struct s3_page *page = listing->page;
     if (!listing->entry.key || (!is_prefix && !listing->sized))
@@ -53,16 +95,15 @@ static bool add_entry(struct listing *listing, bool is_prefix, struct error *err
     return true;
 }
 
-static bool read_object_field(struct listing *listing, const char *name, const char *text,
+static bool read_object_field(struct s3_listing *listing, const char *name, const char *text,
                               struct error *err)
 {
     struct source_version *version = &listing->entry.version;
-    char tag[REMOTE_TAG_SIZE];
     int64_t seconds;
     if (text_is(name, "Key"))
         return keep_first(&listing->entry.key, text, err);
-    if (text_is(name, "ETag") && !version->tag && http_tag(text, tag))
-        return (version->tag = text_copy(tag, err)) != NULL;
+    if (text_is(name, "ETag"))
+        return keep_first_tag(version, text, err);
     if (text_is(name, "Size"))
         listing->sized = text_to_number(text, &version->size);
     /* Whole seconds, as in the reply to a GET, so that both tell the same version. */
@@ -73,7 +114,7 @@ static bool read_object_field(struct listing *listing, const char *name, const c
 
 static bool visit(void *context, const char *path, const char *text, struct error *err)
 {
-    struct listing *listing = context;
+    struct s3_listing *listing = context;
     if (!text_take(&path, "ListBucketResult"))
         return error_set(err, EIO, "the reply is no listing of a bucket; check the S3 endpoint");
     if (text_take(&path, "/Contents/"))
@@ -84,8 +125,10 @@ static bool visit(void *context, const char *path, const char *text, struct erro
         return keep_first(&listing->entry.key, text, err);
     if (text_is(path, "/NextContinuationToken"))
         return keep_first(&listing->page->next_token, text, err);
-    listing->truncated |= text_is(path, "/IsTruncated") && text_is(text, "true");
-    listing->encoded |= text_is(path, "/EncodingType") && text_is(text, "url");
+    if (text_is(path, "/IsTruncated") && text_is(text, "true"))
+        listing->truncated = true;
+    if (text_is(path, "/EncodingType") && text_is(text, "url"))
+        listing->encoded = true;
     return true;
 }
 
@@ -94,7 +137,16 @@ static int compare_entries(const void *a, const void *b)
     return strcmp(((const struct s3_entry *)a)->key, ((const struct s3_entry *)b)->key);
 }
 
-static bool finish(const struct listing *listing, const struct s3_query *query, struct error *err)
+static void decode_key(char *key)
+{
+    for (char *at = key; *at; at++)
+        if (*at == '+')
+            *at = ' ';
+    text_decode(key);
+}
+
+static bool finish_page(const struct s3_listing *listing, const struct s3_query *query,
+                        struct error *err)
 {
     struct s3_page *page = listing->page;
     if (listing->truncated && (!page->next_token || text_is(page->next_token, query->token)))
@@ -104,11 +156,8 @@ static bool finish(const struct listing *listing, const struct s3_query *query, 
         page->next_token = NULL;
     }
     /* Keys come encoded as in a form, if the server knows encoding-type at all. */
-    for (size_t i = 0; listing->encoded && i < page->count; i++) {
-        for (char *plus = page->entries[i].key; (plus = strchr(plus, '+'));)
-            *plus = ' ';
-        text_decode(page->entries[i].key);
-    }
+    for (size_t i = 0; listing->encoded && i < page->count; i++)
+        decode_key(page->entries[i].key);
     if (page->count)
         qsort(page->entries, page->count, sizeof *page->entries, compare_entries);
     return true;
@@ -126,19 +175,37 @@ static void write_query(const struct s3_query *query, struct buffer *out)
     text_put_encoded(out, query->prefix, strlen(query->prefix), "");
 }
 
+static bool read_page(struct cursor xml, const struct s3_query *query, struct s3_page *out,
+                      struct error *err)
+{
+    struct s3_listing listing = {.page = out};
+    bool ok = xml_walk(xml, visit, &listing, err);
+    entry_free(&listing.entry);
+    if (!ok)
+        return false;
+    return finish_page(&listing, query, err);
+}
+
 bool s3_list(struct request *req, struct io *io, const struct s3_query *query, struct s3_page *out)
 {
+    assert(query->prefix && query->max_keys >= 0);
     *out = (struct s3_page){0};
     struct buffer text = {0};
-    write_query(query, &text);
-    struct s3_request request = {query->bucket, "", buffer_text(&text),
-                                 .http.reply_limit = LARGEST_REPLY};
     struct http_reply reply = {0};
-    struct listing listing = {.page = out};
-    bool ok = buffer_check(&text, &req->error) && s3_call(req, io, &request, &reply) &&
-              xml_walk(buffer_cursor(&reply.body), visit, &listing, &req->error) &&
-              finish(&listing, query, &req->error);
-    entry_free(&listing.entry);
+    bool ok = false;
+    write_query(query, &text);
+    struct s3_request request = {
+        .bucket = query->bucket,
+        .key = "",
+        .query = buffer_text(&text),
+        .http.reply_limit = LARGEST_REPLY,
+    };
+    if (!buffer_check(&text, &req->error))
+        goto done;
+    if (!s3_call(req, io, &request, &reply))
+        goto done;
+    ok = read_page(buffer_cursor(&reply.body), query, out, &req->error);
+done:
     http_reply_free(&reply);
     buffer_free(&text);
     if (!ok)
