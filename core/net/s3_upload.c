@@ -3,7 +3,6 @@
 #include "core/base/text.h"
 #include "core/net/s3_request.h"
 #include "core/net/xml.h"
-#include "core/storage/output.h"
 
 #include <assert.h>
 #include <ctype.h>
