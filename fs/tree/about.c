@@ -1,7 +1,8 @@
-/* `.gopfs/`: a guide to the names, and the counters. */
-#include "fs/tree/node.h"
+#include "fs/tree/about.h"
 
+#include "fs/tree/files.h"
 #include "fs/tree/heat.h"
+#include "fs/tree/members.h"
 
 #include <unistd.h>
 
@@ -51,14 +52,14 @@ static const char readme[] =
     ".gopfs/stats.json counts requests, bytes, cache hits and memory.\n"
     ".gopfs/heat.jsonl counts the frames that were read, for `gopfs rewrite --hot`.\n";
 
-static struct node *make_readme(struct request *req, struct slot slot)
+static struct node *make_readme(struct request *req, struct node_slot slot)
 {
-    return text_node(slot, &text_file, readme, &req->error);
+    return text_node(slot, cursor_of(readme, strlen(readme)), &req->error);
 }
 
-static json_t *describe_stats(struct tree *tree)
+static json_t *describe_stats(struct node_context *context)
 {
-    struct io *io = tree->io;
+    struct io *io = context->io;
     struct cache_stats cache = cache_stats(io->cache);
     const struct {
         const char *name;
@@ -73,8 +74,8 @@ static json_t *describe_stats(struct tree *tree)
         {"memory", cache.used},
         {"memory_limit", cache.limit},
         {"memory_budget", io->options.memory},
-        {"nodes", tree->nodes},
-        {"node_memory", tree->node_bytes},
+        {"nodes", context->nodes},
+        {"node_memory", context->node_bytes},
         {"pid", getpid()},
     };
     json_t *stats = json_object();
@@ -83,31 +84,37 @@ static json_t *describe_stats(struct tree *tree)
     return stats;
 }
 
-static struct node *make_stats(struct request *req, struct slot slot)
+static bool write_stats(struct node_context *context, struct buffer *out, struct error *err)
+{
+    if (!json_write(describe_stats(context), true, out, err))
+        return false;
+    /* The padding goes before the last newline. */
+    out->size--;
+    buffer_printf(out, "%*s", STATS_SIZE - (int)out->size, "\n");
+    return buffer_check(out, err);
+}
+
+static struct node *make_stats(struct request *req, struct node_slot slot)
 {
     struct buffer text = {0};
     struct node *node = NULL;
-    if (json_write(describe_stats(slot.tree), true, &text, &req->error)) {
-        text.size--;
-        buffer_printf(&text, "%*s", STATS_SIZE - (int)text.size, "\n");
-        if (buffer_check(&text, &req->error))
-            node = text_node(slot, &changing_text_file, buffer_text(&text), &req->error);
-    }
+    if (write_stats(slot.context, &text, &req->error))
+        node = changing_text_node(slot, cursor_of(text.data, text.size), &req->error);
     buffer_free(&text);
     return node;
 }
 
-static struct node *make_heat(struct request *req, struct slot slot)
+static struct node *make_heat(struct request *req, struct node_slot slot)
 {
     struct buffer text = {0};
     struct node *node = NULL;
-    if (heat_write(slot.tree->heat, &text, &req->error))
-        node = text_node(slot, &changing_text_file, buffer_text(&text), &req->error);
+    if (heat_write(slot.context->heat, &text, &req->error))
+        node = changing_text_node(slot, cursor_of(text.data, text.size), &req->error);
     buffer_free(&text);
     return node;
 }
 
-static const struct member members[] = {
+static const struct node_member members[] = {
     {"README.txt", .make = make_readme},
     {"heat.jsonl", .make = make_heat},
     {"stats.json", .make = make_stats},
@@ -121,10 +128,14 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
 
 static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
-    (void)directory;
     (void)req;
+    (void)directory;
     members_list(members, 0, listing);
     return true;
 }
 
-const struct node_ops about_directory = {NODE_DIRECTORY, .lookup = lookup, .list = list};
+struct node *about_node(struct node_slot slot, struct error *err)
+{
+    static const struct node_ops ops = {.type = NODE_DIRECTORY, .lookup = lookup, .list = list};
+    return node_new(slot, &(struct node_parts){.ops = &ops}, err);
+}

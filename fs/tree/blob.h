@@ -1,13 +1,13 @@
-/* The directory of a `.blob` file, for the files that define kinds of node. */
+/* A `.blob` file's directory: a file or a directory for each row that has a value, and `blob.json`.
+ * A value that is a video is also a video's directory, by name only. */
 #pragma once
 
-#include "core/io/read.h"
 #include "core/pack/blob.h"
 #include "fs/tree/names.h"
 #include "fs/tree/node.h"
 
 /* No I/O, and the source need not be open. A `type` of all zeros is found by magic. */
-struct node *blob_node(struct slot slot, struct source *source, struct blob_type type,
+struct node *blob_node(struct node_slot slot, struct source *source, struct blob_type type,
                        struct error *err);
 
 /* The name that such a directory lists for a row: "000077.jpg", or "000077" for an array or a map.
@@ -15,14 +15,11 @@ struct node *blob_node(struct slot slot, struct source *source, struct blob_type
 bool blob_row_name(struct request *req, struct source *source, struct blob_type type, int64_t row,
                    struct numbered_name *name);
 
-/* A file that is the `bytes` of a source, fetched by `plan`. */
-struct stored_value {
-    struct fetch_plan plan;
-    struct range bytes;
-    bool is_entry; /* the plan's unit is an entry that holds nothing else */
-};
-struct node *value_node(struct slot slot, const struct stored_value *value, struct error *err);
-
-/* blob_list.c: the directory of a row's array or map, in that of its file. */
-struct node *blob_list_node(struct slot slot, int64_t row, struct blob_type type,
-                            struct error *err);
+/* Whether it is the directory of a blob file. */
+bool node_is_blob(const struct node *node);
+/* Opens such a directory's file. Release it with cache_release. */
+struct blob *node_blob(struct request *req, struct node *node, struct blob_type *type);
+/* If that file's first value is a video, shows the directory of every value, as tree_walk would. A
+ * file that can't be read has none, and node_blob tells the cause; but being cancelled or running
+ * out of time is a failure. */
+bool node_blob_videos(struct request *req, struct node *node, node_visitor *visit, void *context);

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/video/video.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@
 #define NULL_KEY "%null"
 #define POSITION_MARK "%~"
 
-enum { LONGEST_NAME = 247, LONGEST_PREFIX = 200 };
+enum { LONGEST_NAME = 247, LONGEST_PREFIX = 200, NAMES_PER_CHECK = 4096 };
 
 struct value_format value_format_of(struct cursor head)
 {
@@ -68,23 +69,34 @@ static void put_text_key(struct buffer *out, struct cursor key)
     }
 }
 
-static void put_key(struct buffer *out, struct cursor key, enum blob_key type)
+static void put_number_key(struct buffer *out, struct cursor key, enum blob_key type)
 {
-    if (type == BLOB_KEY_BYTES || key.left == 0 || key.left > sizeof(int64_t)) {
-        if (key.left == 0)
-            buffer_put_text(out, EMPTY_KEY);
-        put_text_key(out, key);
+    unsigned size = (unsigned)key.left;
+    unsigned spare = 64 - 8 * size;
+    int64_t number = (int64_t)(cursor_le(&key, size) << spare) >> spare;
+    if (type == BLOB_KEY_BOOLEAN) {
+        buffer_put_text(out, number ? "true" : "false");
         return;
     }
-    unsigned size = (unsigned)key.left, spare = 64 - 8 * size;
-    int64_t number = (int64_t)(cursor_le(&key, size) << spare) >> spare;
-    struct tm day;
-    if (type == BLOB_KEY_BOOLEAN)
-        buffer_put_text(out, number ? "true" : "false");
-    else if (type == BLOB_KEY_DATE && size == 4 && gmtime_r(&(time_t){number * 86400}, &day))
-        buffer_printf(out, "%04d-%02d-%02d", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday);
+    if (type == BLOB_KEY_DATE && size == 4) {
+        time_t midnight = number * 86400;
+        struct tm day;
+        if (gmtime_r(&midnight, &day)) {
+            buffer_printf(out, "%04d-%02d-%02d", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday);
+            return;
+        }
+    }
+    buffer_printf(out, "%" PRId64, number);
+}
+
+static void put_key(struct buffer *out, struct cursor key, enum blob_key type)
+{
+    if (key.left == 0)
+        buffer_put_text(out, EMPTY_KEY);
+    else if (type == BLOB_KEY_BYTES || key.left > sizeof(int64_t))
+        put_text_key(out, key);
     else
-        buffer_printf(out, "%" PRId64, number);
+        put_number_key(out, key, type);
 }
 
 /* Ends the name that starts at `start` with the element's position. */
@@ -100,20 +112,21 @@ static void mark_position(struct buffer *out, size_t start, int64_t element)
     buffer_printf(out, "%s%" PRId64, POSITION_MARK, element);
 }
 
-struct naming {
+struct key_naming {
     const struct blob_list *map;
     enum blob_key type;
     struct key_names *names;
 };
 
-static void name_element(const struct naming *job, int64_t element, bool is_repeated)
+static void name_element(const struct key_naming *naming, int64_t element, bool is_repeated)
 {
-    struct buffer *text = &job->names->text;
-    size_t start = job->names->starts[element] = text->size;
-    if (job->map->keys.kinds[element] == BLOB_NULL)
+    struct buffer *text = &naming->names->text;
+    size_t start = text->size;
+    naming->names->starts[element] = start;
+    if (naming->map->keys.kinds[element] == BLOB_NULL)
         buffer_put_text(text, NULL_KEY);
     else
-        put_key(text, blob_list_key(job->map, element), job->type);
+        put_key(text, blob_list_key(naming->map, element), naming->type);
     if (is_repeated || text->size - start > LONGEST_NAME)
         mark_position(text, start, element);
     buffer_put_zeros(text, 1);
@@ -121,12 +134,14 @@ static void name_element(const struct naming *job, int64_t element, bool is_repe
 
 const char *key_names_get(const struct key_names *names, int64_t element)
 {
+    assert(0 <= element && element < names->count);
     return buffer_text(&names->text) + names->starts[element];
 }
 
 static int by_name(const void *first, const void *second, void *names)
 {
-    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
+    int64_t a = *(const int64_t *)first;
+    int64_t b = *(const int64_t *)second;
     int order = strcmp(key_names_get(names, a), key_names_get(names, b));
     return order ? order : compare64(a, b);
 }
@@ -139,22 +154,37 @@ static bool sort_names(struct key_names *names, struct error *err)
     return true;
 }
 
-static bool name_elements(const struct naming *job, struct error *err)
+/* The last of equal keys keeps the plain name, as it would win in a dictionary. */
+static bool rename_repeats(const struct key_naming *naming, struct error *err)
 {
-    struct key_names *names = job->names;
-    for (int64_t element = 0; element < names->count; element++) {
-        names->sorted[element] = element;
-        name_element(job, element, false);
+    struct key_names *names = naming->names;
+    bool renamed = false;
+    for (int64_t i = 0; i + 1 < names->count && !names->text.failed; i++) {
+        int64_t element = names->sorted[i];
+        if (!text_is(key_names_get(names, element), key_names_get(names, names->sorted[i + 1])))
+            continue;
+        name_element(naming, element, true);
+        renamed = true;
     }
-    if (!sort_names(names, err))
+    if (!renamed)
+        return true;
+    return sort_names(names, err);
+}
+
+static bool name_elements(struct request *req, const struct key_naming *naming)
+{
+    struct key_names *names = naming->names;
+    for (int64_t element = 0; element < names->count; element++) {
+        if (element % NAMES_PER_CHECK == 0) {
+            if (!request_check(req))
+                return false;
+        }
+        names->sorted[element] = element;
+        name_element(naming, element, false);
+    }
+    if (!sort_names(names, &req->error))
         return false;
-    /* The last of equal keys keeps the plain name, as it would win in a dictionary. */
-    size_t size = names->text.size;
-    for (const int64_t *at = names->sorted; at + 1 < names->sorted + names->count; at++)
-        if (!names->text.failed &&
-            text_is(key_names_get(names, at[0]), key_names_get(names, at[1])))
-            name_element(job, at[0], true);
-    return (names->text.size == size && !names->text.failed) || sort_names(names, err);
+    return rename_repeats(naming, &req->error);
 }
 
 static void destroy_names(void *value)
@@ -168,39 +198,65 @@ static void destroy_names(void *value)
 
 static void *load_names(struct request *req, void *context)
 {
-    struct naming *job = context;
-    struct key_names *names = job->names = allocate(1, sizeof *names, &req->error);
+    struct key_naming *naming = context;
+    struct key_names *names = allocate(1, sizeof *names, &req->error);
     if (!names)
         return NULL;
-    names->count = job->map->count;
+    naming->names = names;
+    names->count = naming->map->count;
     size_t count = (size_t)names->count;
-    if (!(names->starts = allocate(count, sizeof *names->starts, &req->error)) ||
-        !(names->sorted = allocate(count, sizeof *names->sorted, &req->error)) ||
-        !name_elements(job, &req->error)) {
-        destroy_names(names);
-        return NULL;
-    }
+    names->starts = allocate(count, sizeof *names->starts, &req->error);
+    if (!names->starts)
+        goto fail;
+    names->sorted = allocate(count, sizeof *names->sorted, &req->error);
+    if (!names->sorted)
+        goto fail;
+    if (!name_elements(req, naming))
+        goto fail;
     buffer_shrink(&names->text);
     names->cached.cost = sizeof *names + names->text.capacity +
                          count * (sizeof *names->starts + sizeof *names->sorted);
     return names;
+
+fail:
+    destroy_names(names);
+    return NULL;
 }
 
 struct key_names *key_names_open(struct request *req, const struct blob *blob, int64_t row,
                                  const struct blob_list *map, enum blob_key type)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_names, destroy_names};
-    struct cache_key key = {&kind, blob->source->id, {row, type}};
-    return cache_get(req, blob->source->io->cache, &key, &(struct naming){map, type});
+    struct cache_key key = {.kind = &kind, .id = blob->source->id, .numbers = {row, type}};
+    struct key_naming naming = {.map = map, .type = type};
+    return cache_get(req, blob->source->io->cache, &key, &naming);
 }
 
 static bool find_exactly(const struct key_names *names, const char *name, int64_t *element)
 {
     int64_t found;
     FIND_FIRST(found, 0, names->count, strcmp(key_names_get(names, names->sorted[at]), name) >= 0);
-    if (found < names->count)
-        *element = names->sorted[found];
-    return found < names->count && text_is(key_names_get(names, *element), name);
+    if (found == names->count)
+        return false;
+    *element = names->sorted[found];
+    return text_is(key_names_get(names, *element), name);
+}
+
+/* Finds the name that a key of this text is listed under. */
+static bool find_key(const struct key_names *names, const char *key, int64_t *element,
+                     struct error *err)
+{
+    struct buffer listed = {0};
+    put_text_key(&listed, cursor_of(key, strlen(key)));
+    if (!buffer_check(&listed, err)) {
+        buffer_free(&listed);
+        return false;
+    }
+    bool found = find_exactly(names, buffer_text(&listed), element);
+    buffer_free(&listed);
+    if (!found)
+        return error_errno(err, ENOENT);
+    return true;
 }
 
 bool key_names_find(const struct key_names *names, const char *name, size_t size, int64_t *element,
@@ -209,15 +265,11 @@ bool key_names_find(const struct key_names *names, const char *name, size_t size
     char *typed = text_format(err, "%.*s", (int)size, name);
     if (!typed)
         return false;
-    struct buffer listed = {0};
     bool found = find_exactly(names, typed, element);
     if (!found) {
         text_decode(typed);
-        put_text_key(&listed, cursor_of(typed, strlen(typed)));
-        found = buffer_check(&listed, err) &&
-                (find_exactly(names, buffer_text(&listed), element) || error_errno(err, ENOENT));
+        found = find_key(names, typed, element, err);
     }
-    buffer_free(&listed);
     free(typed);
     return found;
 }

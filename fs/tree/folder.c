@@ -1,35 +1,59 @@
-/* A directory of sources. Packs, blob files and videos become directories; other files pass
- * through. One that turns out to be a table lists as a table does, and keeps its own names too. */
-#include "fs/tree/node.h"
+#include "fs/tree/folder.h"
 
 #include "core/storage/folder.h"
 #include "fs/tree/blob.h"
+#include "fs/tree/files.h"
+#include "fs/tree/pack.h"
 #include "fs/tree/table.h"
+#include "fs/tree/tables.h"
+#include "fs/tree/video.h"
 
-static struct node *passed_node(struct request *req, struct slot slot, struct source *source)
+static struct node *passed_node(struct request *req, struct node_slot slot, struct source *source)
 {
-    if (source_open(req, source, SOURCE_HEAD))
-        return region_node(slot, &(struct region){source, 0, source->version.size}, &req->error);
-    source_failed(&req->error);
-    return NULL;
+    if (!source_open(req, source, file_type_edge(TYPE_OTHER))) {
+        node_source_failed(&req->error);
+        return NULL;
+    }
+    struct region all = {.source = source, .length = source->version.size};
+    return region_node(slot, &all, &req->error);
+}
+
+static struct node *whole_video_node(struct node_slot slot, struct source *source,
+                                     struct error *err)
+{
+    struct video_location location = {
+        .bytes = {.source = source},
+        .index = {.source = source},
+        .number = -1,
+    };
+    return video_node(slot, &location, err);
+}
+
+struct node *source_node(struct request *req, struct node_slot slot, struct source *source,
+                         enum file_type type)
+{
+    switch (type) {
+    case TYPE_PACK:
+        return pack_node(slot, source, &req->error);
+    case TYPE_BLOB:
+        return blob_node(slot, source, (struct blob_type){0}, &req->error);
+    case TYPE_VIDEO:
+        return whole_video_node(slot, source, &req->error);
+    case TYPE_OTHER:
+        break;
+    }
+    return passed_node(req, slot, source);
 }
 
 /* Releases the place. */
-static struct node *place_node(struct request *req, struct slot slot, struct place *place)
+static struct node *place_node(struct request *req, struct node_slot slot, struct place *place,
+                               enum file_type type)
 {
-    enum file_type type = file_type_of_name(slot.name);
     struct node *node;
     if (place->folder)
         node = folder_node(slot, place->folder, &req->error);
-    else if (type == TYPE_PACK)
-        node = pack_node(slot, place->source, &req->error);
-    else if (type == TYPE_BLOB)
-        node = blob_node(slot, place->source, (struct blob_type){0}, &req->error);
-    else if (type == TYPE_VIDEO)
-        node = video_node(slot, &(struct video_location){{place->source}, {place->source}, -1},
-                          &req->error);
     else
-        node = passed_node(req, slot, place->source);
+        node = source_node(req, slot, place->source, type);
     place_release(place);
     return node;
 }
@@ -37,63 +61,87 @@ static struct node *place_node(struct request *req, struct slot slot, struct pla
 static struct node *lookup_own(struct request *req, struct node *directory, const char *name)
 {
     enum file_type type = file_type_of_name(name);
-    enum source_edge edge = type == TYPE_PACK || type == TYPE_BLOB ? SOURCE_TAIL : SOURCE_HEAD;
+    enum source_edge edge = file_type_edge(type);
     struct place place = {0};
     if (!folder_find(req, directory->folder, name, type == TYPE_OTHER ? NULL : &edge, &place))
         return NULL;
-    return place_node(req, slot_in(directory, name), &place);
+    return place_node(req, node_slot_in(directory, name), &place, type);
 }
 
 static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
     if (!table_has_member(name))
         return lookup_own(req, directory, name);
-    const struct table_view *view;
-    if (!tables_find(req, directory->tree, directory->folder, TABLE_KNOWN, &view))
-        return NULL;
-    struct node *own = view ? NULL : lookup_own(req, directory, name);
-    if (!view && (own || req->error.code != ENOENT ||
-                  !tables_find(req, directory->tree, directory->folder, TABLE_ASKED, &view)))
+    struct tables *tables = directory->context->tables;
+    if (tables_known(tables, directory->folder))
+        return table_lookup(req, directory, name);
+
+    struct node *own = lookup_own(req, directory, name);
+    if (own || req->error.code != ENOENT)
         return own;
-    return view ? table_lookup(req, directory, name) : node_absent(&req->error);
+    const struct table_view *view;
+    if (!tables_find_or_warn(req, tables, directory->folder, TABLE_ASKED, &view))
+        return NULL;
+    if (!view)
+        return node_absent(&req->error);
+    return table_lookup(req, directory, name);
 }
 
 struct folder_listing {
+    struct request *req;
     struct node *directory;
     const struct node_listing *listing;
-    struct request *req;
 };
+
+/* NULL if that fails: the entry is listed all the same, and its lookup tells the cause. */
+static struct node *listed_node(const struct folder_listing *state,
+                                const struct folder_entry *found, enum file_type type)
+{
+    struct request attempt = request_child(state->req);
+    struct place place = {0};
+    if (!folder_enter(&attempt, state->directory->folder, found, &place))
+        return NULL;
+    return place_node(&attempt, node_slot_in(state->directory, found->name), &place, type);
+}
 
 static bool show(void *context, const struct folder_entry *found)
 {
     const struct folder_listing *state = context;
-    bool passes = !found->is_folder && file_type_of_name(found->name) == TYPE_OTHER;
-    struct node_entry entry = {found->name, passes ? NODE_FILE : NODE_DIRECTORY, found->next};
-    struct place place = {0};
-    struct request left_to_lookup = request_child(state->req);
-    if (state->listing->with_nodes && (!passes || found->version) &&
-        folder_enter(&left_to_lookup, state->directory->folder, found, &place))
-        entry.node = place_node(&left_to_lookup, slot_in(state->directory, found->name), &place);
-    return listing_show(state->listing, &entry);
+    enum file_type type = file_type_of_name(found->name);
+    bool passes = !found->is_folder && type == TYPE_OTHER;
+    struct node_entry entry = {
+        .name = found->name,
+        .type = passes ? NODE_FILE : NODE_DIRECTORY,
+        .next = found->next,
+    };
+    if (state->listing->with_nodes && (!passes || found->version))
+        entry.node = listed_node(state, found, type);
+    return node_listing_show(state->listing, &entry);
 }
 
 static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
+    struct tables *tables = directory->context->tables;
     const struct table_view *view;
-    enum table_search search = listing->position ? TABLE_KNOWN : TABLE_LISTED;
-    if (!tables_find(req, directory->tree, directory->folder, search, &view))
+    if (listing->position > 0)
+        view = tables_known(tables, directory->folder);
+    else if (!tables_find_or_warn(req, tables, directory->folder, TABLE_LISTED, &view))
         return false;
     if (view) {
         table_list(view, listing);
         return true;
     }
-    struct folder_listing state = {directory, listing, req};
+    struct folder_listing state = {req, directory, listing};
     return folder_list(req, directory->folder, listing->position, show, &state);
 }
 
-struct node *folder_node(struct slot slot, struct folder *folder, struct error *err)
+struct node *folder_node(struct node_slot slot, struct folder *folder, struct error *err)
 {
-    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
-                                         .list = list};
-    return node_new(slot, &(struct node_parts){&kind, .folder = folder}, err);
+    static const struct node_ops ops = {
+        .type = NODE_DIRECTORY,
+        .holds_videos = true,
+        .lookup = lookup,
+        .list = list,
+    };
+    return node_new(slot, &(struct node_parts){.ops = &ops, .folder = folder}, err);
 }

@@ -1,14 +1,14 @@
 #include "fs/tree/heat.h"
 
+#include "core/base/json.h"
 #include "core/base/text.h"
-#include "fs/tree/node.h"
 
 #include <stdlib.h>
 
-/* A stretch of frames has one set of places, where it replaces the least read. */
-enum { SETS = 1024, WAYS = 8, PLACES = SETS * WAYS };
+/* A stretch of frames has one set of counters, where it replaces the least read. */
+enum { SETS = 1024, WAYS = 8, COUNTERS = SETS * WAYS };
 
-struct tally {
+struct heat_counter {
     uint64_t inode; /* of the video's directory */
     struct frames frames;
     int64_t video, reads;
@@ -17,113 +17,125 @@ struct tally {
 
 struct heat {
     pthread_mutex_t lock;
-    struct tally tallies[PLACES];
+    struct heat_counter counters[COUNTERS];
 };
 
 struct heat *heat_new(struct error *err)
 {
-    struct heat *heat = allocate(1, sizeof *heat, err);
-    if (heat)
-        pthread_mutex_init(&heat->lock, NULL);
-    return heat;
+    return allocate(1, sizeof(struct heat), err);
 }
 
-static void tally_free(struct tally *tally)
+static void counter_free(struct heat_counter *counter)
 {
-    free(tally->path);
-    free(tally->source);
+    free(counter->path);
+    free(counter->source);
 }
 
 void heat_free(struct heat *heat)
 {
     if (!heat)
         return;
-    for (size_t i = 0; i < PLACES; i++)
-        tally_free(&heat->tallies[i]);
-    pthread_mutex_destroy(&heat->lock);
+    for (size_t i = 0; i < COUNTERS; i++)
+        counter_free(&heat->counters[i]);
     free(heat);
 }
 
-static void count(struct tally *set, const struct node *directory,
-                  const struct video_location *place, struct frames frames)
+static void replace(struct heat_counter *counter, const struct node *directory,
+                    const struct video_location *location, struct frames frames)
 {
-    struct tally *coldest = set;
-    for (struct tally *tally = set; tally < set + WAYS; tally++) {
-        if (tally->inode == directory->inode && tally->frames.first == frames.first &&
-            tally->frames.end == frames.end) {
-            tally->reads++;
-            return;
-        }
-        coldest = tally->reads < coldest->reads ? tally : coldest;
-    }
     struct error ignored;
-    struct tally fresh = {.inode = directory->inode,
-                          .frames = frames,
-                          .video = max64(place->number, 0),
-                          .reads = 1,
-                          .path = node_path(directory, &ignored),
-                          .source = text_copy(place->bytes.source->name, &ignored)};
-    if (fresh.path && fresh.source) {
-        tally_free(coldest);
-        *coldest = fresh;
-    } else {
-        tally_free(&fresh);
+    char *path = node_path(directory, &ignored);
+    char *source = text_copy(location->bytes.source->name, &ignored);
+    if (!path || !source) {
+        free(path);
+        free(source);
+        return;
     }
+    counter_free(counter);
+    *counter = (struct heat_counter){
+        .inode = directory->inode,
+        .frames = frames,
+        .video = max64(location->number, 0),
+        .reads = 1,
+        .path = path,
+        .source = source,
+    };
 }
 
-void heat_note(struct request *req, struct node *file, struct range read, struct frames frames)
+static void count(struct heat_counter *set, const struct node *directory,
+                  const struct video_location *location, struct frames frames)
 {
-    struct video_location place;
-    struct request ignored = request_child(req);
-    if (read.start != 0 || !place_of(&ignored, file, &place))
-        return;
-    const struct node *directory = file;
-    while (directory->kind != &video_directory)
-        directory = directory->parent;
+    struct heat_counter *coldest = set;
+    for (struct heat_counter *counter = set; counter < set + WAYS; counter++) {
+        if (counter->inode == directory->inode && counter->frames.first == frames.first &&
+            counter->frames.end == frames.end) {
+            counter->reads++;
+            return;
+        }
+        if (counter->reads < coldest->reads)
+            coldest = counter;
+    }
+    replace(coldest, directory, location, frames);
+}
+
+void heat_note(struct heat *heat, const struct node *directory,
+               const struct video_location *location, struct frames frames)
+{
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t hash =
         ((directory->inode + (uint64_t)frames.first) * odd + (uint64_t)frames.end) * odd;
-    struct heat *heat = file->tree->heat;
     mutex_lock(&heat->lock);
-    count(&heat->tallies[(hash >> 40) % SETS * WAYS], directory, &place, frames);
+    count(&heat->counters[(hash >> 40) % SETS * WAYS], directory, location, frames);
     mutex_unlock(&heat->lock);
 }
 
-static int compare_tallies(const void *left, const void *right)
+static int compare_counters(const void *left, const void *right)
 {
-    const struct tally *a = left, *b = right;
-    int order = compare64(b->reads, a->reads);
-    order = order ? order : strcmp(a->path, b->path);
-    order = order ? order : compare64(a->frames.first, b->frames.first);
-    return order ? order : compare64(a->frames.end, b->frames.end);
+    const struct heat_counter *a = left, *b = right;
+    if (a->reads != b->reads)
+        return compare64(b->reads, a->reads);
+    int order = strcmp(a->path, b->path);
+    if (order)
+        return order;
+    if (a->frames.first != b->frames.first)
+        return compare64(a->frames.first, b->frames.first);
+    return compare64(a->frames.end, b->frames.end);
 }
 
-static json_t *describe(const struct tally *tally)
+static json_t *describe(const struct heat_counter *counter)
 {
     json_t *line = json_object();
-    json_put(&line, "path", json_text(tally->path));
-    json_put(&line, "source", json_text(tally->source));
-    json_put(&line, "video", json_integer(tally->video));
-    json_put(&line, "first_frame", json_integer(tally->frames.first));
-    json_put(&line, "frames", json_integer(tally->frames.end - tally->frames.first));
-    json_put(&line, "reads", json_integer(tally->reads));
+    json_put(&line, "path", json_text(counter->path));
+    json_put(&line, "source", json_text(counter->source));
+    json_put(&line, "video", json_integer(counter->video));
+    json_put(&line, "first_frame", json_integer(counter->frames.first));
+    json_put(&line, "frames", json_integer(counter->frames.end - counter->frames.first));
+    json_put(&line, "reads", json_integer(counter->reads));
     return line;
+}
+
+/* The caller holds the lock, as the copies in `used` borrow their strings. */
+static bool write_lines(const struct heat *heat, struct heat_counter *used, struct buffer *out,
+                        struct error *err)
+{
+    size_t used_count = 0;
+    for (size_t i = 0; i < COUNTERS; i++)
+        if (heat->counters[i].reads)
+            used[used_count++] = heat->counters[i];
+    qsort(used, used_count, sizeof *used, compare_counters);
+    for (size_t i = 0; i < used_count; i++)
+        if (!json_write(describe(&used[i]), false, out, err))
+            return false;
+    return true;
 }
 
 bool heat_write(struct heat *heat, struct buffer *out, struct error *err)
 {
-    struct tally *used = allocate(PLACES, sizeof *used, err);
+    struct heat_counter *used = allocate(COUNTERS, sizeof *used, err);
     if (!used)
         return false;
-    size_t used_count = 0;
-    bool ok = true;
     mutex_lock(&heat->lock);
-    for (size_t i = 0; i < PLACES; i++)
-        if (heat->tallies[i].reads)
-            used[used_count++] = heat->tallies[i];
-    qsort(used, used_count, sizeof *used, compare_tallies);
-    for (size_t i = 0; ok && i < used_count; i++)
-        ok = json_write(describe(&used[i]), false, out, err);
+    bool ok = write_lines(heat, used, out, err);
     mutex_unlock(&heat->lock);
     free(used);
     return ok;

@@ -3,13 +3,13 @@
 #include "core/base/text.h"
 #include "core/storage/folder.h"
 
+#include <assert.h>
 #include <stdlib.h>
-
-#define ABOUT_NAME ".gopfs"
 
 enum {
     NODE_OVERHEAD = 144,   /* the allocator's header, and a mount's record of the node */
     SOURCE_OVERHEAD = 256, /* a source or a folder, apart from its names */
+    ROOT_INODE = 1,
 };
 
 uint64_t node_inode_of(const struct node *directory, const char *name)
@@ -28,53 +28,73 @@ static size_t held_bytes(const struct node *parent, const struct node_parts *par
     return SOURCE_OVERHEAD + strlen(parts->source->uri) + strlen(parts->source->name);
 }
 
-static void charge(struct tree *tree, int64_t nodes, int64_t bytes)
+static void charge(struct node_context *context, int64_t nodes, int64_t bytes)
 {
-    tree->nodes += nodes;
-    tree->node_bytes += bytes;
-    cache_charge(tree->io->cache, bytes);
+    context->nodes += nodes;
+    context->node_bytes += bytes;
+    cache_charge(context->io->cache, bytes);
 }
 
-struct node *node_new(struct slot slot, const struct node_parts *parts, struct error *err)
+struct node *node_new(struct node_slot slot, const struct node_parts *parts, struct error *err)
 {
+    assert(parts->ops->type == NODE_DIRECTORY ? parts->ops->lookup != NULL
+                                              : parts->ops->read != NULL);
+    assert(slot.parent || parts->source || parts->folder);
     size_t name_size = strlen(slot.name) + 1;
     size_t size = sizeof(struct node) + parts->data_size + name_size;
     struct node *node = allocate(1, size, err);
     if (!node)
         return NULL;
-    node->kind = parts->kind;
-    node->tree = slot.tree;
-    node->parent = slot.parent ? node_retain(slot.parent) : NULL;
-    node->source = parts->source ? source_retain(parts->source) : NULL;
-    node->folder = parts->folder ? folder_retain(parts->folder) : NULL;
-    node->name = memcpy((char *)node->data + parts->data_size, slot.name, name_size);
-    node->inode = slot.parent ? node_inode_of(slot.parent, slot.name) : 1;
+
+    char *name = (char *)node->data + parts->data_size;
+    memcpy(name, slot.name, name_size);
+    if (parts->data_size)
+        memcpy(node->data, parts->data, parts->data_size);
+    node->ops = parts->ops;
+    node->context = slot.context;
+    node->name = name;
+    node->inode = slot.parent ? node_inode_of(slot.parent, name) : ROOT_INODE;
     node->size = parts->size;
     node->bytes = (uint32_t)(size + NODE_OVERHEAD + held_bytes(slot.parent, parts));
     atomic_init(&node->references, 1);
-    if (parts->data_size)
-        memcpy(node->data, parts->data, parts->data_size);
-    charge(slot.tree, 1, node->bytes);
+    if (slot.parent)
+        node->parent = node_retain(slot.parent);
+    if (parts->source)
+        node->source = source_retain(parts->source);
+    if (parts->folder)
+        node->folder = folder_retain(parts->folder);
+    charge(slot.context, 1, node->bytes);
     return node;
 }
 
 struct node *node_retain(struct node *node)
 {
-    node->references++;
+    unsigned before = atomic_fetch_add(&node->references, 1);
+    assert(before > 0);
+    (void)before;
     return node;
+}
+
+static void node_free(struct node *node)
+{
+    charge(node->context, -1, -(int64_t)node->bytes);
+    if (node->ops->free)
+        node->ops->free(node);
+    source_release(node->source);
+    if (node->folder)
+        folder_release(node->folder);
+    free(node);
 }
 
 void node_release(struct node *node)
 {
-    while (node && --node->references == 0) {
+    while (node) {
+        unsigned before = atomic_fetch_sub(&node->references, 1);
+        assert(before > 0);
+        if (before > 1)
+            return;
         struct node *parent = node->parent;
-        charge(node->tree, -1, -(int64_t)node->bytes);
-        if (node->kind->clear)
-            node->kind->clear(node);
-        source_release(node->source);
-        if (node->folder)
-            folder_release(node->folder);
-        free(node);
+        node_free(node);
         node = parent;
     }
 }
@@ -92,8 +112,13 @@ static struct timespec mtime_of(const struct node *node)
 
 struct node_status node_status(const struct node *node)
 {
-    return (struct node_status){node->kind->type, node->size, mtime_of(node), node->inode,
-                                node->kind->changes};
+    return (struct node_status){
+        .type = node->ops->type,
+        .size = node->size,
+        .mtime = mtime_of(node),
+        .inode = node->inode,
+        .changes = node->ops->changes,
+    };
 }
 
 const char *node_name(const struct node *node)
@@ -108,7 +133,7 @@ struct node *node_parent(const struct node *node)
 
 struct io *node_io(const struct node *node)
 {
-    return node->tree->io;
+    return node->context->io;
 }
 
 int64_t node_bytes(const struct node *node)
@@ -116,12 +141,12 @@ int64_t node_bytes(const struct node *node)
     return node->bytes;
 }
 
-/* The path from `top` down to `node`, and on to `name` unless that is NULL. */
+/* The path from `top`, or from the root if that is NULL, down to `node` and on to `name`. */
 static char *path_between(const struct node *top, const struct node *node, const char *name,
                           struct error *err)
 {
-    char *path = text_copy(name ? name : "", err);
-    for (; path && node && node != top; node = node->parent) {
+    char *path = text_copy(name, err);
+    for (; path && node->parent && node != top; node = node->parent) {
         char *longer = text_format(err, "%s%s%s", node->name, *path ? "/" : "", path);
         free(path);
         path = longer;
@@ -131,26 +156,32 @@ static char *path_between(const struct node *top, const struct node *node, const
 
 char *node_path(const struct node *node, struct error *err)
 {
-    return path_between(node->tree->root, node, node->parent ? NULL : ".", err);
+    return path_between(NULL, node, node->parent ? "" : ".", err);
 }
 
-/* Names the nearest source or folder, and the path from there. Returns false. */
-static bool add_error_path(struct node *node, const char *name, struct error *err)
+void node_add_error_path(const struct node *node, const char *name, struct error *err)
 {
-    struct node *top = node;
-    while (top->parent && !top->source && !top->folder)
+    const struct node *top = node;
+    while (!top->source && !top->folder)
         top = top->parent;
     const char *origin = top->source ? top->source->name : folder_name(top->folder);
     if (top->folder && strncmp(err->text, origin, strlen(origin)) == 0)
-        return false;
+        return;
+
+    /* Without memory the message is shorter, but keeps its cause. */
     struct error ignored;
-    char *path = path_between(top, node, name, &ignored);
+    char *path = path_between(top, node, name ? name : "", &ignored);
     if (path && *path)
         error_prefix(err, "%s", path);
     free(path);
-    if (top->kind == &video_directory)
-        return error_wrap(err, "%s", video_name(node_data(top)).text);
-    return error_wrap(err, "%s", origin);
+
+    struct buffer description = {0};
+    if (top->ops->describe)
+        top->ops->describe(top, &description);
+    if (description.size && !description.failed)
+        origin = buffer_text(&description);
+    error_prefix(err, "%s", origin);
+    buffer_free(&description);
 }
 
 struct node *node_absent(struct error *err)
@@ -159,99 +190,92 @@ struct node *node_absent(struct error *err)
     return NULL;
 }
 
-bool source_failed(struct error *err)
+static const struct node_ops *directory_ops(const struct node *directory)
 {
-    if (err->code == ENOENT)
-        err->code = EGONE;
-    return false;
+    return directory->parent ? directory->ops : directory->context->root_ops;
 }
 
 struct node *node_lookup(struct request *req, struct node *directory, const char *name)
 {
     struct node *node = NULL;
-    if (directory->kind->type != NODE_DIRECTORY)
+    if (directory->ops->type != NODE_DIRECTORY)
         error_from_errno(&req->error, ENOTDIR);
     else if (!text_is_file_name(name))
-        node_absent(&req->error);
-    else if (!directory->parent && text_is(name, ABOUT_NAME))
-        node =
-            node_new(slot_in(directory, name), &(struct node_parts){&about_directory}, &req->error);
+        error_from_errno(&req->error, ENOENT);
     else
-        node = directory->kind->lookup(req, directory, name);
+        node = directory_ops(directory)->lookup(req, directory, name);
     if (!node)
-        add_error_path(directory, name, &req->error);
+        node_add_error_path(directory, name, &req->error);
     return node;
 }
 
-/* At the root, `.gopfs` comes first and shadows an entry of its name. */
-static bool show_after_about(void *context, const struct node_entry *entry)
+struct cancellable_listing {
+    struct request *req;
+    const struct node_listing *listing;
+    bool cancelled;
+};
+
+/* The deadline plays no part here, as the time that passes may be the visitor's. */
+static bool show_unless_cancelled(void *context, const struct node_entry *entry)
 {
-    const struct node_listing *listing = context;
-    struct node_entry shifted = *entry;
-    shifted.next++;
-    return text_is(entry->name, ABOUT_NAME) || listing->visit(listing->context, &shifted);
+    struct cancellable_listing *state = context;
+    state->cancelled = request_is_cancelled(state->req);
+    if (state->cancelled)
+        return false;
+    return state->listing->visit(state->listing->context, entry);
 }
 
-static bool list_root(struct request *req, struct node *root, struct node_listing listing)
+static bool list_entries(struct request *req, struct node *directory,
+                         const struct node_listing *listing)
 {
-    struct node_entry about = {ABOUT_NAME, NODE_DIRECTORY, 1};
-    if (listing.position == 0 && !listing_show(&listing, &about))
+    if (directory->ops->type != NODE_DIRECTORY)
+        return error_errno(&req->error, ENOTDIR);
+    const struct node_ops *ops = directory_ops(directory);
+    if (!ops->list)
         return true;
-    struct node_listing rest = {max64(listing.position - 1, 0), listing.with_nodes,
-                                show_after_about, &listing};
-    return root->kind->list(req, root, &rest);
+
+    struct cancellable_listing state = {req, listing};
+    struct node_listing cancellable = *listing;
+    cancellable.visit = show_unless_cancelled;
+    cancellable.context = &state;
+    if (!ops->list(req, directory, &cancellable))
+        return false;
+    if (state.cancelled)
+        return request_check(req);
+    return true;
 }
 
 bool node_list(struct request *req, struct node *directory, const struct node_listing *listing)
 {
-    bool ok = true;
-    if (directory->kind->type != NODE_DIRECTORY)
-        ok = error_errno(&req->error, ENOTDIR);
-    else if (!directory->parent)
-        ok = list_root(req, directory, *listing);
-    else if (directory->kind->list)
-        ok = directory->kind->list(req, directory, listing);
-    return ok || add_error_path(directory, NULL, &req->error);
+    assert(listing->position >= 0);
+    if (list_entries(req, directory, listing))
+        return true;
+    node_add_error_path(directory, NULL, &req->error);
+    return false;
 }
 
-bool node_read(struct request *req, struct node *node, struct range range, void *out)
+bool node_listing_show(const struct node_listing *listing, const struct node_entry *entry)
 {
-    bool ok = node->kind->read ? range.start == range.end || node->kind->read(req, node, range, out)
-                               : error_errno(&req->error, EISDIR);
-    return ok || add_error_path(node, NULL, &req->error);
-}
-
-bool node_video(struct request *req, struct node *node, struct video_location *place)
-{
-    return place_of(req, node, place) || add_error_path(node, NULL, &req->error);
-}
-
-bool listing_show(const struct node_listing *listing, const struct node_entry *entry)
-{
+    assert(listing->with_nodes || !entry->node);
     bool more = listing->visit(listing->context, entry);
     node_release(entry->node);
     return more;
 }
 
-struct node *members_lookup(struct request *req, const struct member *members,
-                            struct node *directory, const char *name)
+static bool read_range(struct request *req, struct node *node, struct range range, void *out)
 {
-    while (members->name && !text_is(members->name, name))
-        members++;
-    if (!members->name)
-        return node_absent(&req->error);
-    if (members->make)
-        return members->make(req, slot_in(directory, name));
-    return node_new(slot_in(directory, name), &(struct node_parts){members->directory},
-                    &req->error);
+    if (!node->ops->read)
+        return error_errno(&req->error, EISDIR);
+    assert(0 <= range.start && range.start <= range.end && range.end <= node->size);
+    if (range.start == range.end)
+        return true;
+    return node->ops->read(req, node, range, out);
 }
 
-void members_list(const struct member *members, int64_t first, const struct node_listing *listing)
+bool node_read(struct request *req, struct node *node, struct range range, void *out)
 {
-    for (int64_t at = first; members->name; members++, at++) {
-        struct node_entry entry = {members->name, members->make ? NODE_FILE : NODE_DIRECTORY,
-                                   at + 1};
-        if (at >= listing->position && !listing_show(listing, &entry))
-            break;
-    }
+    if (read_range(req, node, range, out))
+        return true;
+    node_add_error_path(node, NULL, &req->error);
+    return false;
 }

@@ -1,18 +1,105 @@
-/* A `.video` pack: a directory for each video, `pack.json` and `rows/`. */
-#include "fs/tree/node.h"
+#include "fs/tree/pack.h"
 
 #include "core/pack/pack.h"
+#include "fs/tree/files.h"
+#include "fs/tree/members.h"
 #include "fs/tree/names.h"
+#include "fs/tree/video.h"
 
-struct pack *pack_of(struct request *req, struct node *node)
+#include <limits.h>
+#include <stdio.h>
+
+static struct pack *pack_of(struct request *req, struct node *directory)
 {
-    struct pack *pack = pack_open(req, node->source);
+    struct pack *pack = pack_open(req, directory->source);
     if (!pack)
-        source_failed(&req->error);
+        node_source_failed(&req->error);
     return pack;
 }
 
-static struct node *make_summary(struct request *req, struct slot slot)
+struct packed_row {
+    int64_t number;
+    int64_t video; /* or PACK_NULL, PACK_PLACEHOLDER */
+    int64_t frame;
+};
+
+static bool row_of(const struct pack *pack, int64_t number, struct packed_row *row,
+                   struct error *err)
+{
+    if (number >= pack->row_count)
+        return error_set(err, ENOENT, "out of range: the pack has %lld rows",
+                         (long long)pack->row_count);
+    const struct pack_run *run = pack_run_of(pack, number);
+    *row = (struct packed_row){
+        .number = number,
+        .video = run->video,
+        .frame = run->video < 0 ? 0 : pack_run_frame(run, number),
+    };
+    return true;
+}
+
+static bool find_row(struct request *req, struct node *rows, int64_t number, struct packed_row *row)
+{
+    struct pack *pack = pack_of(req, rows->parent);
+    if (!pack)
+        return false;
+    bool found = row_of(pack, number, row, &req->error);
+    cache_release(pack);
+    return found;
+}
+
+static const char *kind_of(const struct packed_row *row)
+{
+    if (row->video >= 0)
+        return "frame";
+    return row->video == PACK_NULL ? "null" : "placeholder";
+}
+
+static struct node *row_json_node(struct request *req, struct node_slot slot, int64_t number)
+{
+    struct packed_row row;
+    if (!find_row(req, slot.parent, number, &row))
+        return NULL;
+    json_t *object = json_object();
+    json_put(&object, "row", json_integer(row.number));
+    json_put(&object, "kind", json_string(kind_of(&row)));
+    json_put(&object, "video", row.video < 0 ? json_null() : json_integer(row.video));
+    json_put(&object, "frame", row.video < 0 ? json_null() : json_integer(row.frame));
+    return json_node(slot, object, &req->error);
+}
+
+static struct node *row_link_node(struct request *req, struct node_slot slot, int64_t number,
+                                  const char *suffix)
+{
+    struct packed_row row;
+    if (!find_row(req, slot.parent, number, &row))
+        return NULL;
+    if (row.video < 0) {
+        error_format(&req->error, ENOENT, "no frame: the row's kind is %s", kind_of(&row));
+        return NULL;
+    }
+    char target[NAME_MAX + 64];
+    snprintf(target, sizeof target, "../%0*lld/frames/%lld%s", VIDEO_DIGITS, (long long)row.video,
+             (long long)row.frame, suffix);
+    return link_node(slot, target, &req->error);
+}
+
+static struct node *lookup_row(struct request *req, struct node *directory, const char *name)
+{
+    struct node_slot slot = node_slot_in(directory, name);
+    int64_t number;
+    if (name_to_number(name, ".json", &number))
+        return row_json_node(req, slot, number);
+    struct frame_name frame;
+    bool is_frame = name_to_frame(name, &frame);
+    if (!is_frame || frame.is_sheet || frame.at.is_time)
+        return node_absent(&req->error);
+    return row_link_node(req, slot, frame.at.value, frame.suffix);
+}
+
+static const struct node_ops rows_ops = {.type = NODE_DIRECTORY, .lookup = lookup_row};
+
+static struct node *make_summary(struct request *req, struct node_slot slot)
 {
     struct pack *pack = pack_of(req, slot.parent);
     if (!pack)
@@ -28,13 +115,13 @@ static struct node *make_summary(struct request *req, struct slot slot)
     return json_node(slot, summary, &req->error);
 }
 
-static const struct member members[] = {
+static const struct node_member members[] = {
     {"pack.json", .make = make_summary},
-    {"rows", &rows_directory},
+    {"rows", .directory = &rows_ops},
     {0},
 };
 
-static struct node *packed_video_node(struct slot slot, const struct pack *pack, int64_t video,
+static struct node *packed_video_node(struct node_slot slot, const struct pack *pack, int64_t video,
                                       struct error *err)
 {
     if (video >= pack->video_count) {
@@ -42,10 +129,15 @@ static struct node *packed_video_node(struct slot slot, const struct pack *pack,
                      (long long)pack->video_count);
         return NULL;
     }
-    struct video_location place = {pack_video(pack, video), pack_index(pack, video), video};
+    struct video_location location = {
+        .bytes = pack_video(pack, video),
+        .index = pack_index(pack, video),
+        .number = video,
+    };
     /* The cached footer may have come through another handle on the same bytes. */
-    place.bytes.source = place.index.source = slot.parent->source;
-    return video_node(slot, &place, err);
+    location.bytes.source = slot.parent->source;
+    location.index.source = slot.parent->source;
+    return video_node(slot, &location, err);
 }
 
 static struct node *lookup(struct request *req, struct node *directory, const char *name)
@@ -54,10 +146,27 @@ static struct node *lookup(struct request *req, struct node *directory, const ch
     if (!name_to_number(name, "", &video))
         return members_lookup(req, members, directory, name);
     struct pack *pack = pack_of(req, directory);
-    struct node *node =
-        pack ? packed_video_node(slot_in(directory, name), pack, video, &req->error) : NULL;
+    if (!pack)
+        return NULL;
+    struct node *node = packed_video_node(node_slot_in(directory, name), pack, video, &req->error);
     cache_release(pack);
     return node;
+}
+
+static void show_entries(struct node *directory, const struct pack *pack,
+                         const struct node_listing *listing)
+{
+    struct error left_to_lookup;
+    for (int64_t video = listing->position; video < pack->video_count; video++) {
+        struct numbered_name name = name_of_number(video, VIDEO_DIGITS, "");
+        struct node_entry entry = {.name = name.text, .type = NODE_DIRECTORY, .next = video + 1};
+        if (listing->with_nodes)
+            entry.node =
+                packed_video_node(node_slot_in(directory, name.text), pack, video, &left_to_lookup);
+        if (!node_listing_show(listing, &entry))
+            return;
+    }
+    members_list(members, pack->video_count, listing);
 }
 
 static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
@@ -65,23 +174,18 @@ static bool list(struct request *req, struct node *directory, const struct node_
     struct pack *pack = pack_of(req, directory);
     if (!pack)
         return false;
-    bool more = true;
-    for (int64_t video = listing->position; more && video < pack->video_count; video++) {
-        struct numbered_name name = name_of_number(video, VIDEO_DIGITS, "");
-        struct node_entry entry = {name.text, NODE_DIRECTORY, video + 1};
-        if (listing->with_nodes)
-            entry.node = packed_video_node(slot_in(directory, name.text), pack, video, &req->error);
-        more = listing_show(listing, &entry);
-    }
-    if (more)
-        members_list(members, pack->video_count, listing);
+    show_entries(directory, pack, listing);
     cache_release(pack);
     return true;
 }
 
-struct node *pack_node(struct slot slot, struct source *source, struct error *err)
+struct node *pack_node(struct node_slot slot, struct source *source, struct error *err)
 {
-    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
-                                         .list = list};
-    return node_new(slot, &(struct node_parts){&kind, .source = source}, err);
+    static const struct node_ops ops = {
+        .type = NODE_DIRECTORY,
+        .holds_videos = true,
+        .lookup = lookup,
+        .list = list,
+    };
+    return node_new(slot, &(struct node_parts){.ops = &ops, .source = source}, err);
 }

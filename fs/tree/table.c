@@ -1,17 +1,22 @@
-/* A table's directory: `snapshots/`, `tags/` and `latest`. */
 #include "fs/tree/table.h"
 
 #include "core/base/text.h"
+#include "fs/tree/files.h"
+#include "fs/tree/members.h"
 #include "fs/tree/names.h"
+#include "fs/tree/table_snapshot.h"
 
+#include <assert.h>
 #include <stdio.h>
 
-#define SNAPSHOTS "snapshots"
+#define LATEST_NAME "latest"
+#define SNAPSHOTS_NAME "snapshots"
 
-static const struct table_view *view_of(struct node *table_directory)
+static const struct table_view *view_of(const struct node *table_directory)
 {
-    const struct table_view *view;
-    tables_find(NULL, table_directory->tree, table_directory->folder, TABLE_KNOWN, &view);
+    const struct table_view *view =
+        tables_known(table_directory->context->tables, table_directory->folder);
+    assert(view);
     return view;
 }
 
@@ -19,12 +24,18 @@ static struct node *lookup_snapshot(struct request *req, struct node *directory,
 {
     const struct table_view *view = view_of(directory->parent);
     int64_t id;
-    if (!name_to_number(name, "", &id) || id < view->snapshots.start || id >= view->snapshots.end)
+    if (!name_to_number(name, "", &id))
+        return node_absent(&req->error);
+    if (id < view->snapshots.start || id >= view->snapshots.end)
         return node_absent(&req->error);
     struct snapshot *snapshot = snapshot_open(req, view->table, id);
-    if (!snapshot && id == view->snapshots.end - 1)
-        source_failed(&req->error);
-    return snapshot_node(slot_in(directory, name), view->table, snapshot, &req->error);
+    if (!snapshot) {
+        /* An older one may have expired, but the latest ought to be there. */
+        if (id == view->snapshots.end - 1)
+            node_source_failed(&req->error);
+        return NULL;
+    }
+    return snapshot_node(node_slot_in(directory, name), view->table, snapshot, &req->error);
 }
 
 static bool list_snapshots(struct request *req, struct node *directory,
@@ -35,23 +46,35 @@ static bool list_snapshots(struct request *req, struct node *directory,
     int64_t first = max64(ids.start, listing->for_walk ? ids.end - 1 : listing->position);
     for (int64_t id = first; id < ids.end; id++) {
         struct numbered_name name = name_of_number(id, 1, "");
-        if (!listing_show(listing, &(struct node_entry){name.text, NODE_DIRECTORY, id + 1}))
+        struct node_entry entry = {.name = name.text, .type = NODE_DIRECTORY, .next = id + 1};
+        if (!node_listing_show(listing, &entry))
             break;
     }
     return true;
 }
 
+static const struct node_ops snapshots_ops = {
+    .type = NODE_DIRECTORY,
+    .holds_videos = true,
+    .lookup = lookup_snapshot,
+    .list = list_snapshots,
+};
+
 static struct node *lookup_tag(struct request *req, struct node *directory, const char *name)
 {
     struct table *table = view_of(directory->parent)->table;
-    return snapshot_node(slot_in(directory, name), table, snapshot_of_tag(req, table, name),
-                         &req->error);
+    struct snapshot *snapshot = snapshot_of_tag(req, table, name);
+    if (!snapshot)
+        return NULL;
+    return snapshot_node(node_slot_in(directory, name), table, snapshot, &req->error);
 }
 
-static bool show_tag(void *context, const char *name, int64_t next)
+static bool show_tag(void *listing, const char *name, int64_t next)
 {
-    return !text_is_file_name(name) ||
-           listing_show(context, &(struct node_entry){name, NODE_DIRECTORY, next});
+    if (!text_is_file_name(name))
+        return true;
+    struct node_entry entry = {.name = name, .type = NODE_DIRECTORY, .next = next};
+    return node_listing_show(listing, &entry);
 }
 
 static bool list_tags(struct request *req, struct node *directory,
@@ -61,34 +84,32 @@ static bool list_tags(struct request *req, struct node *directory,
     return table_list_tags(req, table, listing->position, show_tag, (void *)listing);
 }
 
-static struct node *make_latest(struct request *req, struct slot slot)
+static const struct node_ops tags_ops = {
+    .type = NODE_DIRECTORY,
+    .lookup = lookup_tag,
+    .list = list_tags,
+};
+
+static struct node *make_latest(struct request *req, struct node_slot slot)
 {
     struct range ids = view_of(slot.parent)->snapshots;
     if (ids.start >= ids.end)
         return node_absent(&req->error);
     char target[40];
-    snprintf(target, sizeof target, SNAPSHOTS "/%lld", (long long)(ids.end - 1));
-    return text_node(slot, &text_link, target, &req->error);
+    snprintf(target, sizeof target, SNAPSHOTS_NAME "/%lld", (long long)(ids.end - 1));
+    return link_node(slot, target, &req->error);
 }
 
-static const struct node_ops snapshots_directory = {
-    NODE_DIRECTORY, .holds_videos = true, .lookup = lookup_snapshot, .list = list_snapshots};
-static const struct node_ops tags_directory = {NODE_DIRECTORY, .lookup = lookup_tag,
-                                               .list = list_tags};
-
-static const struct member members[] = {
-    {"latest", .make = make_latest},
-    {SNAPSHOTS, &snapshots_directory},
-    {"tags", &tags_directory},
+static const struct node_member members[] = {
+    {LATEST_NAME, .make = make_latest},
+    {SNAPSHOTS_NAME, .directory = &snapshots_ops},
+    {"tags", .directory = &tags_ops},
     {0},
 };
 
 bool table_has_member(const char *name)
 {
-    const struct member *member = members;
-    while (member->name && !text_is(member->name, name))
-        member++;
-    return member->name != NULL;
+    return members_find(members, name) != NULL;
 }
 
 struct node *table_lookup(struct request *req, struct node *directory, const char *name)
@@ -98,10 +119,13 @@ struct node *table_lookup(struct request *req, struct node *directory, const cha
 
 void table_list(const struct table_view *view, const struct node_listing *listing)
 {
-    bool has_latest = view->snapshots.start < view->snapshots.end;
-    struct node_entry latest = {members[0].name, NODE_LINK, 1};
-    if (listing->position > 0 || !has_latest || listing_show(listing, &latest))
-        members_list(members + 1, 1, listing);
+    /* The first member is a symlink, and a table without snapshots lacks it. */
+    if (listing->position == 0 && view->snapshots.start < view->snapshots.end) {
+        struct node_entry latest = {.name = LATEST_NAME, .type = NODE_LINK, .next = 1};
+        if (!node_listing_show(listing, &latest))
+            return;
+    }
+    members_list(members + 1, 1, listing);
 }
 
 static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
@@ -111,9 +135,13 @@ static bool list(struct request *req, struct node *directory, const struct node_
     return true;
 }
 
-struct node *table_node(struct slot slot, struct folder *folder, struct error *err)
+struct node *table_node(struct node_slot slot, struct folder *folder, struct error *err)
 {
-    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true,
-                                         .lookup = table_lookup, .list = list};
-    return node_new(slot, &(struct node_parts){&kind, .folder = folder}, err);
+    static const struct node_ops ops = {
+        .type = NODE_DIRECTORY,
+        .holds_videos = true,
+        .lookup = table_lookup,
+        .list = list,
+    };
+    return node_new(slot, &(struct node_parts){.ops = &ops, .folder = folder}, err);
 }

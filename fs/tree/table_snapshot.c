@@ -1,22 +1,257 @@
-/* One snapshot or tag: `snapshot.json`, and a directory for each video or blob column. */
-#include "fs/tree/table.h"
+#include "fs/tree/table_snapshot.h"
 
 #include "core/base/text.h"
+#include "core/pack/pack.h"
+#include "core/paimon/rows.h"
+#include "core/paimon/state.h"
+#include "fs/tree/blob.h"
+#include "fs/tree/files.h"
+#include "fs/tree/members.h"
+#include "fs/tree/names.h"
+#include "fs/tree/pack.h"
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SUMMARY_NAME "snapshot.json"
 
 /* The node keeps its snapshot, which is small, so that finding a row asks no server for it. */
-struct held_snapshot {
+struct snapshot_data {
     struct table *table;
     struct snapshot *snapshot;
 };
 
-static const struct member column_members[] = {
-    {"files", &table_files_directory},
-    {"rows", &table_rows_directory},
+struct column_view {
+    struct table_state *state;
+    const struct column *column;
+};
+
+/* For a column's `rows/` or `files/`. Release the state with cache_release. */
+static bool column_view_open(struct request *req, struct node *directory, struct column_view *view)
+{
+    const int64_t *field_id = node_data(directory->parent);
+    const struct snapshot_data *data = node_data(directory->parent->parent);
+    view->state = state_open(req, data->table, data->snapshot);
+    if (!view->state)
+        return node_source_failed(&req->error);
+    view->column = schema_column(view->state->schema, *field_id);
+    if (!view->column) {
+        cache_release(view->state);
+        return error_set(&req->error, ESTALE, "the table's schema has changed");
+    }
+    return true;
+}
+
+static struct blob_type column_blob_type(const struct column *column)
+{
+    if (column->kind == COLUMN_MAP)
+        return (struct blob_type){BLOB_MAP, blob_key_of(column->key_type)};
+    return (struct blob_type){column->kind == COLUMN_ARRAY ? BLOB_ARRAY : BLOB_SCALAR};
+}
+
+static struct node *file_node(struct request *req, struct node_slot slot,
+                              const struct column_view *view)
+{
+    const struct table_file *file = state_file_named(view->state, slot.name);
+    if (!file || file->field_id != view->column->id)
+        return node_absent(&req->error);
+    struct source *source = table_file_open(req, view->state->table, file);
+    if (!source) {
+        node_source_failed(&req->error);
+        return NULL;
+    }
+    struct node *node;
+    if (file->kind == FILE_VIDEO)
+        node = pack_node(slot, source, &req->error);
+    else
+        node = blob_node(slot, source, column_blob_type(view->column), &req->error);
+    source_release(source);
+    return node;
+}
+
+static struct node *lookup_file(struct request *req, struct node *directory, const char *name)
+{
+    struct column_view view;
+    if (!column_view_open(req, directory, &view))
+        return NULL;
+    struct node *node = file_node(req, node_slot_in(directory, name), &view);
+    cache_release(view.state);
+    return node;
+}
+
+static bool list_files(struct request *req, struct node *directory,
+                       const struct node_listing *listing)
+{
+    struct column_view view;
+    if (!column_view_open(req, directory, &view))
+        return false;
+    const struct file_set *set = state_files(view.state, view.column->id);
+    for (int64_t at = listing->position; at < (int64_t)set->count; at++) {
+        struct node_entry entry = {
+            .name = set->files[at]->name,
+            .type = NODE_DIRECTORY,
+            .next = at + 1,
+        };
+        if (!node_listing_show(listing, &entry))
+            break;
+    }
+    cache_release(view.state);
+    return true;
+}
+
+static const struct node_ops files_ops = {
+    .type = NODE_DIRECTORY,
+    .holds_videos = true,
+    .lookup = lookup_file,
+    .list = list_files,
+};
+
+struct column_row {
+    int64_t id;
+    const char *kind;
+    const struct table_file *file; /* NULL without a value */
+    struct source *source;         /* the file's */
+    int64_t file_row;
+    int64_t video, frame; /* or -1 */
+};
+
+static bool find_frame(struct request *req, struct column_row *row)
+{
+    struct pack *pack = pack_open(req, row->source);
+    if (!pack)
+        return error_wrap(&req->error, "%s", row->source->name);
+    const struct pack_run *run = pack_run_of(pack, row->file_row);
+    row->video = run->video;
+    row->frame = pack_run_frame(run, row->file_row);
+    cache_release(pack);
+    return true;
+}
+
+static bool find_value(struct request *req, struct table *table, const struct row_span *span,
+                       struct column_row *row)
+{
+    row->kind = span->file->kind == FILE_VIDEO ? "frame" : "blob";
+    row->file = span->file;
+    row->file_row = span->file_row + (row->id - span->rows.start);
+    row->source = table_file_open(req, table, span->file);
+    if (!row->source)
+        return false;
+    if (span->file->kind != FILE_VIDEO)
+        return true;
+    return find_frame(req, row);
+}
+
+/* Release the row's source even if this fails. */
+static bool find_row(struct request *req, const struct column_view *view, int64_t id,
+                     struct column_row *row)
+{
+    *row = (struct column_row){.id = id, .video = -1, .frame = -1};
+    struct row_span span;
+    if (!rows_find(req, view->state, view->column->id, id, &span))
+        return node_source_failed(&req->error);
+    if (span.kind == ROW_MISSING)
+        return error_set(&req->error, ENOENT, "the snapshot has no such row id");
+    if (span.kind != ROW_VALUE) {
+        row->kind = span.kind == ROW_DELETED ? "deleted" : "null";
+        return true;
+    }
+    if (!find_value(req, view->state->table, &span, row))
+        return node_source_failed(&req->error);
+    return true;
+}
+
+static json_t *describe_row(const struct column_row *row)
+{
+    json_t *object = json_object();
+    json_put(&object, "row", json_integer(row->id));
+    json_put(&object, "kind", json_string(row->kind));
+    json_put(&object, "file", row->file ? json_text(row->file->name) : json_null());
+    json_put(&object, "file_row", row->file ? json_integer(row->file_row) : json_null());
+    json_put(&object, "video", row->video < 0 ? json_null() : json_integer(row->video));
+    json_put(&object, "frame", row->video < 0 ? json_null() : json_integer(row->frame));
+    return object;
+}
+
+static char *frame_target(const struct column_row *row, const char *name, struct error *err)
+{
+    struct frame_name frame;
+    bool is_frame = name_to_frame(name, &frame);
+    if (!is_frame || frame.at.is_time) {
+        error_from_errno(err, ENOENT);
+        return NULL;
+    }
+    return text_format(err, "../files/%s/%0*lld/frames/%lld%s", row->file->name, VIDEO_DIGITS,
+                       (long long)row->video, (long long)row->frame, frame.suffix);
+}
+
+static char *value_target(struct request *req, const struct column_row *row, struct blob_type type,
+                          const char *suffix)
+{
+    if (!*suffix) {
+        struct numbered_name listed;
+        if (!blob_row_name(req, row->source, type, row->file_row, &listed))
+            return NULL;
+        return text_format(&req->error, "../files/%s/%s", row->file->name, listed.text);
+    }
+    /* A single value takes any extension. */
+    if (type.shape != BLOB_SCALAR || suffix[0] != '.' || !suffix[1]) {
+        error_from_errno(&req->error, ENOENT);
+        return NULL;
+    }
+    return text_format(&req->error, "../files/%s/%0*lld%s", row->file->name, VIDEO_DIGITS,
+                       (long long)row->file_row, suffix);
+}
+
+/* `suffix` is what follows the row id in the slot's name. */
+static struct node *row_node(struct request *req, struct node_slot slot,
+                             const struct column *column, const struct column_row *row,
+                             const char *suffix)
+{
+    if (text_is(suffix, ".json"))
+        return json_node(slot, describe_row(row), &req->error);
+    if (!row->file) {
+        error_format(&req->error, ENOENT, "no value: the row's kind is %s", row->kind);
+        return NULL;
+    }
+    char *target;
+    if (row->file->kind == FILE_VIDEO)
+        target = frame_target(row, slot.name, &req->error);
+    else
+        target = value_target(req, row, column_blob_type(column), suffix);
+    if (!target)
+        return NULL;
+    struct node *node = link_node(slot, target, &req->error);
+    free(target);
+    return node;
+}
+
+static struct node *lookup_row(struct request *req, struct node *directory, const char *name)
+{
+    const char *suffix = name;
+    int64_t id;
+    if (!text_take_number(&suffix, &id))
+        return node_absent(&req->error);
+    /* No range of rows can hold it. */
+    if (id == INT64_MAX)
+        return node_absent(&req->error);
+    struct column_view view;
+    if (!column_view_open(req, directory, &view))
+        return NULL;
+    struct column_row row;
+    struct node *node = NULL;
+    if (find_row(req, &view, id, &row))
+        node = row_node(req, node_slot_in(directory, name), view.column, &row, suffix);
+    source_release(row.source);
+    cache_release(view.state);
+    return node;
+}
+
+static const struct node_ops rows_ops = {.type = NODE_DIRECTORY, .lookup = lookup_row};
+
+static const struct node_member column_members[] = {
+    {"files", .directory = &files_ops},
+    {"rows", .directory = &rows_ops},
     {0},
 };
 
@@ -28,40 +263,29 @@ static struct node *lookup_in_column(struct request *req, struct node *directory
 static bool list_column(struct request *req, struct node *directory,
                         const struct node_listing *listing)
 {
-    (void)directory, (void)&req->error;
+    (void)req;
+    (void)directory;
     members_list(column_members, 0, listing);
     return true;
 }
 
-/* Its data is the field id. */
-static const struct node_ops column_directory = {NODE_DIRECTORY, .holds_videos = true,
-                                                 .lookup = lookup_in_column, .list = list_column};
-
-bool column_view_open(struct request *req, struct node *directory, struct column_view *view)
+static struct node *column_node(struct node_slot slot, int64_t field_id, struct error *err)
 {
-    const int64_t *field_id = node_data(directory->parent);
-    const struct held_snapshot *held = node_data(directory->parent->parent);
-    view->state = state_open(req, held->table, held->snapshot);
-    if (!view->state)
-        return source_failed(&req->error);
-    view->column = schema_column(view->state->schema, *field_id);
-    if (view->column)
-        return true;
-    cache_release(view->state);
-    return error_set(&req->error, ESTALE, "the table's schema has changed");
-}
-
-struct blob_type column_blob_type(const struct column *column)
-{
-    if (column->kind == COLUMN_MAP)
-        return (struct blob_type){BLOB_MAP, blob_key_of(column->key_type)};
-    return (struct blob_type){column->kind == COLUMN_ARRAY ? BLOB_ARRAY : BLOB_SCALAR};
+    static const struct node_ops ops = {
+        .type = NODE_DIRECTORY,
+        .holds_videos = true,
+        .lookup = lookup_in_column,
+        .list = list_column,
+    };
+    struct node_parts parts = {.ops = &ops, .data = &field_id, .data_size = sizeof field_id};
+    return node_new(slot, &parts, err);
 }
 
 struct column_name {
     char text[NAME_MAX + 4];
 };
 
+/* Percent-encodes what a file name can't hold, or the dots of a name that is taken. */
 static struct column_name name_of_column(const struct column *column)
 {
     const char *from = column->name;
@@ -80,76 +304,98 @@ static struct column_name name_of_column(const struct column *column)
     return name;
 }
 
+static const struct column *column_shown_as(const struct schema *schema, const char *name)
+{
+    for (size_t i = 0; i < schema->column_count; i++) {
+        const struct column *column = &schema->columns[i];
+        if (column->kind != COLUMN_NORMAL && text_is(name_of_column(column).text, name))
+            return column;
+    }
+    return NULL;
+}
+
 static struct schema *schema_of(struct request *req, struct node *directory)
 {
-    const struct held_snapshot *held = node_data(directory);
-    struct schema *schema = schema_open(req, held->table, held->snapshot->schema_id);
+    const struct snapshot_data *data = node_data(directory);
+    struct schema *schema = schema_open(req, data->table, data->snapshot->schema_id);
     if (!schema)
-        source_failed(&req->error);
+        node_source_failed(&req->error);
     return schema;
 }
 
-static struct node *make_summary(struct request *req, struct slot slot)
+static struct node *make_summary(struct request *req, struct node_slot slot)
 {
-    const struct held_snapshot *held = node_data(slot.parent);
-    const struct buffer *text = &held->snapshot->text;
-    struct node_parts parts = {&text_file, (int64_t)text->size, .data = text->data, text->size};
-    return node_new(slot, &parts, &req->error);
+    const struct snapshot_data *data = node_data(slot.parent);
+    const struct buffer *text = &data->snapshot->text;
+    return text_node(slot, cursor_of(text->data, text->size), &req->error);
 }
 
-static const struct member members[] = {{SUMMARY_NAME, .make = make_summary}, {0}};
+static const struct node_member snapshot_members[] = {{SUMMARY_NAME, .make = make_summary}, {0}};
 
-static struct node *lookup(struct request *req, struct node *directory, const char *name)
+static struct node *lookup_in_snapshot(struct request *req, struct node *directory,
+                                       const char *name)
 {
-    if (text_is(name, SUMMARY_NAME))
-        return members_lookup(req, members, directory, name);
+    if (members_find(snapshot_members, name))
+        return members_lookup(req, snapshot_members, directory, name);
     struct schema *schema = schema_of(req, directory);
     if (!schema)
         return NULL;
-    int64_t id = -1;
-    for (size_t i = 0; i < schema->column_count && id < 0; i++) {
-        const struct column *column = &schema->columns[i];
-        if (column->kind != COLUMN_NORMAL && text_is(name_of_column(column).text, name))
-            id = column->id;
-    }
+    const struct column *column = column_shown_as(schema, name);
+    int64_t field_id = column ? column->id : -1;
     cache_release(schema);
-    struct node_parts parts = {&column_directory, .data = &id, sizeof id};
-    return id < 0 ? node_absent(&req->error)
-                  : node_new(slot_in(directory, name), &parts, &req->error);
+    if (field_id < 0)
+        return node_absent(&req->error);
+    return column_node(node_slot_in(directory, name), field_id, &req->error);
 }
 
-static bool list(struct request *req, struct node *directory, const struct node_listing *listing)
+static void show_columns(const struct schema *schema, const struct node_listing *listing)
+{
+    int64_t count = (int64_t)schema->column_count;
+    for (int64_t at = listing->position; at < count; at++) {
+        if (schema->columns[at].kind == COLUMN_NORMAL)
+            continue;
+        struct column_name name = name_of_column(&schema->columns[at]);
+        struct node_entry entry = {.name = name.text, .type = NODE_DIRECTORY, .next = at + 1};
+        if (!node_listing_show(listing, &entry))
+            return;
+    }
+    members_list(snapshot_members, count, listing);
+}
+
+static bool list_snapshot(struct request *req, struct node *directory,
+                          const struct node_listing *listing)
 {
     struct schema *schema = schema_of(req, directory);
     if (!schema)
         return false;
-    int64_t count = (int64_t)schema->column_count;
-    bool more = true;
-    for (int64_t at = listing->position; more && at < count; at++) {
-        struct column_name name = name_of_column(&schema->columns[at]);
-        if (schema->columns[at].kind != COLUMN_NORMAL)
-            more = listing_show(listing, &(struct node_entry){name.text, NODE_DIRECTORY, at + 1});
-    }
-    if (more)
-        members_list(members, count, listing);
+    show_columns(schema, listing);
     cache_release(schema);
     return true;
 }
 
-static void clear(struct node *node)
+static void free_snapshot(struct node *node)
 {
-    cache_release(((struct held_snapshot *)node_data(node))->snapshot);
+    struct snapshot_data *data = node_data(node);
+    cache_release(data->snapshot);
 }
 
-struct node *snapshot_node(struct slot slot, struct table *table, struct snapshot *snapshot,
+struct node *snapshot_node(struct node_slot slot, struct table *table, struct snapshot *snapshot,
                            struct error *err)
 {
-    static const struct node_ops kind = {NODE_DIRECTORY, .holds_videos = true, .lookup = lookup,
-                                         .list = list, .clear = clear};
-    if (!snapshot)
-        return NULL;
-    struct held_snapshot held = {table, snapshot};
-    struct node_parts parts = {&kind, .source = snapshot->source, .data = &held, sizeof held};
+    static const struct node_ops ops = {
+        .type = NODE_DIRECTORY,
+        .holds_videos = true,
+        .lookup = lookup_in_snapshot,
+        .list = list_snapshot,
+        .free = free_snapshot,
+    };
+    struct snapshot_data data = {table, snapshot};
+    struct node_parts parts = {
+        .ops = &ops,
+        .source = snapshot->source,
+        .data = &data,
+        .data_size = sizeof data,
+    };
     struct node *node = node_new(slot, &parts, err);
     if (!node)
         cache_release(snapshot);

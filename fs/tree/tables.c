@@ -1,5 +1,4 @@
-/* Which folders are tables. */
-#include "fs/tree/table.h"
+#include "fs/tree/tables.h"
 
 #include "core/base/text.h"
 #include "core/net/s3.h"
@@ -7,15 +6,16 @@
 #include <stdlib.h>
 
 struct tables {
+    struct io *io;
     pthread_mutex_t lock;
     const struct table_view *newest;
 };
 
-struct tables *tables_new(struct error *err)
+struct tables *tables_new(struct io *io, struct error *err)
 {
     struct tables *tables = allocate(1, sizeof *tables, err);
     if (tables)
-        *tables = (struct tables){PTHREAD_MUTEX_INITIALIZER};
+        tables->io = io;
     return tables;
 }
 
@@ -27,7 +27,9 @@ static void view_free(const struct table_view *view)
 
 void tables_free(struct tables *tables)
 {
-    while (tables && tables->newest) {
+    if (!tables)
+        return;
+    while (tables->newest) {
         const struct table_view *view = tables->newest;
         tables->newest = view->older;
         view_free(view);
@@ -53,73 +55,116 @@ static const struct table_view *view_among(const struct table_view *view,
     return view;
 }
 
-/* Of two threads that meet a table at once, the first decides its snapshots. */
-static const struct table_view *add_view(struct request *req, struct tree *tree,
-                                         struct folder *folder)
+const struct table_view *tables_known(struct tables *tables, const struct folder *folder)
+{
+    return view_among(tables_newest(tables), folder);
+}
+
+static struct table_view *view_open(struct request *req, struct io *io, struct folder *folder)
 {
     struct table_view *view = allocate(1, sizeof *view, &req->error);
     if (!view)
         return NULL;
-    view->table = table_open(req, tree->io, folder);
-    if (!view->table || !table_snapshot_ids(req, view->table, &view->snapshots)) {
-        view_free(view);
+    view->table = table_open(req, io, folder);
+    if (!view->table)
+        goto fail;
+    if (!table_snapshot_ids(req, view->table, &view->snapshots))
+        goto fail;
+    return view;
+
+fail:
+    view_free(view);
+    return NULL;
+}
+
+/* Of two threads that meet a table at once, the first decides its snapshots. */
+static const struct table_view *add_view(struct request *req, struct tables *tables,
+                                         struct folder *folder)
+{
+    struct table_view *view = view_open(req, tables->io, folder);
+    if (!view)
         return NULL;
-    }
-    mutex_lock(&tree->tables->lock);
-    view->older = tree->tables->newest;
+    mutex_lock(&tables->lock);
+    view->older = tables->newest;
     const struct table_view *first = view_among(view->older, folder);
     if (!first)
-        tree->tables->newest = view;
-    mutex_unlock(&tree->tables->lock);
+        tables->newest = view;
+    mutex_unlock(&tables->lock);
     if (!first)
         return view;
     view_free(view);
     return first;
 }
 
-struct glance {
-    int marks;
-    bool has_data; /* directories named as partitions, buckets or manifests are */
+/* The directories on the first page of a listing. */
+struct table_signs {
+    int metadata;  /* how many of `schema` and `snapshot` */
+    bool has_data; /* some are named as partitions, buckets or manifests are */
 };
 
-static bool glance_at(void *context, const struct folder_entry *entry)
+static bool note_signs(void *context, const struct folder_entry *entry)
 {
-    struct glance *glance = context;
+    struct table_signs *signs = context;
     const char *name = entry->name;
     if (entry->is_folder) {
-        glance->marks += text_is(name, "schema") || text_is(name, "snapshot");
-        glance->has_data |=
-            strchr(name, '=') || text_is(name, "manifest") || text_take(&name, "bucket-");
+        if (text_is(name, "schema") || text_is(name, "snapshot"))
+            signs->metadata++;
+        if (strchr(name, '=') || text_is(name, "manifest") ||
+            strncmp(name, "bucket-", strlen("bucket-")) == 0)
+            signs->has_data = true;
     }
-    return strcmp(entry->name, "snapshots") < 0;
+    return strcmp(name, "snapshots") < 0;
 }
 
-static bool may_be_table(struct request *req, struct folder *folder, bool *may_be)
+static bool detect(struct request *req, struct folder *folder, enum table_search search,
+                   bool *is_table)
 {
-    struct glance glance = {0};
-    bool is_cut;
-    if (!folder_first_page(req, folder, glance_at, &glance, &is_cut))
-        return false;
-    *may_be = glance.marks == 2 || (is_cut && glance.has_data);
-    return true;
+    if (search == TABLE_LISTED && uri_is_s3(folder_name(folder))) {
+        struct table_signs signs = {0};
+        bool is_cut;
+        if (!folder_first_page(req, folder, note_signs, &signs, &is_cut))
+            return false;
+        *is_table = signs.metadata == 2 || (is_cut && signs.has_data);
+        if (!*is_table)
+            return true;
+    }
+    return table_detect(req, folder, is_table);
 }
 
-bool tables_find(struct request *req, struct tree *tree, struct folder *folder,
+/* After a failure, `*is_table` tells whether it was that of a table. */
+static bool find(struct request *req, struct tables *tables, struct folder *folder,
+                 enum table_search search, const struct table_view **view, bool *is_table)
+{
+    *view = tables_known(tables, folder);
+    *is_table = *view != NULL;
+    if (*view || !tables)
+        return true;
+    bool detected;
+    if (!detect(req, folder, search, &detected))
+        return false;
+    if (!detected)
+        return true;
+    *is_table = true;
+    *view = add_view(req, tables, folder);
+    return *view != NULL;
+}
+
+bool tables_find(struct request *req, struct tables *tables, struct folder *folder,
                  enum table_search search, const struct table_view **view)
 {
-    *view = view_among(tables_newest(tree->tables), folder);
-    if (*view || !tree->tables || search == TABLE_KNOWN)
+    bool is_table;
+    return find(req, tables, folder, search, view, &is_table);
+}
+
+bool tables_find_or_warn(struct request *req, struct tables *tables, struct folder *folder,
+                         enum table_search search, const struct table_view **view)
+{
+    bool is_table;
+    if (find(req, tables, folder, search, view, &is_table))
         return true;
-    bool is_table = true;
-    if (search == TABLE_LISTED && uri_is_s3(folder_name(folder)) &&
-        !may_be_table(req, folder, &is_table))
+    bool is_table_at_fault = error_is_permanent(&req->error) || req->error.code == ENOENT;
+    if (!is_table || !is_table_at_fault)
         return false;
-    if (is_table && !table_detect(req, folder, &is_table))
-        return false;
-    if (!is_table || (*view = add_view(req, tree, folder)))
-        return true;
-    if (!tree->root || !(error_is_permanent(&req->error) || req->error.code == ENOENT))
-        return false;
-    log_warning(&tree->io->log, "%s; showing its files as they are", req->error.text);
+    log_warning(&tables->io->log, "%s; showing its files as they are", req->error.text);
     return true;
 }

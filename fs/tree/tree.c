@@ -1,88 +1,167 @@
-/* The root: what the user's SOURCE turns out to be. */
-#include "fs/tree/node.h"
+#include "fs/tree/tree.h"
 
+#include "core/base/text.h"
 #include "core/decode/decoder_pool.h"
 #include "core/pack/pack.h"
 #include "core/storage/folder.h"
 #include "core/storage/storage.h"
-#include "fs/tree/blob.h"
+#include "core/video/file_type.h"
+#include "fs/tree/about.h"
+#include "fs/tree/folder.h"
 #include "fs/tree/heat.h"
-#include "fs/tree/names.h"
 #include "fs/tree/table.h"
+#include "fs/tree/table_check.h"
+#include "fs/tree/tables.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-static struct node *pack_root(struct request *req, struct slot slot, struct source *source)
+#define ABOUT_NAME ".gopfs"
+
+struct tree {
+    struct node_context context;
+    struct node *root;
+};
+
+static struct node *lookup_in_root(struct request *req, struct node *root, const char *name)
 {
-    struct pack *pack = pack_open(req, source);
-    cache_release(pack);
-    return pack ? pack_node(slot, source, &req->error) : NULL;
+    if (text_is(name, ABOUT_NAME))
+        return about_node(node_slot_in(root, name), &req->error);
+    return root->ops->lookup(req, root, name);
 }
 
-static struct node *blob_root(struct request *req, struct slot slot, struct source *source)
+static bool show_after_about(void *context, const struct node_entry *entry)
 {
-    struct blob *blob = blob_open(req, source);
-    cache_release(blob);
-    return blob ? blob_node(slot, source, (struct blob_type){0}, &req->error) : NULL;
+    const struct node_listing *listing = context;
+    if (text_is(entry->name, ABOUT_NAME))
+        return true;
+    struct node_entry shifted = *entry;
+    shifted.next++;
+    return listing->visit(listing->context, &shifted);
 }
 
-static struct node *video_root(struct request *req, struct slot slot, struct source *source)
+/* `.gopfs` comes first, and shadows an entry of its name. */
+static bool list_root(struct request *req, struct node *root, const struct node_listing *listing)
 {
-    struct video_location place = {{source, 0, source->version.size}, {source}, -1};
-    struct video *video = video_open(req, &place);
-    cache_release(video);
-    /* A sound video that can't be sliced still has its bytes and its `meta.json` to show. */
-    return video || req->error.code == EREFUSED ? video_node(slot, &place, &req->error) : NULL;
-}
-
-static struct node *file_root(struct request *req, struct slot slot, struct source *source)
-{
-    if (source->version.size == 0) {
-        error_format(&req->error, EDAMAGED, "the file is empty");
-        return NULL;
+    if (listing->position == 0) {
+        struct node_entry about = {.name = ABOUT_NAME, .type = NODE_DIRECTORY, .next = 1};
+        if (!node_listing_show(listing, &about))
+            return true;
     }
-    /* A truncated pack starts as a video does, so the name of a pack or blob file is binding. That
-     * of a remote video is too, to save a request. */
-    enum file_type type = file_type_of_name(source->name);
-    bool named = type != TYPE_OTHER && (type != TYPE_VIDEO || source->remote);
-    if (!named && !file_type_detect(req, source, &type))
-        return NULL;
-    if (type == TYPE_BLOB)
-        return blob_root(req, slot, source);
-    return type == TYPE_PACK ? pack_root(req, slot, source) : video_root(req, slot, source);
+    struct node_listing rest = *listing;
+    rest.position = max64(listing->position - 1, 0);
+    rest.visit = show_after_about;
+    rest.context = (void *)listing;
+    return root->ops->list(req, root, &rest);
 }
 
-static struct node *folder_root(struct request *req, struct slot slot, struct folder *folder)
+static const struct node_ops root_ops = {
+    .type = NODE_DIRECTORY,
+    .lookup = lookup_in_root,
+    .list = list_root,
+};
+
+/* What is no pack and no blob file has to be a video. */
+static bool find_root_type(struct request *req, struct source *source, enum file_type *type)
 {
-    const struct table_view *view;
-    if (!tables_find(req, slot.tree, folder, TABLE_LISTED, &view))
-        return NULL;
-    return view ? table_node(slot, folder, &req->error) : folder_node(slot, folder, &req->error);
+    if (source->version.size == 0)
+        return error_set(&req->error, EDAMAGED, "the file is empty");
+    /* The name of a remote video is binding, to save a request. */
+    *type = file_type_of_name(source->name);
+    if (source->remote && *type == TYPE_VIDEO)
+        return true;
+    if (!file_type_detect(req, source, type))
+        return false;
+    if (*type == TYPE_OTHER)
+        *type = TYPE_VIDEO;
+    return true;
 }
 
-/* The end of a source that is needed first, by its name without a URL's query. */
+/* What this loads stays in the cache if there is room. */
+static bool check_opens(struct request *req, struct source *source, enum file_type type)
+{
+    void *opened;
+    if (type == TYPE_PACK) {
+        opened = pack_open(req, source);
+    } else if (type == TYPE_BLOB) {
+        opened = blob_open(req, source);
+    } else {
+        struct video_location location = {
+            .bytes = {.source = source, .length = source->version.size},
+            .index = {.source = source},
+            .number = -1,
+        };
+        opened = video_open(req, &location);
+    }
+    if (opened) {
+        cache_release(opened);
+        return true;
+    }
+    /* A sound video that can't be cut still has its bytes and its `meta.json` to show. */
+    return type == TYPE_VIDEO && req->error.code == EREFUSED;
+}
+
+static struct node *file_root(struct request *req, struct node_slot slot, struct source *source)
+{
+    enum file_type type;
+    if (!find_root_type(req, source, &type))
+        return NULL;
+    if (!check_opens(req, source, type))
+        return NULL;
+    return source_node(req, slot, source, type);
+}
+
+static struct node *folder_root(struct request *req, struct node_slot slot, struct folder *folder,
+                                const char *mount_point)
+{
+    if (mount_point) {
+        if (!folder_hide(folder, mount_point, &req->error))
+            return NULL;
+    }
+    const struct table_view *view;
+    if (!tables_find(req, slot.context->tables, folder, TABLE_LISTED, &view))
+        return NULL;
+    if (view)
+        return table_node(slot, folder, &req->error);
+    return folder_node(slot, folder, &req->error);
+}
+
+/* The end of a source that is needed first, by its name without a URL's query. Under an unknown
+ * name that is the tail, where file_type_detect starts. */
 static enum source_edge edge_for(const char *uri)
 {
     char ending[16] = "";
     size_t length = strstr(uri, "://") ? strcspn(uri, "?#") : strlen(uri);
     size_t kept = (size_t)min64((int64_t)length, sizeof ending - 1);
     memcpy(ending, uri + length - kept, kept);
-    return file_type_of_name(ending) == TYPE_VIDEO ? SOURCE_HEAD : SOURCE_TAIL;
+    enum file_type type = file_type_of_name(ending);
+    return type == TYPE_OTHER ? SOURCE_TAIL : file_type_edge(type);
 }
 
-static struct node *open_root(struct request *req, struct tree *tree, const char *source,
+static bool open_place(struct request *req, struct io *io, const char *source, const char *list,
+                       struct place *place)
+{
+    if (source)
+        return place_open(req, io, source, edge_for(source), place);
+    *place = (struct place){.folder = folder_open_list(req, io, list)};
+    return place->folder != NULL;
+}
+
+static struct node *open_root(struct request *req, struct node_context *context, const char *source,
                               const char *list, const char *mount_point)
 {
-    struct slot slot = {tree, NULL, ""};
     struct place place = {0};
-    if (source ? !place_open(req, tree->io, source, edge_for(source), &place)
-               : !(place.folder = folder_of_list(tree->io, list, &req->error)))
+    if (!open_place(req, context->io, source, list, &place))
         return NULL;
-    struct node *root = NULL;
-    if (place.source && !(root = file_root(req, slot, place.source)))
-        error_prefix(&req->error, "%s", place.source->name);
-    if (place.folder && (!mount_point || folder_hide(place.folder, mount_point, &req->error)))
-        root = folder_root(req, slot, place.folder);
+    struct node_slot slot = {.context = context, .name = ""};
+    struct node *root;
+    if (place.folder) {
+        root = folder_root(req, slot, place.folder, mount_point);
+    } else {
+        root = file_root(req, slot, place.source);
+        if (!root)
+            error_prefix(&req->error, "%s", place.source->name);
+    }
     place_release(&place);
     return root;
 }
@@ -90,16 +169,30 @@ static struct node *open_root(struct request *req, struct tree *tree, const char
 struct tree *tree_open(struct request *req, struct io *io, const char *source, const char *list,
                        const char *mount_point)
 {
+    assert(source || list);
     struct tree *tree = allocate(1, sizeof *tree, &req->error);
     if (!tree)
         return NULL;
-    tree->io = io;
-    tree->decoders = decoder_pool_new(io, &req->error);
-    if (tree->decoders && (tree->heat = heat_new(&req->error)) &&
-        (!source || (tree->tables = tables_new(&req->error))))
-        tree->root = open_root(req, tree, source, list, mount_point);
-    if (tree->root)
-        return tree;
+    struct node_context *context = &tree->context;
+    context->io = io;
+    context->root_ops = &root_ops;
+    context->decoders = decoder_pool_new(io, &req->error);
+    if (!context->decoders)
+        goto fail;
+    context->heat = heat_new(&req->error);
+    if (!context->heat)
+        goto fail;
+    if (source) {
+        context->tables = tables_new(io, &req->error);
+        if (!context->tables)
+            goto fail;
+    }
+    tree->root = open_root(req, context, source, list, mount_point);
+    if (!tree->root)
+        goto fail;
+    return tree;
+
+fail:
     tree_free(tree);
     return NULL;
 }
@@ -109,9 +202,10 @@ void tree_free(struct tree *tree)
     if (!tree)
         return;
     node_release(tree->root);
-    tables_free(tree->tables);
-    heat_free(tree->heat);
-    decoder_pool_free(tree->decoders);
+    assert(tree->context.nodes == 0);
+    tables_free(tree->context.tables);
+    heat_free(tree->context.heat);
+    decoder_pool_free(tree->context.decoders);
     free(tree);
 }
 
@@ -123,4 +217,20 @@ struct node *tree_root(const struct tree *tree)
 const char *tree_name(const struct tree *tree)
 {
     return tree->root->source ? tree->root->source->name : folder_name(tree->root->folder);
+}
+
+bool tree_verify_tables(struct request *req, struct tree *tree,
+                        void (*fail)(void *context, const struct error *failure), void *context)
+{
+    const struct table_view *view = tables_newest(tree->context.tables);
+    for (; view; view = view->older) {
+        struct request check = request_child(req);
+        if (table_check(&check, view))
+            continue;
+        if (!request_check(req))
+            return false;
+        if (fail)
+            fail(context, &check.error);
+    }
+    return true;
 }

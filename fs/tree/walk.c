@@ -1,113 +1,147 @@
-/* Going through the tree without a kernel: along one path, or to every video. */
-#include "fs/tree/node.h"
+#include "fs/tree/walk.h"
 
-#include "core/base/request.h"
 #include "core/base/text.h"
+#include "fs/tree/blob.h"
+#include "fs/tree/video.h"
 
 #include <stdlib.h>
 
-static struct node *step(struct request *req, struct node *from, const char *name)
+static struct node *follow_name(struct request *req, struct node *from, const char *name)
 {
-    if (from->kind->type == NODE_DIRECTORY && (!*name || text_is(name, ".")))
-        return node_retain(from);
-    if (from->kind->type == NODE_DIRECTORY && text_is(name, ".."))
-        return node_retain(from->parent ? from->parent : from);
+    if (from->ops->type == NODE_DIRECTORY) {
+        if (!*name || text_is(name, "."))
+            return node_retain(from);
+        if (text_is(name, ".."))
+            return node_retain(from->parent ? from->parent : from);
+    }
     return node_lookup(req, from, name);
 }
 
-/* Puts a symlink's target before the rest of the path. The tree's own links are relative, and none
- * leads back to itself. */
-static char *expand(struct request *req, struct node *link, const char *rest)
+/* Puts a symlink's target before the rest of the path, if there is any. The tree's own links are
+ * relative, and none leads back to itself. */
+static char *expand_link(struct request *req, struct node *link, const char *rest)
 {
     char *path =
         text_format(&req->error, "%*s%s%s", (int)link->size, "", rest ? "/" : "", rest ? rest : "");
-    if (path && node_read(req, link, (struct range){0, link->size}, path))
-        return path;
-    free(path);
-    return NULL;
+    if (!path)
+        return NULL;
+    if (!node_read(req, link, (struct range){0, link->size}, path)) {
+        free(path);
+        return NULL;
+    }
+    return path;
 }
 
 struct node *node_resolve(struct request *req, struct node *from, const char *path)
 {
-    char *copy = text_copy(path, &req->error), *rest = copy;
-    struct node *node = copy ? node_retain(from) : NULL;
-    while (node && rest) {
-        struct node *next = step(req, node, strsep(&rest, "/"));
-        if (next && next->kind->type == NODE_LINK) {
-            rest = expand(req, next, rest);
-            free(copy);
-            copy = rest;
-            node_release(next);
-            next = copy ? node_retain(node) : NULL;
+    char *copy = text_copy(path, &req->error);
+    if (!copy)
+        return NULL;
+    struct node *node = node_retain(from);
+    for (char *rest = copy; rest;) {
+        const char *name = strsep(&rest, "/");
+        struct node *next = follow_name(req, node, name);
+        if (!next)
+            goto fail;
+        if (next->ops->type != NODE_LINK) {
+            node_release(node);
+            node = next;
+            continue;
         }
-        node_release(node);
-        node = next;
+        rest = expand_link(req, next, rest);
+        node_release(next);
+        if (!rest)
+            goto fail;
+        free(copy);
+        copy = rest;
     }
     free(copy);
     return node;
+
+fail:
+    node_release(node);
+    free(copy);
+    return NULL;
 }
 
-struct walk {
-    bool (*visit)(struct request *req, void *context, struct node *node,
-                  const struct error *failure);
-    void *context;
-    struct io *io;
-    struct node *directory; /* being listed */
+struct tree_walker {
     struct request *req;
     struct request step;
+    int64_t timeout;
+    node_visitor *visit;
+    void *context;
+    struct node *directory; /* being listed */
     bool failed;
 };
 
-static void renew_deadline(struct walk *walk)
+static void show(struct tree_walker *walker, struct node *node, const struct error *failure)
 {
-    request_renew(&walk->step, walk->io->options.timeout);
+    walker->failed = !walker->visit(walker->req, walker->context, node, failure);
 }
 
-static void show(struct walk *walk, struct node *node, const struct error *failure)
+/* A step that was cut short says nothing of its directory. */
+static void step_failed(struct tree_walker *walker)
 {
-    walk->failed = !walk->visit(walk->req, walk->context, node, failure);
+    if (request_is_over(&walker->step)) {
+        walker->req->error = walker->step.error;
+        walker->failed = true;
+        return;
+    }
+    show(walker, walker->directory, &walker->step.error);
 }
 
 static bool walk_entry(void *context, const struct node_entry *entry);
 
-static void walk_node(struct walk *walk, struct node *node)
+static void walk_node(struct tree_walker *walker, struct node *node)
 {
-    if (node->kind == &video_directory || node_is_blob(node))
-        show(walk, node, NULL);
-    if (!node->kind->holds_videos)
+    if (node_is_video(node) || node_is_blob(node))
+        show(walker, node, NULL);
+    if (!node->ops->holds_videos)
         return;
-    struct node *outer = walk->directory;
-    walk->directory = node;
-    renew_deadline(walk);
-    if (!node_list(&walk->step, node,
-                   &(struct node_listing){0, true, walk_entry, walk, .for_walk = true}) &&
-        !walk->failed)
-        show(walk, node, &walk->step.error);
-    walk->directory = outer;
+
+    struct node_listing listing = {
+        .with_nodes = true,
+        .visit = walk_entry,
+        .context = walker,
+        .for_walk = true,
+    };
+    struct node *outer = walker->directory;
+    walker->directory = node;
+    request_renew(&walker->step, walker->timeout);
+    bool listed = node_list(&walker->step, node, &listing);
+    if (!listed && !walker->failed)
+        step_failed(walker);
+    walker->directory = outer;
 }
 
 static bool walk_entry(void *context, const struct node_entry *entry)
 {
-    struct walk *walk = context;
+    struct tree_walker *walker = context;
     if (entry->type != NODE_DIRECTORY)
         return true;
-    struct node *node = entry->node ? node_retain(entry->node)
-                                    : node_lookup(&walk->step, walk->directory, entry->name);
-    if (node)
-        walk_node(walk, node);
+    struct node *node;
+    if (entry->node)
+        node = node_retain(entry->node);
     else
-        show(walk, walk->directory, &walk->step.error);
+        node = node_lookup(&walker->step, walker->directory, entry->name);
+    if (node)
+        walk_node(walker, node);
+    else
+        step_failed(walker);
     node_release(node);
-    renew_deadline(walk);
-    return !walk->failed;
+    request_renew(&walker->step, walker->timeout);
+    return !walker->failed;
 }
 
-bool tree_walk(struct request *req, struct node *top,
-               bool (*visit)(struct request *req, void *context, struct node *node,
-                             const struct error *failure),
-               void *context)
+bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void *context)
 {
-    struct walk walk = {visit, context, top->tree->io, .req = req, .step = request_child(req)};
-    walk_node(&walk, top);
-    return !walk.failed;
+    struct tree_walker walker = {
+        .req = req,
+        .step = request_child(req),
+        .timeout = node_io(top)->options.timeout,
+        .visit = visit,
+        .context = context,
+    };
+    walk_node(&walker, top);
+    return !walker.failed;
 }

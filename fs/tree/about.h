@@ -1,0 +1,6 @@
+/* `.gopfs/`: a guide to the names, and the counters. */
+#pragma once
+
+#include "fs/tree/node.h"
+
+struct node *about_node(struct node_slot slot, struct error *err);

@@ -1,0 +1,14 @@
+/* Going through a tree without a kernel: along one path, or to every video. */
+#pragma once
+
+#include "fs/tree/node.h"
+
+/* Follows a path and its symlinks, and returns a reference. A leading slash means nothing, and ".."
+ * at the root is the root. */
+struct node *node_resolve(struct request *req, struct node *from, const char *path);
+
+/* Shows the directory of every video and blob file at or below `top`, in the order of listings, and
+ * opens none. A pack or folder that can't be read is shown with its failure, and the walk goes on.
+ * Each step of the walk has `timeout=` to itself, and one that is cancelled or runs out of time
+ * fails the walk. `visit` runs under the caller's deadline. */
+bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void *context);
