@@ -9,15 +9,17 @@ enum { MOST_ROWS = 8 };
 static void check_names(const struct blob *blob, int64_t row, const struct blob_list *map,
                         enum blob_key type)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct key_names *names = key_names_open(&attempt, blob, row, map, type);
-    if (!fuzz_accepted(names, &attempt.error))
+    struct request req = request_root();
+    struct key_names *names = key_names_open(&req, blob, row, map, type);
+    if (!fuzz_accepted(names, &req.error))
         return;
-    for (int64_t i = 0, found; i < map->count; i++) {
+    for (int64_t i = 0; i < map->count; i++) {
         const char *name = key_names_get(names, i);
-        char *file = text_format(&attempt.error, "%s.123456", name);
+        char *file = text_format(&req.error, "%s.123456", name);
         REQUIRE(file && text_is_file_name(file));
-        REQUIRE(key_names_find(names, file, strlen(name), &found, &attempt.error) && found == i);
+        int64_t found;
+        REQUIRE(key_names_find(names, file, strlen(name), &found, &req.error));
+        REQUIRE(found == i);
         free(file);
     }
     cache_release(names);
@@ -25,9 +27,9 @@ static void check_names(const struct blob *blob, int64_t row, const struct blob_
 
 static void try_list(const struct blob *blob, int64_t row, enum blob_shape shape)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct blob_list *list = blob_list_open(&attempt, blob, row, shape);
-    if (!fuzz_accepted(list, &attempt.error))
+    struct request req = request_root();
+    struct blob_list *list = blob_list_open(&req, blob, row, shape);
+    if (!fuzz_accepted(list, &req.error))
         return;
     struct region value = blob_value(blob, row);
     for (int64_t i = 0; i < list->count; i++) {
@@ -56,14 +58,14 @@ static void try_rows(const struct blob *blob, struct cursor file)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request req = request_root();
     struct source *source = fuzz_source(cursor_of(data, size));
     bool is_blob;
-    REQUIRE_OK(blob_detect(&attempt, source, &is_blob), &attempt.error);
-    struct blob *blob = blob_open(&attempt, source);
-    if (fuzz_accepted(blob, &attempt.error)) {
+    REQUIRE_OK(blob_detect(&req, source, &is_blob), &req.error);
+    struct blob *blob = blob_open(&req, source);
+    if (fuzz_accepted(blob, &req.error)) {
         try_rows(blob, cursor_of(data, size));
-        if (fuzz_accepted(blob_verify(&attempt, blob, BLOB_UNKNOWN, NULL), &attempt.error))
+        if (fuzz_accepted(blob_verify(&req, blob, BLOB_UNKNOWN, NULL), &req.error))
             REQUIRE(is_blob);
     }
     cache_release(blob);

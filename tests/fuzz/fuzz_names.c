@@ -38,8 +38,10 @@ static void try_file_name(const char *name)
 static void try_text(const char *text)
 {
     int64_t number;
-    REQUIRE(!text_to_size(text, &number) || number >= 0);
-    REQUIRE(!text_to_duration(text, &number) || number >= 0);
+    if (text_to_size(text, &number))
+        REQUIRE(number >= 0);
+    if (text_to_duration(text, &number))
+        REQUIRE(number >= 0);
     char escaped[40];
     text_escape(text, escaped, sizeof escaped);
     REQUIRE(!strpbrk(escaped, "\r\n\x1b"));

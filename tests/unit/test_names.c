@@ -54,7 +54,8 @@ static void times_round_to_nanoseconds(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct frame_name name;
-        assert_true(name_to_frame(cases[i].name, &name) && name.at.is_time);
+        assert_true(name_to_frame(cases[i].name, &name));
+        assert_true(name.at.is_time);
         assert_int_equal(name.at.value, cases[i].time);
     }
 }
@@ -73,13 +74,15 @@ static void a_size_comes_before_a_precision(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct frame_name name;
-        assert_true(name_to_frame(cases[i].name, &name) && !name.at.is_time && !name.is_sheet);
+        assert_true(name_to_frame(cases[i].name, &name));
+        assert_true(!name.at.is_time && !name.is_sheet);
         assert_int_equal(name.at.value, 12);
         assert_memory_equal(&name.spec, &cases[i].spec, sizeof name.spec);
         assert_string_equal(name.suffix, cases[i].name + 2);
     }
     struct frame_name sheet;
-    assert_true(name_to_frame("sheet@640x480.jpg", &sheet) && sheet.is_sheet);
+    assert_true(name_to_frame("sheet@640x480.jpg", &sheet));
+    assert_true(sheet.is_sheet);
 }
 
 static void other_frame_names_mean_nothing(void **state)
