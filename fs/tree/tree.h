@@ -25,11 +25,6 @@ const char *tree_name(const struct tree *tree);
 bool tree_verify_tables(struct request *req, struct tree *tree,
                         void (*fail)(void *context, const struct error *failure), void *context);
 
-/* RETIRED: use node_resolve */
-#define tree_resolve(req, tree, path) node_resolve(req, tree_root(tree), path)
 /* RETIRED: use tree_verify_tables */
 #define tree_check_tables(tree, fail, context) \
     tree_verify_tables(&(struct request){.deadline = NO_DEADLINE}, tree, fail, context)
-/* RETIRED: use struct node_listing and struct node_entry */
-#define listing node_listing
-#define entry node_entry
