@@ -35,11 +35,9 @@ static inline uint32_t bits_take(struct bits *in, uint64_t count)
 /* An Exp-Golomb number. A signed one takes the same bits. */
 static inline uint32_t bits_number(struct bits *in)
 {
-    unsigned zeros = 0;
-    while (zeros < 32 && !bits_flag(in))
-        zeros++;
-    if (zeros < 32)
-        return (UINT32_C(1) << zeros) - 1 + bits_take(in, zeros);
+    for (unsigned zeros = 0; zeros < 32; zeros++)
+        if (bits_flag(in))
+            return (UINT32_C(1) << zeros) - 1 + bits_take(in, zeros);
     cursor_skip(&in->bytes, UINT64_MAX);
     return 0;
 }

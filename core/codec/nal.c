@@ -1,63 +1,74 @@
 #include "core/codec/nal.h"
 
 #include "core/codec/bits.h"
-#include "core/codec/sps.h"
+
+#include <assert.h>
 
 enum { H264_IDR = 5, H264_SEI = 6, H264_SPS = 7, H264_PPS = 8 };
 enum { HEVC_BLA = 16, HEVC_IDR = 19, HEVC_IDR_NO_LEADING = 20, HEVC_LAST_IRAP = 23 };
 enum { HEVC_VPS = 32, HEVC_SPS = 33, HEVC_PPS = 34 };
 enum { SEI_RECOVERY_POINT = 6, SLICE_HEADER_BYTES = 16, X264_NOTE_WITHIN = 48 };
 
-struct unit {
+struct nal_unit {
     struct cursor whole, body; /* with and without the length; cut short where the bytes end */
     unsigned type;
     bool complete, slice, set, sps;
 };
 
-static struct unit unit_of(enum nal_codec codec, struct cursor body)
+static struct nal_unit unit_of(enum nal_codec codec, struct cursor body)
 {
     unsigned first = (unsigned)cursor_peek_be(body, 0, 1);
     unsigned type = codec == NAL_H264 ? first & 31 : first >> 1 & 63;
     if (codec == NAL_H264)
-        return (struct unit){.body = body,
+        return (struct nal_unit){.body = body,
+                                 .type = type,
+                                 .slice = type >= 1 && type <= H264_IDR,
+                                 .set = type == H264_SPS || type == H264_PPS,
+                                 .sps = type == H264_SPS};
+    return (struct nal_unit){.body = body,
                              .type = type,
-                             .slice = type >= 1 && type <= H264_IDR,
-                             .set = type == H264_SPS || type == H264_PPS,
-                             .sps = type == H264_SPS};
-    return (struct unit){.body = body,
-                         .type = type,
-                         .slice = body.left && type < HEVC_VPS,
-                         .set = type >= HEVC_VPS && type <= HEVC_PPS,
-                         .sps = type == HEVC_SPS};
+                             .slice = body.left && type < HEVC_VPS,
+                             .set = type >= HEVC_VPS && type <= HEVC_PPS,
+                             .sps = type == HEVC_SPS};
 }
 
-static bool next_unit(const struct nal_config *config, struct cursor *sample, struct unit *out)
+static bool has_unit(const struct nal_config *config, struct cursor packet)
 {
-    struct cursor start = *sample;
-    uint64_t size = cursor_be(sample, config->length_size);
-    if (sample->failed)
-        return false;
-    bool complete = size <= sample->left;
-    *out = unit_of(config->codec, cursor_take(sample, complete ? size : sample->left));
-    out->whole = cursor_take(&start, start.left - sample->left);
-    out->complete = complete;
-    return true;
+    return config->codec != NAL_NONE && !packet.failed && packet.left >= config->length_size;
+}
+
+static struct nal_unit take_unit(const struct nal_config *config, struct cursor *packet)
+{
+    assert(has_unit(config, *packet));
+    struct cursor start = *packet;
+    uint64_t size = cursor_be(packet, config->length_size);
+    bool complete = size <= packet->left;
+    struct nal_unit unit =
+        unit_of(config->codec, cursor_take(packet, complete ? size : packet->left));
+    unit.whole = cursor_take(&start, start.left - packet->left);
+    unit.complete = complete;
+    return unit;
 }
 
 static void add_units(struct cursor *record, uint64_t count, struct nal_config *config)
 {
     for (; count && !record->failed; count--) {
-        struct unit unit = unit_of(config->codec, cursor_take(record, cursor_be(record, 2)));
+        struct nal_unit unit = unit_of(config->codec, cursor_take(record, cursor_be(record, 2)));
         if (unit.set)
             config->sets_size += config->length_size + unit.body.left;
-        if (unit.sps && !config->sps.width)
-            config->sps = sps_parse(config->codec, unit.body);
+        if (!unit.sps || config->sps.width)
+            continue;
+        if (config->codec == NAL_H264)
+            config->sps = sps_parse_h264(unit.body);
+        else
+            config->sps = sps_parse_hevc(unit.body);
     }
 }
 
 bool nal_config_parse(enum nal_codec codec, struct cursor record, struct nal_config *out,
                       struct error *err)
 {
+    assert(codec != NAL_NONE);
     *out = (struct nal_config){.codec = codec, .record = record};
     uint64_t profile = cursor_peek_be(record, 1, 1);
     cursor_skip(&record, codec == NAL_H264 ? 4 : 21);
@@ -70,20 +81,21 @@ bool nal_config_parse(enum nal_codec codec, struct cursor record, struct nal_con
         for (unsigned arrays = cursor_u8(&record); arrays; arrays--)
             add_units(&record, cursor_be(&record, 3) & 0xffff, out);
     }
-    return !record.failed ||
-           error_set(err, EDAMAGED, "%s is cut short", codec == NAL_H264 ? "avcC" : "hvcC");
+    if (record.failed)
+        return error_set(err, EDAMAGED, "%s is cut short", codec == NAL_H264 ? "avcC" : "hvcC");
+    return true;
 }
 
 static uint64_t sei_number(struct bits *in)
 {
-    uint64_t value = 0, byte;
-    do
-        value += byte = bits_take(in, 8);
-    while (byte == 255);
-    return value;
+    for (uint64_t value = 0;; value += 255) {
+        uint32_t byte = bits_take(in, 8);
+        if (byte != 255)
+            return value + byte;
+    }
 }
 
-static void read_sei(const struct unit *unit, struct nal_head *head)
+static void read_sei(const struct nal_unit *unit, struct nal_head *head)
 {
     size_t near = unit->body.left < X264_NOTE_WITHIN ? unit->body.left : X264_NOTE_WITHIN;
     if (memmem(unit->body.data, near, "x264 - core", 11)) {
@@ -92,7 +104,8 @@ static void read_sei(const struct unit *unit, struct nal_head *head)
     }
     struct bits in = {.bytes = cursor_at(unit->body, 1)};
     while (in.bytes.left > 2) {
-        uint64_t type = sei_number(&in), size = sei_number(&in);
+        uint64_t type = sei_number(&in);
+        uint64_t size = sei_number(&in);
         if (type == SEI_RECOVERY_POINT) {
             head->recovery = (int)(bits_number(&in) & 0xffff);
             return;
@@ -102,7 +115,8 @@ static void read_sei(const struct unit *unit, struct nal_head *head)
 }
 
 /* Returns whether the slice is the first of its picture. */
-static bool read_h264_slice(const struct sps *sps, const struct unit *unit, struct nal_head *head)
+static bool read_h264_slice(const struct sps *sps, const struct nal_unit *unit,
+                            struct nal_head *head)
 {
     struct bits in = {.bytes = unit->body};
     head->reference = bits_take(&in, 8) & 0x60;
@@ -111,16 +125,18 @@ static bool read_h264_slice(const struct sps *sps, const struct unit *unit, stru
     bits_number(&in);
     bits_take(&in, sps->separate_planes ? 2 : 0);
     head->frame_num = bits_take(&in, sps->frame_num_bits);
-    head->field = sps->fields && bits_flag(&in);
+    head->field = bits_take(&in, sps->fields);
     head->idr = unit->type == H264_IDR;
     head->entry = head->idr || head->recovery >= 0 || type == 2 || type == 4;
     bits_take(&in, head->field);
-    head->age = sps->order_bits ? bits_take(&in, sps->order_bits) / 2 : head->frame_num;
+    uint32_t order = bits_take(&in, sps->order_bits);
+    head->age = sps->order_bits ? order / 2 : head->frame_num;
     head->age_period = 1U << (sps->order_bits ? sps->order_bits - 1 : sps->frame_num_bits);
     return first;
 }
 
-static void read_hevc_slice(const struct sps *sps, const struct unit *unit, struct nal_head *head)
+static void read_hevc_slice(const struct sps *sps, const struct nal_unit *unit,
+                            struct nal_head *head)
 {
     head->idr = unit->type == HEVC_IDR || unit->type == HEVC_IDR_NO_LEADING;
     head->entry = unit->type >= HEVC_BLA && unit->type <= HEVC_LAST_IRAP;
@@ -132,10 +148,11 @@ static void read_hevc_slice(const struct sps *sps, const struct unit *unit, stru
     head->age_period = 1U << sps->order_bits;
 }
 
-struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sample)
+struct nal_head nal_head_parse(const struct nal_config *config, struct cursor packet)
 {
     struct nal_head head = {.recovery = -1, .reference = true};
-    for (struct unit unit; !head.found && next_unit(config, &sample, &unit);) {
+    while (!head.found && has_unit(config, packet)) {
+        struct nal_unit unit = take_unit(config, &packet);
         if (!unit.complete && !(unit.slice && unit.body.left >= SLICE_HEADER_BYTES))
             break;
         head.found = unit.slice;
@@ -156,19 +173,27 @@ struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sa
     return head;
 }
 
-void nal_put_sets(const struct nal_config *config, struct cursor sample, struct buffer *out)
+void nal_put_sets(const struct nal_config *config, struct cursor packet, struct buffer *out)
 {
-    for (struct unit unit; next_unit(config, &sample, &unit) && unit.complete && !unit.slice;)
+    while (has_unit(config, packet)) {
+        struct nal_unit unit = take_unit(config, &packet);
+        if (!unit.complete || unit.slice)
+            break;
         if (unit.set)
             buffer_put(out, unit.whole.data, unit.whole.left);
+    }
 }
 
-bool nal_is_lone_field(const struct nal_config *config, struct cursor sample)
+bool nal_is_lone_field(const struct nal_config *config, struct cursor packet)
 {
     int fields = 0;
-    for (struct unit unit; config->sps.fields && next_unit(config, &sample, &unit);) {
+    while (config->sps.fields && has_unit(config, packet)) {
+        struct nal_unit unit = take_unit(config, &packet);
+        if (!unit.slice)
+            continue;
         struct nal_head head = {0};
-        fields += unit.slice && read_h264_slice(&config->sps, &unit, &head) && head.field;
+        bool starts_picture = read_h264_slice(&config->sps, &unit, &head);
+        fields += starts_picture && head.field;
     }
     return fields == 1;
 }

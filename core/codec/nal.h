@@ -1,7 +1,8 @@
-/* The NAL units of H.264 and HEVC samples, as far as cutting needs them. No I/O, no allocation. */
+/* The NAL units of H.264 and HEVC packets, as far as cutting needs them. No I/O, no allocation. */
 #pragma once
 
 #include "core/base/buffer.h"
+#include "core/codec/sps.h"
 
 enum nal_codec { NAL_NONE, NAL_H264, NAL_HEVC };
 
@@ -10,24 +11,16 @@ struct nal_config {
     enum nal_codec codec;
     struct cursor record;
     unsigned length_size; /* of the number in front of each unit */
-    size_t sets_size;     /* of its parameter sets, as they would stand in a sample */
+    size_t sets_size;     /* of its parameter sets, as they would stand in a packet */
     bool needs_x264_note; /* 4:4:4 H.264, which decodes by the encoder's version */
-    /* From the first SPS, if there is one that parses; else all zeros. */
-    struct sps {
-        int width, height;
-        enum { REORDER_UNKNOWN, REORDER_NEVER, REORDER_DECLARED } reorder;
-        bool one_layer; /* no temporal sub-layers: what isn't a reference can be skipped */
-        bool fields;    /* H.264 pictures may be single fields */
-        bool separate_planes;
-        unsigned frame_num_bits;
-        unsigned order_bits; /* of the picture order count in a slice header; 0 if it has none */
-    } sps;
+    struct sps sps;       /* the first that parses; else all zeros */
 };
 
+/* `codec` is not NAL_NONE. */
 bool nal_config_parse(enum nal_codec codec, struct cursor record, struct nal_config *out,
                       struct error *err);
 
-/* What a sample says up to its first slice. */
+/* What a packet says up to its first slice. */
 struct nal_head {
     bool found; /* the bytes reached a slice; if not, the rest is incomplete */
     bool idr;
@@ -44,17 +37,17 @@ struct nal_head {
     struct cursor x264_note; /* the SEI with x264's version, with its length in front */
 };
 
-/* `sample` may be the start of one. */
-struct nal_head nal_head_parse(const struct nal_config *config, struct cursor sample);
+/* `packet` may be the start of one. */
+struct nal_head nal_head_parse(const struct nal_config *config, struct cursor packet);
 
-/* As a decoder judges it: the start of an intra refresh is no keyframe. */
+/* As a decoder sees it: the start of an intra refresh is no keyframe. */
 static inline bool nal_is_keyframe(const struct nal_config *config, const struct nal_head *head)
 {
     return config->codec == NAL_HEVC ? head->entry : head->idr || head->recovery == 0;
 }
 
-/* Appends the parameter sets that stand before the sample's first slice, lengths included. */
-void nal_put_sets(const struct nal_config *config, struct cursor sample, struct buffer *out);
+/* Appends the parameter sets that stand before the packet's first slice, lengths included. */
+void nal_put_sets(const struct nal_config *config, struct cursor packet, struct buffer *out);
 
-/* Whether a whole H.264 sample holds just one field of a frame. */
-bool nal_is_lone_field(const struct nal_config *config, struct cursor sample);
+/* Whether a whole H.264 packet holds just one field of a frame. */
+bool nal_is_lone_field(const struct nal_config *config, struct cursor packet);

@@ -1,6 +1,6 @@
 #include "core/codec/nal_edit.h"
 
-enum { HEVC_BLA_W_LP = 16, HEVC_CRA = 21 };
+enum { HEVC_BLA_W_LP = 16, HEVC_CRA = 21, HEVC_VPS = 32, HEVC_PPS = 34 };
 
 static bool put_unit(const struct nal_config *config, struct cursor unit, struct buffer *out)
 {
@@ -15,7 +15,32 @@ static bool put_units(const struct nal_config *config, struct cursor *record, ui
 {
     for (; count && !record->failed; count--) {
         struct cursor unit = cursor_take(record, cursor_be(record, 2));
-        if (out && !put_unit(config, unit, out))
+        if (!out)
+            continue;
+        if (!put_unit(config, unit, out))
+            return false;
+    }
+    return true;
+}
+
+static bool put_h264_sets(const struct nal_config *config, struct buffer *out)
+{
+    struct cursor record = cursor_at(config->record, 5);
+    unsigned sps_count = cursor_u8(&record) & 31;
+    if (!put_units(config, &record, sps_count, out))
+        return false;
+    unsigned pps_count = cursor_u8(&record);
+    return put_units(config, &record, pps_count, out);
+}
+
+static bool put_hevc_sets(const struct nal_config *config, struct buffer *out)
+{
+    struct cursor record = cursor_at(config->record, 22);
+    for (unsigned arrays = cursor_u8(&record); arrays; arrays--) {
+        unsigned type = cursor_u8(&record) & 63;
+        uint64_t count = cursor_be(&record, 2);
+        bool sets = type >= HEVC_VPS && type <= HEVC_PPS;
+        if (!put_units(config, &record, count, sets ? out : NULL))
             return false;
     }
     return true;
@@ -23,18 +48,9 @@ static bool put_units(const struct nal_config *config, struct cursor *record, ui
 
 bool nal_put_stored_sets(const struct nal_config *config, struct buffer *out)
 {
-    struct cursor record = cursor_at(config->record, config->codec == NAL_H264 ? 5 : 22);
     if (config->codec == NAL_H264)
-        return put_units(config, &record, cursor_u8(&record) & 31, out) &&
-               put_units(config, &record, cursor_u8(&record), out);
-    enum { HEVC_VPS = 32, HEVC_PPS = 34 };
-    for (unsigned arrays = cursor_u8(&record); arrays; arrays--) {
-        unsigned type = cursor_u8(&record) & 63;
-        if (!put_units(config, &record, cursor_be(&record, 2),
-                       type >= HEVC_VPS && type <= HEVC_PPS ? out : NULL))
-            return false;
-    }
-    return true;
+        return put_h264_sets(config, out);
+    return put_hevc_sets(config, out);
 }
 
 bool nal_put_delimited(const struct nal_config *config, struct cursor units, struct buffer *out)
@@ -45,19 +61,21 @@ bool nal_put_delimited(const struct nal_config *config, struct cursor units, str
         cursor_skip(&units, 3);
         while (unit.left && cursor_peek_be(unit, unit.left - 1, 1) == 0)
             cursor_take_last(&unit, 1);
-        if (unit.left && !put_unit(config, unit, out))
+        if (!unit.left)
+            continue;
+        if (!put_unit(config, unit, out))
             return false;
     }
     return true;
 }
 
-void nal_break_link(const struct nal_config *config, struct buffer *sample)
+void nal_break_link(const struct nal_config *config, struct buffer *packet)
 {
-    for (struct cursor rest = buffer_cursor(sample); config->codec == NAL_HEVC && rest.left;) {
+    for (struct cursor rest = buffer_cursor(packet); config->codec == NAL_HEVC && rest.left;) {
         struct cursor unit = cursor_take(&rest, cursor_be(&rest, config->length_size));
         uint64_t first = cursor_peek_be(unit, 0, 1);
         if (first >> 1 == HEVC_CRA)
-            buffer_patch_be(sample, (size_t)(unit.data - sample->data),
+            buffer_patch_be(packet, (size_t)(unit.data - packet->data),
                             HEVC_BLA_W_LP << 1 | (first & 1), 1);
     }
 }

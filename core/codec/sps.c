@@ -3,6 +3,7 @@
 #include "core/codec/bits.h"
 
 enum { LARGEST_SIDE = 65535, CHROMA_420 = 1, CHROMA_422 = 2, CHROMA_444 = 3 };
+enum { EXTENDED_ASPECT_RATIO = 255 };
 
 static bool set_size(struct bits *in, int64_t width, int64_t height, uint32_t chroma, int rows,
                      struct sps *sps)
@@ -49,17 +50,23 @@ static bool skip_buffering(struct bits *in)
 /* The reorder depth is the last thing in H.264's VUI. */
 static void read_h264_reorder(struct bits *in, struct sps *sps)
 {
-    if (bits_flag(in) && bits_take(in, 8) == 255) /* aspect ratio */
-        bits_take(in, 32);
+    if (bits_flag(in)) { /* aspect ratio */
+        if (bits_take(in, 8) == EXTENDED_ASPECT_RATIO)
+            bits_take(in, 32);
+    }
     if (bits_flag(in)) /* overscan */
         bits_flag(in);
-    if (bits_flag(in) && (bits_take(in, 5) & 1)) /* signal type, colour */
-        bits_take(in, 24);
+    if (bits_flag(in)) { /* signal type */
+        bits_take(in, 4);
+        if (bits_flag(in)) /* colour */
+            bits_take(in, 24);
+    }
     if (bits_flag(in)) /* chroma location */
         bits_skip_numbers(in, 2);
     if (bits_flag(in)) /* timing */
         bits_take(in, 65);
-    bool nal_buffering = skip_buffering(in), vcl_buffering = skip_buffering(in);
+    bool nal_buffering = skip_buffering(in);
+    bool vcl_buffering = skip_buffering(in);
     bits_take(in, nal_buffering || vcl_buffering ? 2 : 1);
     if (!bits_flag(in)) /* restrictions */
         return;
@@ -72,12 +79,14 @@ static void read_h264_reorder(struct bits *in, struct sps *sps)
 
 static bool parse_h264(struct bits *in, struct sps *sps)
 {
-    uint32_t profile = bits_take(in, 8), chroma = CHROMA_420;
+    uint32_t profile = bits_take(in, 8);
+    uint32_t chroma = CHROMA_420;
     bits_take(in, 16);
     bits_number(in);
     if (profile != 66 && profile != 77 && profile != 88) {
         chroma = bits_number(in);
-        sps->separate_planes = chroma == CHROMA_444 && bits_flag(in);
+        if (chroma == CHROMA_444)
+            sps->separate_planes = bits_flag(in);
         bits_skip_numbers(in, 2);
         if (bits_take(in, 2) & 1)
             skip_scaling_lists(in, chroma == CHROMA_444 ? 12 : 8);
@@ -112,26 +121,41 @@ static bool parse_hevc(struct bits *in, struct sps *sps)
 {
     uint32_t sub_layers = bits_take(in, 8) >> 1 & 7;
     bits_take(in, 96);
-    uint32_t present = sub_layers ? bits_take(in, 16) : 0;
-    for (uint32_t layer = 0; layer < sub_layers; layer++, present <<= 2)
+    uint32_t present = bits_take(in, sub_layers ? 16 : 0);
+    for (uint32_t layer = 0; layer < sub_layers; layer++) {
         bits_take(in, (present & 0x8000 ? 88 : 0) + (present & 0x4000 ? 8 : 0));
+        present <<= 2;
+    }
     bits_number(in);
     uint32_t chroma = bits_number(in);
     bits_take(in, chroma == CHROMA_444);
-    int64_t width = bits_number(in), height = bits_number(in);
+    int64_t width = bits_number(in);
+    int64_t height = bits_number(in);
     if (!set_size(in, width, height, chroma, 1, sps))
         return false;
     bits_skip_numbers(in, 2);
     sps->order_bits = (bits_number(in) & 15) + 4;
-    bits_skip_numbers(in, (bits_flag(in) ? 3 * sub_layers : 0) + 1);
+    bool for_each_layer = bits_flag(in);
+    bits_skip_numbers(in, (for_each_layer ? 3 * sub_layers : 0) + 1);
     sps->reorder = bits_number(in) ? REORDER_DECLARED : REORDER_NEVER;
     sps->one_layer = sub_layers == 0;
     return !in->bytes.failed;
 }
 
-struct sps sps_parse(enum nal_codec codec, struct cursor unit)
+struct sps sps_parse_h264(struct cursor unit)
 {
-    struct bits in = {.bytes = cursor_at(unit, codec == NAL_H264 ? 1 : 2)};
+    struct bits in = {.bytes = cursor_at(unit, 1)};
     struct sps sps = {0};
-    return (codec == NAL_H264 ? parse_h264 : parse_hevc)(&in, &sps) ? sps : (struct sps){0};
+    if (!parse_h264(&in, &sps))
+        return (struct sps){0};
+    return sps;
+}
+
+struct sps sps_parse_hevc(struct cursor unit)
+{
+    struct bits in = {.bytes = cursor_at(unit, 2)};
+    struct sps sps = {0};
+    if (!parse_hevc(&in, &sps))
+        return (struct sps){0};
+    return sps;
 }

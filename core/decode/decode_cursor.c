@@ -199,7 +199,7 @@ static bool send_next(struct request *req, struct decode_cursor *playhead,
     bool ok = request_check(req) &&
               payload_read_sample(req, video, plan, sample, INT64_MAX, &playhead->packet) &&
               (can_skip(playhead, target, rank) ||
-               decoder_send(playhead->decoder, &playhead->packet, number,
+               decoder_send(playhead->decoder, buffer_cursor(&playhead->packet), number,
                             samples_is_sync(samples, number), &req->error));
     buffer_clear(&playhead->packet);
     return ok;

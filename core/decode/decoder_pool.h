@@ -2,7 +2,7 @@
  * frames that follow. Thread-safe. */
 #pragma once
 
-#include "core/media/picture.h"
+#include "core/media/converter.h"
 #include "core/video/video.h"
 
 struct decoder_pool *decoder_pool_new(struct io *io, struct error *err);

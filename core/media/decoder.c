@@ -1,8 +1,8 @@
 #include "core/media/decoder.h"
 
-#include "core/media/demux.h"
+#include "core/media/libav.h"
 
-#include <libavcodec/avcodec.h>
+#include <assert.h>
 #include <stdlib.h>
 
 struct decoder {
@@ -19,12 +19,9 @@ AVCodecContext *decoder_context_new(const AVCodecParameters *parameters, struct 
                      avcodec_get_name(parameters->codec_id));
         return NULL;
     }
-    AVCodecContext *context = avcodec_alloc_context3(codec);
-    if (!context || avcodec_parameters_to_context(context, parameters) < 0) {
-        avcodec_free_context(&context);
-        error_memory(err);
+    AVCodecContext *context = codec_context_new(codec, parameters, err);
+    if (!context)
         return NULL;
-    }
     /* With more threads, not every decoder tells of damage. */
     context->thread_count = 1;
     context->max_pixels = LARGEST_PICTURE;
@@ -34,7 +31,9 @@ AVCodecContext *decoder_context_new(const AVCodecParameters *parameters, struct 
 bool decoder_context_open(AVCodecContext *context, struct error *err)
 {
     int status = avcodec_open2(context, NULL, NULL);
-    return status >= 0 || error_from_av(err, status, "opening the decoder");
+    if (status < 0)
+        return error_from_av(err, status, "opening the decoder");
+    return true;
 }
 
 static void configure(AVCodecContext *context, int depth)
@@ -52,7 +51,8 @@ static void configure(AVCodecContext *context, int depth)
 static bool open_codec(struct decoder *decoder, const AVCodecParameters *parameters, int depth,
                        struct error *err)
 {
-    if (!(decoder->context = decoder_context_new(parameters, err)))
+    decoder->context = decoder_context_new(parameters, err);
+    if (!decoder->context)
         return false;
     decoder->packet = av_packet_alloc();
     decoder->received = av_frame_alloc();
@@ -66,7 +66,9 @@ static bool open_codec(struct decoder *decoder, const AVCodecParameters *paramet
 struct decoder *decoder_new(const AVCodecParameters *parameters, int depth, struct error *err)
 {
     struct decoder *decoder = allocate(1, sizeof *decoder, err);
-    if (decoder && open_codec(decoder, parameters, depth, err))
+    if (!decoder)
+        return NULL;
+    if (open_codec(decoder, parameters, depth, err))
         return decoder;
     decoder_free(decoder);
     return NULL;
@@ -90,26 +92,32 @@ void decoder_restart(struct decoder *decoder)
     avcodec_flush_buffers(decoder->context);
 }
 
-bool decoder_send(struct decoder *decoder, struct buffer *packet, int64_t label, bool keyframe,
+bool decoder_send(struct decoder *decoder, struct cursor packet, int64_t label, bool keyframe,
                   struct error *err)
 {
-    if (packet->size == 0)
+    if (packet.left == 0)
         return error_set(err, EDAMAGED, "decoding: the packet is empty");
-    decoder->packet->size = (int)packet->size;
-    buffer_put_zeros(packet, AV_INPUT_BUFFER_PADDING_SIZE);
-    if (!buffer_check(packet, err))
-        return false;
-    decoder->packet->data = packet->data;
-    decoder->packet->pts = label;
-    decoder->packet->flags = keyframe ? AV_PKT_FLAG_KEY : 0;
-    int status = avcodec_send_packet(decoder->context, decoder->packet);
-    return status >= 0 || error_from_av(err, status, "decoding");
+    assert(packet.left <= INT_MAX - AV_INPUT_BUFFER_PADDING_SIZE);
+    /* libavcodec would make this padded copy of a packet that it can't share, too. */
+    AVPacket *copy = decoder->packet;
+    if (av_new_packet(copy, (int)packet.left) < 0)
+        return error_memory(err);
+    memcpy(copy->data, packet.data, packet.left);
+    copy->pts = label;
+    copy->flags = keyframe ? AV_PKT_FLAG_KEY : 0;
+    int status = avcodec_send_packet(decoder->context, copy);
+    av_packet_unref(copy);
+    if (status < 0)
+        return error_from_av(err, status, "decoding");
+    return true;
 }
 
 bool decoder_drain(struct decoder *decoder, struct error *err)
 {
     int status = avcodec_send_packet(decoder->context, NULL);
-    return status >= 0 || error_from_av(err, status, "decoding");
+    if (status < 0)
+        return error_from_av(err, status, "decoding");
+    return true;
 }
 
 bool decoder_receive(struct decoder *decoder, struct decoder_output *out, struct error *err)
@@ -117,12 +125,14 @@ bool decoder_receive(struct decoder *decoder, struct decoder_output *out, struct
     AVFrame *frame = decoder->received;
     int status = avcodec_receive_frame(decoder->context, frame);
     *out = (struct decoder_output){0};
+    if (status == AVERROR(EAGAIN) || status == AVERROR_EOF)
+        return true;
     if (status < 0)
-        return status == AVERROR(EAGAIN) || status == AVERROR_EOF ||
-               error_from_av(err, status, "decoding");
+        return error_from_av(err, status, "decoding");
     bool corrupt =
         (frame->flags & AV_FRAME_FLAG_CORRUPT) && decoder->context->codec_id != AV_CODEC_ID_H264;
-    *out = (struct decoder_output){frame, frame->pts, corrupt || frame->decode_error_flags};
+    *out = (struct decoder_output){
+        .frame = frame, .label = frame->pts, .damaged = corrupt || frame->decode_error_flags};
     return true;
 }
 

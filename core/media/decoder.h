@@ -25,8 +25,8 @@ void decoder_free(struct decoder *decoder);
 /* Forgets all pictures, to start at another keyframe. */
 void decoder_restart(struct decoder *decoder);
 
-/* Take every frame that is ready before each of these. The packet's buffer gets padded. */
-bool decoder_send(struct decoder *decoder, struct buffer *packet, int64_t label, bool keyframe,
+/* Take every frame that is ready before each of these. The packet is copied. */
+bool decoder_send(struct decoder *decoder, struct cursor packet, int64_t label, bool keyframe,
                   struct error *err);
 /* No packet follows until a restart, so the frames that are held back come out. */
 bool decoder_drain(struct decoder *decoder, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "core/io/read.h"
 
+#include <assert.h>
 #include <libavcodec/version.h>
 #include <libavutil/avstring.h>
 #include <libavutil/opt.h>
@@ -13,48 +14,53 @@ enum { BUFFER_SIZE = 65536 };
 static const char allowed_formats[] =
     "mov,matroska,webm,mpegts,avi,flv,mpeg,asf,ogg,ivf,mxf,nut,dv,yuv4mpegpipe";
 
-struct reader {
+struct demux_reader {
     struct demux demux;
     struct region region; /* without a source, the bytes are in `memory` */
     struct cursor memory;
     int64_t position;
     AVIOContext *context;
-    struct request *request; /* of the call under way */
+    struct request *request; /* of the call under way; NULL between calls */
     struct error failure;    /* the source's, which demuxers tend to take for the end of the file */
     bool failed;
 };
 
-static bool read_range(struct reader *reader, struct range range, uint8_t *out)
+static bool read_range(struct request *req, struct demux_reader *reader, struct range range,
+                       uint8_t *out)
 {
-    const struct region *region = &reader->region;
-    if (!region->source) {
-        memcpy(out, cursor_at(reader->memory, range.start).data, range_length(range));
-        return true;
+    if (reader->region.source) {
+        if (!request_check(req))
+            return false;
+        return region_read_range(req, &reader->region, &hint_file, range, out);
     }
-    struct request *current = reader->request;
-    if (request_check(current) && fetch_region(current, region, range, out))
-        return true;
-    reader->failure = current->error;
-    return false;
+    /* The deadline bounds waiting for a source, and memory takes none. */
+    if (request_is_cancelled(req))
+        return request_check(req);
+    memcpy(out, cursor_at(reader->memory, range.start).data, range_length(range));
+    return true;
 }
 
 static int read_bytes(void *opaque, uint8_t *out, int size)
 {
-    struct reader *reader = opaque;
+    struct demux_reader *reader = opaque;
     int64_t length = min64(size, reader->region.length - reader->position);
     if (length <= 0)
         return AVERROR_EOF;
     struct range range = {reader->position, reader->position + length};
-    reader->failed = reader->failed || !read_range(reader, range, out);
-    if (reader->failed)
+    if (reader->failed || !reader->request)
         return AVERROR_EXIT;
+    if (!read_range(reader->request, reader, range, out)) {
+        reader->failure = reader->request->error;
+        reader->failed = true;
+        return AVERROR_EXIT;
+    }
     reader->position = range.end;
     return (int)length;
 }
 
 static int64_t seek(void *opaque, int64_t offset, int whence)
 {
-    struct reader *reader = opaque;
+    struct demux_reader *reader = opaque;
     if (whence & AVSEEK_SIZE)
         return reader->region.length;
     if ((whence & ~AVSEEK_FORCE) != SEEK_SET || offset < 0)
@@ -66,53 +72,62 @@ static int64_t seek(void *opaque, int64_t offset, int whence)
 static int refuse_open(AVFormatContext *format, AVIOContext **context, const char *url, int flags,
                        AVDictionary **options)
 {
-    (void)format, (void)context, (void)url, (void)flags, (void)options;
+    (void)format;
+    (void)context;
+    (void)url;
+    (void)flags;
+    (void)options;
     return AVERROR(EPERM);
 }
 
 static int has_failed(void *opaque)
 {
-    return ((const struct reader *)opaque)->failed;
+    return ((const struct demux_reader *)opaque)->failed;
 }
 
-static bool check(const struct reader *reader, int status, const char *what, struct error *err)
+static bool check(const struct demux_reader *reader, int status, const char *what,
+                  struct error *err)
 {
     if (reader->failed) {
         *err = reader->failure;
         return false;
     }
-    return status >= 0 || error_from_av(err, status, what);
+    if (status < 0)
+        return error_from_av(err, status, what);
+    return true;
 }
 
-static bool find_container(struct request *req, struct reader *reader,
-                           const AVInputFormat **container)
+static bool find_container(struct demux_reader *reader, const AVInputFormat **container,
+                           struct error *err)
 {
-    reader->request = req;
     uint8_t *buffer = av_malloc(BUFFER_SIZE);
     if (buffer)
         reader->context =
             avio_alloc_context(buffer, BUFFER_SIZE, 0, reader, read_bytes, NULL, seek);
     if (!reader->context) {
         av_free(buffer);
-        return error_memory(&req->error);
+        return error_memory(err);
     }
     int status = av_probe_input_buffer2(reader->context, container, "", NULL, 0, 0);
-    if (!check(reader, status, "not a video in any known container", &req->error))
+    if (!check(reader, status, "not a video in any known container", err))
         return false;
     if (av_match_list((*container)->name, allowed_formats, ',') <= 0)
-        return error_set(&req->error, EREFUSED,
-                         "its format, %s, is no container of video that gopfs reads",
+        return error_set(err, EREFUSED, "its format, %s, is no container of video that gopfs reads",
                          (*container)->name);
     return true;
 }
 
-static bool open_container(struct reader *reader, const AVInputFormat *container, unsigned flags,
-                           struct error *err)
+static bool open_container(struct demux_reader *reader, const AVInputFormat *container,
+                           unsigned flags, struct error *err)
 {
-    AVFormatContext *format = reader->demux.format = avformat_alloc_context();
+    AVFormatContext *format = avformat_alloc_context();
+    if (!format)
+        return error_memory(err);
+    reader->demux.format = format;
     /* Demuxers that open others hand these lists on. */
-    if (!format || av_opt_set(format, "protocol_whitelist", "none", 0) < 0 ||
-        av_opt_set(format, "format_whitelist", allowed_formats, 0) < 0)
+    if (av_opt_set(format, "protocol_whitelist", "none", 0) < 0)
+        return error_memory(err);
+    if (av_opt_set(format, "format_whitelist", allowed_formats, 0) < 0)
         return error_memory(err);
     format->pb = reader->context;
     format->io_open = refuse_open;
@@ -138,18 +153,28 @@ static bool find_video(struct demux *demux, struct error *err)
     return error_set(err, EDAMAGED, "it has no video stream");
 }
 
+static bool read_header(struct demux_reader *reader, unsigned flags, struct error *err)
+{
+    const AVInputFormat *container = NULL;
+    if (!find_container(reader, &container, err))
+        return false;
+    if (!open_container(reader, container, flags, err))
+        return false;
+    return find_video(&reader->demux, err);
+}
+
 static struct demux *open_reader(struct request *req, struct region region, struct cursor memory,
                                  unsigned flags)
 {
-    struct reader *reader = allocate(1, sizeof *reader, &req->error);
+    struct demux_reader *reader = allocate(1, sizeof *reader, &req->error);
     if (!reader)
         return NULL;
     reader->region = region;
     reader->memory = memory;
-    const AVInputFormat *container = NULL;
-    if (find_container(req, reader, &container) &&
-        open_container(reader, container, flags, &req->error) &&
-        find_video(&reader->demux, &req->error))
+    reader->request = req;
+    bool ok = read_header(reader, flags, &req->error);
+    reader->request = NULL;
+    if (ok)
         return &reader->demux;
     demux_free(&reader->demux);
     return NULL;
@@ -157,6 +182,7 @@ static struct demux *open_reader(struct request *req, struct region region, stru
 
 struct demux *demux_open(struct request *req, const struct region *region, unsigned flags)
 {
+    assert(region->source);
     return open_reader(req, *region, cursor_of("", 0), flags);
 }
 
@@ -167,7 +193,7 @@ struct demux *demux_open_memory(struct request *req, struct cursor bytes, unsign
 
 void demux_free(struct demux *demux)
 {
-    struct reader *reader = (struct reader *)demux;
+    struct demux_reader *reader = (struct demux_reader *)demux;
     if (!reader)
         return;
     avformat_close_input(&demux->format);
@@ -179,11 +205,14 @@ void demux_free(struct demux *demux)
 
 bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool *ended)
 {
-    ((struct reader *)demux)->request = req;
+    struct demux_reader *reader = (struct demux_reader *)demux;
+    assert(!reader->request);
     av_packet_unref(packet);
+    reader->request = req;
     int status = av_read_frame(demux->format, packet);
+    reader->request = NULL;
     *ended = status == AVERROR_EOF;
-    return check((struct reader *)demux, *ended ? 0 : status, "cannot read a packet", &req->error);
+    return check(reader, *ended ? 0 : status, "cannot read a packet", &req->error);
 }
 
 const int32_t *demux_display_matrix(const AVStream *stream)

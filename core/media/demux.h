@@ -4,6 +4,7 @@
 
 #include "core/base/cursor.h"
 #include "core/io/source.h"
+#include "core/media/libav.h"
 
 #include <libavformat/avformat.h>
 
@@ -12,6 +13,8 @@ enum demux_flags {
     DEMUX_GENERATE_PTS = 2, /* derive missing pts from the packets that follow */
 };
 
+/* Look at these freely, but read only through demux_read: outside it, I/O has no request and fails.
+ */
 struct demux {
     AVFormatContext *format;
     AVStream *video; /* the first that is no cover art */
@@ -30,17 +33,5 @@ bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool
 /* The nine numbers of a stream's display matrix, or NULL. */
 const int32_t *demux_display_matrix(const AVStream *stream);
 
-/* Turns a libav* status into "`what`: its text". It is EDAMAGED unless it stands for want of memory
- * or space, or for something that this FFmpeg cannot do. Returns false. */
-static inline bool error_from_av(struct error *err, int status, const char *what)
-{
-    int code = EDAMAGED;
-    if (status == AVERROR(ENOMEM) || status == AVERROR(ENOSPC))
-        code = AVUNERROR(status);
-    else if (status == AVERROR_PATCHWELCOME || status == AVERROR(ENOSYS))
-        code = EREFUSED;
-    return error_set(err, code, "%s: %s", what, av_err2str(status));
-}
-
-/* Stops libav* from writing to stderr. Call it once, before any thread starts. */
+/* RETIRED: use av_log_set_level(AV_LOG_QUIET) and setenv("SVT_LOG", "0", 0) in the program. */
 void media_silence(void);

@@ -1,10 +1,10 @@
+libraries += dependency('libturbojpeg', include_type: 'system')
+
 core_sources += files(
   'converter.c',
   'decoder.c',
   'demux.c',
   'encoder.c',
-  'encoder_choice.c',
-  'encoder_input.c',
   'jpeg.c',
   'muxer.c',
   'packet_parser.c',
@@ -15,8 +15,7 @@ core_sources += files(
   'reorder.c',
   'rotate.c',
   'scaler.c',
-  'stills_images.c',
-  'stills_raw.c',
+  'stills.c',
   '../write/transcode.c',
   'truncation.c',
 )

@@ -2,7 +2,7 @@
 
 #include "core/media/packets.h"
 
-#include <libavcodec/avcodec.h>
+#include <assert.h>
 #include <libavutil/opt.h>
 #include <unistd.h>
 
@@ -10,10 +10,10 @@ enum { BUFFER_SIZE = 262144 };
 enum { IN_MP4 = 1, IN_QUICKTIME = 2 };
 
 /* Codecs whose packets decode the same from the copy. In QuickTime, the keyframes of open MPEG-2
- * GOPs would be no sync samples. */
+ * GOPs would not be marked as such. */
 static const struct {
     enum AVCodecID codec;
-    unsigned homes;
+    unsigned containers;
 } video_codecs[] = {
     {AV_CODEC_ID_H264, IN_MP4 | IN_QUICKTIME},
     {AV_CODEC_ID_HEVC, IN_MP4 | IN_QUICKTIME},
@@ -32,26 +32,26 @@ static const struct {
     {AV_CODEC_ID_MSMPEG4V3, IN_QUICKTIME},
 };
 
-static unsigned homes_of_video(const AVStream *video)
+static unsigned containers_of_video(const AVStream *video)
 {
     for (size_t i = 0; i < COUNT_OF(video_codecs); i++)
         if (video_codecs[i].codec == video->codecpar->codec_id)
-            return video_codecs[i].homes;
+            return video_codecs[i].containers;
     return 0;
 }
 
-static const AVOutputFormat *container_for(unsigned homes)
+static const AVOutputFormat *container_for(unsigned containers)
 {
-    return av_guess_format(homes & IN_MP4 ? "mp4" : "mov", NULL, NULL);
+    return av_guess_format(containers & IN_MP4 ? "mp4" : "mov", NULL, NULL);
 }
 
-static bool holds(unsigned home, enum AVCodecID codec)
+static bool holds(unsigned container, enum AVCodecID codec)
 {
-    return avformat_query_codec(container_for(home), codec, FF_COMPLIANCE_NORMAL) == 1;
+    return avformat_query_codec(container_for(container), codec, FF_COMPLIANCE_NORMAL) == 1;
 }
 
 /* Few players know PCM in MP4, which only a recent FFmpeg writes. */
-static unsigned homes_of_audio(const AVStream *audio)
+static unsigned containers_of_audio(const AVStream *audio)
 {
     if (!audio || audio->codecpar->sample_rate <= 0)
         return 0;
@@ -64,7 +64,7 @@ static unsigned homes_of_audio(const AVStream *audio)
 
 bool muxer_accepts(const AVStream *video, struct error *err)
 {
-    if (!homes_of_video(video))
+    if (!containers_of_video(video))
         return error_set(err, EREFUSED, "MP4 cannot hold its codec, %s" CURE_BY_ENCODING,
                          avcodec_get_name(video->codecpar->codec_id));
     if (video->codecpar->width <= 0 || video->codecpar->height <= 0)
@@ -120,7 +120,9 @@ static bool check(struct muxer *muxer, int status, struct error *err)
 static AVStream *add_stream(struct muxer *muxer, const AVStream *from, int timescale)
 {
     AVStream *stream = avformat_new_stream(muxer->format, NULL);
-    if (!stream || avcodec_parameters_copy(stream->codecpar, from->codecpar) < 0)
+    if (!stream)
+        return NULL;
+    if (avcodec_parameters_copy(stream->codecpar, from->codecpar) < 0)
         return NULL;
     stream->codecpar->codec_tag = 0;
     stream->time_base = (AVRational){1, timescale};
@@ -163,7 +165,9 @@ static int write_header(struct muxer *muxer)
         status = av_opt_set_int(options, "use_editlist", 1, 0);
     if (status >= 0 && has_colour_tags(muxer->video->codecpar))
         status = av_opt_set(options, "movflags", "+write_colr", 0);
-    return status < 0 ? status : avformat_write_header(format, NULL);
+    if (status < 0)
+        return status;
+    return avformat_write_header(format, NULL);
 }
 
 bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, const AVStream *audio,
@@ -174,8 +178,8 @@ bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, cons
         muxer->write_errno = errno;
         return check(muxer, 0, err);
     }
-    unsigned shared = homes_of_video(video) & homes_of_audio(audio);
-    const AVOutputFormat *container = container_for(shared ? shared : homes_of_video(video));
+    unsigned shared = containers_of_video(video) & containers_of_audio(audio);
+    const AVOutputFormat *container = container_for(shared ? shared : containers_of_video(video));
     int status = avformat_alloc_output_context2(&muxer->format, container, NULL, NULL);
     if (status < 0)
         return check(muxer, status, err);
@@ -188,9 +192,14 @@ bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, cons
         av_free(buffer);
         return error_memory(err);
     }
-    if (!(muxer->video = add_stream(muxer, video, video->time_base.den)) ||
-        (shared && !(muxer->audio = add_stream(muxer, audio, audio->codecpar->sample_rate))))
+    muxer->video = add_stream(muxer, video, video->time_base.den);
+    if (!muxer->video)
         return error_memory(err);
+    if (shared) {
+        muxer->audio = add_stream(muxer, audio, audio->codecpar->sample_rate);
+        if (!muxer->audio)
+            return error_memory(err);
+    }
     return check(muxer, write_header(muxer), err);
 }
 
@@ -208,6 +217,7 @@ void muxer_close(struct muxer *muxer)
 
 bool muxer_write(struct muxer *muxer, const AVStream *stream, AVPacket *packet, struct error *err)
 {
+    assert(stream == muxer->video || stream == muxer->audio);
     packet->stream_index = stream->index;
     packet->flags &= AV_PKT_FLAG_KEY;
     return check(muxer, av_interleaved_write_frame(muxer->format, packet), err);

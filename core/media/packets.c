@@ -1,10 +1,9 @@
 #include "core/media/packets.h"
 
-#include "core/base/request.h"
 #include "core/base/text.h"
 #include "core/media/reorder.h"
 
-#include <libavcodec/avcodec.h>
+#include <assert.h>
 
 enum { LONGEST_GAP_SECONDS = 10 }; /* as for ffmpeg, a longer one is a jump of the clock */
 #define LARGEST_TIME (INT64_C(1) << 60)
@@ -22,9 +21,11 @@ bool packets_open(struct request *req, struct packets *packets, const struct reg
     *packets = (struct packets){.io = video->source->io,
                                 .video_clock.last = AV_NOPTS_VALUE,
                                 .audio_clock.last = AV_NOPTS_VALUE};
-    if (!(packets->packet = av_packet_alloc()))
+    packets->packet = av_packet_alloc();
+    if (!packets->packet)
         return error_memory(&req->error);
-    if (!(packets->demux = demux_open(req, video, DEMUX_STREAM_INFO)))
+    packets->demux = demux_open(req, video, DEMUX_STREAM_INFO);
+    if (!packets->demux)
         return false;
     AVFormatContext *format = packets->demux->format;
     packets->video = packets->demux->video;
@@ -88,13 +89,14 @@ static void guess_pts(struct packets *packets)
         packet->pts = packets->highest_pts + packets->last_duration - packets->video_clock.offset;
 }
 
-static bool keeps_its_parameters(const struct packets *packets, struct error *err)
+static bool check_parameters(const struct packets *packets, struct error *err)
 {
     const AVCodecParameters *codec = packets->video->codecpar;
     size_t size;
-    const uint8_t *new = av_packet_get_side_data(packets->packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
-    if (new &&size && codec->extradata_size &&
-        (size != (size_t)codec->extradata_size || memcmp(new, codec->extradata, size) != 0))
+    const uint8_t *extradata =
+        av_packet_get_side_data(packets->packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
+    if (extradata && size && codec->extradata_size &&
+        (size != (size_t)codec->extradata_size || memcmp(extradata, codec->extradata, size) != 0))
         return error_set(err, EREFUSED,
                          "the codec's configuration changes at packet %lld" CURE_BY_ENCODING,
                          (long long)packets->video_count);
@@ -151,10 +153,14 @@ static bool is_sane(const AVStream *stream, int64_t time)
 static bool take_video(struct packets *packets, struct error *err)
 {
     AVPacket *packet = packets->packet;
-    if (packets->for_decoding)
+    if (packets->for_decoding) {
         guess_pts(packets);
-    else if (!settle_pts(packets, err) || !keeps_its_parameters(packets, err))
-        return false;
+    } else {
+        if (!settle_pts(packets, err))
+            return false;
+        if (!check_parameters(packets, err))
+            return false;
+    }
     if (!is_sane(packets->video, packet->pts) || !is_sane(packets->video, packet->dts))
         return error_set(err, EDAMAGED, "packet %lld has an impossible time",
                          (long long)packets->video_count);
@@ -205,7 +211,9 @@ bool packets_next(struct request *req, struct packets *packets, bool *ended)
             continue;
         if (packets_at_video(packets) && (packets->video_count || packet->flags & AV_PKT_FLAG_KEY))
             return take_video(packets, &req->error);
-        if (packets->audio && packet->stream_index == packets->audio->index && take_audio(packets))
+        if (!packets->audio || packet->stream_index != packets->audio->index)
+            continue;
+        if (take_audio(packets))
             return true;
     }
     return false;
@@ -215,6 +223,7 @@ bool packets_time_audio(const struct packets *packets, struct audio_timing *timi
                         AVPacket *packet)
 {
     const AVStream *from = packets->audio;
+    assert(from);
     AVRational samples = {1, from->codecpar->sample_rate};
     int64_t count = av_get_audio_frame_duration2(from->codecpar, packet->size);
     if (count <= 0)
@@ -224,10 +233,14 @@ bool packets_time_audio(const struct packets *packets, struct audio_timing *timi
     int64_t time = av_rescale_delta(from->time_base, packet->pts, samples, (int)count,
                                     &timing->rounding, samples);
     origin = av_rescale_q(origin, packets->video->time_base, samples);
-    /* A second before the first frame is more than any decoder needs to settle. */
-    if (__builtin_sub_overflow(time, origin, &time) || time <= timing->last || time < -samples.den)
+    if (__builtin_sub_overflow(time, origin, &time))
         return false;
-    packet->pts = packet->dts = timing->last = time;
+    /* A second before the first frame is more than any decoder needs to settle. */
+    if (time <= timing->last || time < -samples.den)
+        return false;
+    timing->last = time;
+    packet->pts = time;
+    packet->dts = time;
     packet->duration = count;
     return true;
 }

@@ -27,7 +27,7 @@ struct packets {
 bool packets_open(struct request *req, struct packets *packets, const struct region *video);
 void packets_close(struct packets *packets);
 
-/* Moves to the next packet, or sets `ended`. Each one renews the thread's deadline. */
+/* Moves to the next packet, or sets `ended`. Each one extends the request's deadline. */
 bool packets_next(struct request *req, struct packets *packets, bool *ended);
 
 struct audio_timing {

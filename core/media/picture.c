@@ -1,20 +1,34 @@
-/* The sizes and the bytes of `.npy` and `.png` files. */
 #include "core/media/picture.h"
 
 #include "core/base/numbers.h"
 #include "core/media/jpeg.h"
 
+#include <assert.h>
+#include <libavutil/display.h>
 #include <libdeflate.h>
+#include <math.h>
 #include <stdio.h>
 
-static const struct layout {
+static const struct pixel_layout {
     int channels, sample_size;
     const char *npy_type, *npy_channels;
     uint8_t png_colour_type;
 } layouts[] = {
-    [PIXELS_RGB24] = {3, 1, "|u1", ", 3", 2},
-    [PIXELS_RGB48] = {3, 2, "<u2", ", 3", 2},
-    [PIXELS_LUMA] = {1, 2, "<u2", "", 0},
+    [PIXELS_RGB24] = {.channels = 3,
+                      .sample_size = 1,
+                      .npy_type = "|u1",
+                      .npy_channels = ", 3",
+                      .png_colour_type = 2},
+    [PIXELS_RGB48] = {.channels = 3,
+                      .sample_size = 2,
+                      .npy_type = "<u2",
+                      .npy_channels = ", 3",
+                      .png_colour_type = 2},
+    [PIXELS_LUMA] = {.channels = 1,
+                     .sample_size = 2,
+                     .npy_type = "<u2",
+                     .npy_channels = "",
+                     .png_colour_type = 0},
 };
 
 static const uint8_t png_signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
@@ -26,9 +40,27 @@ enum {
     BLOCK_SIZE = 65535,
 };
 
+bool orientation_of(const int32_t *matrix, struct orientation *out, struct error *err)
+{
+    *out = (struct orientation){0};
+    if (!matrix)
+        return true;
+    double angle = av_display_rotation_get(matrix);
+    if (isnan(angle))
+        return true;
+    out->rotation = (int)((360 - lround(angle)) % 360);
+    if (out->rotation % 90 != 0)
+        return error_set(err, EREFUSED, "it is rotated by %d degrees, which is no quarter turn",
+                         out->rotation);
+    out->transpose = out->rotation % 180 != 0;
+    out->flip_horizontal = matrix[out->transpose ? 3 : 0] < 0;
+    out->flip_vertical = matrix[out->transpose ? 1 : 4] < 0;
+    return true;
+}
+
 static int64_t row_bytes(const struct picture_spec *spec)
 {
-    const struct layout *layout = &layouts[spec->pixels];
+    const struct pixel_layout *layout = &layouts[spec->pixels];
     return (int64_t)spec->width * layout->channels * layout->sample_size;
 }
 
@@ -45,6 +77,7 @@ static int64_t png_filtered_bytes(const struct picture_spec *spec)
 
 int64_t picture_file_size(const struct picture_spec *spec)
 {
+    assert(spec->format != PICTURE_JPG);
     if (spec->format == PICTURE_NPY)
         return NPY_HEADER_SIZE + picture_pixel_bytes(spec);
     int64_t filtered = png_filtered_bytes(spec);
@@ -55,7 +88,7 @@ int64_t picture_file_size(const struct picture_spec *spec)
 void npy_header(const struct picture_spec *spec, int64_t frames, uint8_t out[NPY_HEADER_SIZE])
 {
     static const uint8_t start[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_SIZE - 10, 0};
-    const struct layout *layout = &layouts[spec->pixels];
+    const struct pixel_layout *layout = &layouts[spec->pixels];
     char count[24] = "";
     if (frames != NPY_ONE_FRAME)
         snprintf(count, sizeof count, "%lld, ", (long long)frames);
@@ -85,13 +118,13 @@ static void end_chunk(struct buffer *out, size_t start)
 }
 
 /* A zlib stream of stored blocks, whose size is known beforehand. */
-struct stored {
+struct stored_stream {
     struct buffer *out;
     int64_t left, left_in_block;
     uint32_t checksum;
 };
 
-static void put_stored(struct stored *stream, const uint8_t *data, int64_t size)
+static void put_stored(struct stored_stream *stream, const uint8_t *data, int64_t size)
 {
     stream->checksum = libdeflate_adler32(stream->checksum, data, size);
     while (size > 0) {
@@ -110,7 +143,7 @@ static void put_stored(struct stored *stream, const uint8_t *data, int64_t size)
     }
 }
 
-static void put_stored_big_endian(struct stored *stream, const uint8_t *data, int64_t size)
+static void put_stored_big_endian(struct stored_stream *stream, const uint8_t *data, int64_t size)
 {
     uint8_t swapped[4096];
     for (int64_t done = 0; done < size; done += sizeof swapped) {
@@ -123,7 +156,7 @@ static void put_stored_big_endian(struct stored *stream, const uint8_t *data, in
 
 static void put_png(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out)
 {
-    const struct layout *layout = &layouts[spec->pixels];
+    const struct pixel_layout *layout = &layouts[spec->pixels];
     buffer_put(out, png_signature, sizeof png_signature);
     size_t chunk = begin_chunk(out, "IHDR");
     buffer_put_be(out, spec->width, 4);
@@ -133,12 +166,14 @@ static void put_png(const struct picture_spec *spec, const uint8_t *pixels, stru
 
     chunk = begin_chunk(out, "IDAT");
     buffer_put(out, (uint8_t[]){0x78, 0x01}, 2);
-    struct stored stream = {.out = out, .left = png_filtered_bytes(spec), .checksum = 1};
+    struct stored_stream stream = {.out = out, .left = png_filtered_bytes(spec), .checksum = 1};
     int64_t row = row_bytes(spec);
     for (int y = 0; y < spec->height; y++) {
         put_stored(&stream, (uint8_t[]){0}, 1);
-        (layout->sample_size == 2 ? put_stored_big_endian : put_stored)(&stream, pixels + y * row,
-                                                                        row);
+        if (layout->sample_size == 2)
+            put_stored_big_endian(&stream, pixels + y * row, row);
+        else
+            put_stored(&stream, pixels + y * row, row);
     }
     buffer_put_be(out, stream.checksum, 4);
     end_chunk(out, chunk);
@@ -148,8 +183,10 @@ static void put_png(const struct picture_spec *spec, const uint8_t *pixels, stru
 bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out,
                       struct error *err)
 {
-    if (spec->format == PICTURE_JPG)
-        return jpeg_put(spec, pixels, out, err);
+    if (spec->format == PICTURE_JPG) {
+        assert(spec->pixels == PIXELS_RGB24);
+        return jpeg_put(pixels, spec->width, spec->height, out, err);
+    }
     /* One allocation of the final size, so that nothing is moved while the file grows. */
     size_t start = out->size;
     if (!buffer_extend(out, picture_file_size(spec)))

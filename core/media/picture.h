@@ -1,9 +1,8 @@
-/* Decoded frames as the files that users read: `.npy`, `.png` and `.jpg`. */
+/* Pictures as users get them: their size, pixels and orientation, and the bytes of `.npy`, `.png`
+ * and `.jpg` files. Thread-safe. */
 #pragma once
 
 #include "core/base/buffer.h"
-
-struct AVFrame;
 
 enum { PICTURE_LARGEST_SIDE = 8192 }; /* of a size that a name asks for */
 
@@ -40,19 +39,6 @@ enum { NPY_HEADER_SIZE = 128, NPY_ONE_FRAME = -1 };
 /* For `frames` frames, or for one without that axis. */
 void npy_header(const struct picture_spec *spec, int64_t frames, uint8_t out[NPY_HEADER_SIZE]);
 
-/* Keeps scalers and scratch memory from one frame to the next. For one thread at a time. */
-struct converter *converter_new(struct error *err);
-void converter_free(struct converter *converter);
-
-/* Writes picture_pixel_bytes() bytes, row after row, little-endian. */
-bool converter_pixels(struct converter *converter, const struct AVFrame *frame,
-                      const struct orientation *orientation, const struct picture_spec *spec,
-                      uint8_t *out, struct error *err);
-/* Appends the whole file. */
-bool converter_file(struct converter *converter, const struct AVFrame *frame,
-                    const struct orientation *orientation, const struct picture_spec *spec,
-                    struct buffer *out, struct error *err);
-
-/* Appends the file for pixels that are laid out as converter_pixels() writes them. */
+/* Appends the file. The pixels come row after row, little-endian. */
 bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out,
                       struct error *err);

@@ -2,7 +2,6 @@
 
 #include "core/media/decoder.h"
 
-#include <libavcodec/avcodec.h>
 #include <libavutil/imgutils.h>
 #include <libavutil/pixdesc.h>
 #include <stdlib.h>
@@ -20,7 +19,8 @@ struct playback {
 static bool open_decoder(struct playback *playback, struct error *err)
 {
     const AVStream *stream = playback->demux->video;
-    if (!(playback->decoder = decoder_context_new(stream->codecpar, err)))
+    playback->decoder = decoder_context_new(stream->codecpar, err);
+    if (!playback->decoder)
         return false;
     playback->packet = av_packet_alloc();
     playback->frame = av_frame_alloc();
@@ -32,12 +32,15 @@ static bool open_decoder(struct playback *playback, struct error *err)
 
 struct playback *playback_new(struct demux *demux, struct error *err)
 {
-    struct playback *playback = demux ? allocate(1, sizeof *playback, err) : NULL;
+    if (!demux)
+        return NULL;
+    struct playback *playback = allocate(1, sizeof *playback, err);
     if (!playback) {
         demux_free(demux);
         return NULL;
     }
-    *playback = (struct playback){demux, .first_shown = INT64_MAX, .last_shown = INT64_MIN};
+    *playback =
+        (struct playback){.demux = demux, .first_shown = INT64_MAX, .last_shown = INT64_MIN};
     if (open_decoder(playback, err))
         return playback;
     playback_free(playback);
@@ -71,8 +74,9 @@ static bool feed(struct request *req, struct playback *playback)
     }
     int status = avcodec_send_packet(playback->decoder, ended ? NULL : packet);
     /* A stream may start with pictures that refer to what was cut off, and players go on. */
-    return status >= 0 || status == AVERROR_INVALIDDATA ||
-           error_from_av(&req->error, status, "cannot decode");
+    if (status < 0 && status != AVERROR_INVALIDDATA)
+        return error_from_av(&req->error, status, "cannot decode");
+    return true;
 }
 
 static bool is_hidden(const struct playback *playback, int64_t pts)
@@ -84,20 +88,25 @@ static bool is_hidden(const struct playback *playback, int64_t pts)
 bool playback_next(struct request *req, struct playback *playback, const AVFrame **frame)
 {
     AVFrame *next = playback->frame;
-    int status;
-    while ((status = avcodec_receive_frame(playback->decoder, next)) != AVERROR_EOF) {
+    for (;;) {
+        int status = avcodec_receive_frame(playback->decoder, next);
+        if (status == AVERROR_EOF) {
+            *frame = NULL;
+            return true;
+        }
         if (status == AVERROR(EAGAIN)) {
             if (!feed(req, playback))
                 return false;
-        } else if (status < 0) {
-            return error_from_av(&req->error, status, "cannot decode");
-        } else if (!is_hidden(playback, next->pts)) {
-            *frame = next;
-            return !(next->decode_error_flags || (next->flags & AV_FRAME_FLAG_CORRUPT)) ||
-                   error_set(&req->error, EDAMAGED, "the decoder finds it damaged");
+            continue;
         }
+        if (status < 0)
+            return error_from_av(&req->error, status, "cannot decode");
+        if (!is_hidden(playback, next->pts))
+            break;
     }
-    *frame = NULL;
+    *frame = next;
+    if (next->decode_error_flags || (next->flags & AV_FRAME_FLAG_CORRUPT))
+        return error_set(&req->error, EDAMAGED, "the decoder finds it damaged");
     return true;
 }
 

@@ -1,28 +1,27 @@
 /* Many containers store no dts, so the copy gets its own: the pts in order, delayed by as many
- * packets as frames are reordered. A survey of the first packets finds that depth. If a later frame
- * goes deeper, the whole file is surveyed and the copy starts again. */
+ * packets as frames are reordered. A probe of the first packets finds that depth. If a later frame
+ * goes deeper, the whole file is probed and the copy starts again. */
 #include "core/media/remux.h"
 
 #include "core/media/muxer.h"
 #include "core/media/packets.h"
 
-#include <libavcodec/avcodec.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEEPEST_REORDER = 32, FIRST_SURVEY = 2 * DEEPEST_REORDER };
+enum { DEEPEST_REORDER = 32, FIRST_PROBE = 2 * DEEPEST_REORDER };
 
 /* In the original's time base. */
-struct survey {
+struct remux_probe {
     int depth;
     int64_t least_pts, shown_pts, first_duration;
     bool whole;
 };
 
-struct copy {
+struct remux {
     struct packets packets;
     struct muxer muxer;
-    const struct survey *survey;
+    const struct remux_probe *probe;
     struct remux_map *map;
     size_t sync_capacity;
     int64_t waiting[DEEPEST_REORDER]; /* the pts that have not served as a dts yet, ascending */
@@ -31,7 +30,7 @@ struct copy {
     bool out_of_order;
 };
 
-static void note_frame(struct survey *survey, const struct packets *packets,
+static void note_frame(struct remux_probe *probe, const struct packets *packets,
                        int64_t recent[DEEPEST_REORDER])
 {
     const AVPacket *packet = packets->packet;
@@ -40,38 +39,53 @@ static void note_frame(struct survey *survey, const struct packets *packets,
     for (int64_t i = 0; i < min64(before, DEEPEST_REORDER); i++)
         later += recent[i] > packet->pts;
     recent[before % DEEPEST_REORDER] = packet->pts;
-    survey->depth = (int)max64(survey->depth, later);
-    survey->least_pts = min64(survey->least_pts, packet->pts);
+    probe->depth = (int)max64(probe->depth, later);
+    probe->least_pts = min64(probe->least_pts, packet->pts);
     if (!(packet->flags & AV_PKT_FLAG_DISCARD))
-        survey->shown_pts = min64(survey->shown_pts, packet->pts);
+        probe->shown_pts = min64(probe->shown_pts, packet->pts);
     if (before == 0)
-        survey->first_duration = packets->last_duration;
+        probe->first_duration = packets->last_duration;
+}
+
+static bool probe_packets(struct request *req, struct packets *packets, int64_t limit,
+                          struct remux_probe *probe)
+{
+    if (!muxer_accepts(packets->video, &req->error))
+        return false;
+    int64_t recent[DEEPEST_REORDER] = {0};
+    while (limit > 0) {
+        if (!packets_next(req, packets, &probe->whole))
+            return false;
+        if (probe->whole)
+            break;
+        if (!packets_at_video(packets))
+            continue;
+        note_frame(probe, packets, recent);
+        limit -= probe->shown_pts != INT64_MAX;
+    }
+    if (probe->shown_pts == INT64_MAX)
+        return error_set(&req->error, EDAMAGED, "it has no keyframe, or shows no frame");
+    return true;
 }
 
 /* Reads until it has seen `limit` frames that are shown. */
-static bool take_survey(struct request *req, const struct region *video, int64_t limit,
-                        struct survey *survey)
+static bool probe_video(struct request *req, const struct region *video, int64_t limit,
+                        struct remux_probe *probe)
 {
-    *survey = (struct survey){.least_pts = INT64_MAX, .shown_pts = INT64_MAX};
-    int64_t recent[DEEPEST_REORDER] = {0};
+    *probe = (struct remux_probe){.least_pts = INT64_MAX, .shown_pts = INT64_MAX};
     struct packets packets;
-    bool ok = packets_open(req, &packets, video) && muxer_accepts(packets.video, &req->error);
-    while (ok && limit > 0 && (ok = packets_next(req, &packets, &survey->whole)) && !survey->whole)
-        if (packets_at_video(&packets)) {
-            note_frame(survey, &packets, recent);
-            limit -= survey->shown_pts != INT64_MAX;
-        }
+    bool ok = packets_open(req, &packets, video);
+    if (ok)
+        ok = probe_packets(req, &packets, limit, probe);
     packets_close(&packets);
-    if (ok && survey->shown_pts == INT64_MAX)
-        return error_set(&req->error, EDAMAGED, "it has no keyframe, or shows no frame");
     return ok;
 }
 
 /* Adds `pts` to those that wait, and takes out the least. */
-static int64_t next_dts(struct copy *copy, int64_t pts)
+static int64_t next_dts(struct remux *remux, int64_t pts)
 {
-    int depth = copy->survey->depth, at = 0;
-    int64_t *waiting = copy->waiting;
+    int depth = remux->probe->depth, at = 0;
+    int64_t *waiting = remux->waiting;
     if (depth == 0 || pts < waiting[0])
         return pts;
     int64_t least = waiting[0];
@@ -81,29 +95,29 @@ static int64_t next_dts(struct copy *copy, int64_t pts)
     return least;
 }
 
-static bool note_sample(struct copy *copy, struct error *err)
+static bool note_packet(struct remux *remux, struct error *err)
 {
-    const AVPacket *packet = copy->packets.packet;
-    struct remux_map *map = copy->map;
+    const AVPacket *packet = remux->packets.packet;
+    struct remux_map *map = remux->map;
     if (map->sample_count++ == 0)
         map->first_pts = packet->pts;
     if (!(packet->flags & AV_PKT_FLAG_KEY))
         return true;
-    if (!array_reserve(&map->sync_positions, &copy->sync_capacity, map->sync_count,
+    if (!array_reserve(&map->sync_positions, &remux->sync_capacity, map->sync_count,
                        sizeof *map->sync_positions, err))
         return false;
-    map->sync_positions[map->sync_count++] = copy->packets.position;
+    map->sync_positions[map->sync_count++] = remux->packets.position;
     return true;
 }
 
-static bool copy_video(struct copy *copy, struct error *err)
+static bool copy_video(struct remux *remux, struct error *err)
 {
-    AVPacket *packet = copy->packets.packet;
-    const struct remux_map *map = copy->map;
-    int64_t dts = next_dts(copy, packet->pts);
-    int64_t last_dts = map->sample_count ? copy->last_dts : dts - 1;
-    copy->out_of_order = dts <= last_dts;
-    if (copy->out_of_order)
+    AVPacket *packet = remux->packets.packet;
+    const struct remux_map *map = remux->map;
+    int64_t dts = next_dts(remux, packet->pts);
+    int64_t last_dts = map->sample_count ? remux->last_dts : dts - 1;
+    remux->out_of_order = dts <= last_dts;
+    if (remux->out_of_order)
         return error_set(err, EREFUSED,
                          "near packet %lld, its times repeat or run backwards" CURE_BY_ENCODING,
                          (long long)map->sample_count);
@@ -112,88 +126,109 @@ static bool copy_video(struct copy *copy, struct error *err)
         return error_set(err, EREFUSED,
                          "near packet %lld, it pauses longer than MP4 can say" CURE_BY_ENCODING,
                          (long long)map->sample_count);
-    copy->last_dts = dts;
-    if (!note_sample(copy, err))
+    remux->last_dts = dts;
+    if (!note_packet(remux, err))
         return false;
     packet->pts = (packet->pts - map->shown_pts) * map->time_base_num;
     packet->dts = (dts - map->shown_pts) * map->time_base_num;
-    /* The file keeps only the last sample's duration, which stands for the last frame shown. */
-    packet->duration = min64(copy->packets.last_duration, longest) * map->time_base_num;
-    return muxer_write(&copy->muxer, copy->muxer.video, packet, err);
+    /* The file keeps only the last packet's duration, which stands for the last frame shown. */
+    packet->duration = min64(remux->packets.last_duration, longest) * map->time_base_num;
+    return muxer_write(&remux->muxer, remux->muxer.video, packet, err);
 }
 
-static bool copy_audio(struct copy *copy, struct error *err)
+static bool copy_audio(struct remux *remux, struct error *err)
 {
-    AVPacket *packet = copy->packets.packet;
-    const AVStream *to = copy->muxer.audio;
-    if (!packets_time_audio(&copy->packets, &copy->audio, copy->map->shown_pts, packet))
+    AVPacket *packet = remux->packets.packet;
+    const AVStream *to = remux->muxer.audio;
+    if (!to)
+        return true;
+    if (!packets_time_audio(&remux->packets, &remux->audio, remux->map->shown_pts, packet))
         return true;
     av_packet_rescale_ts(packet, (AVRational){1, to->codecpar->sample_rate}, to->time_base);
-    return muxer_write(&copy->muxer, to, packet, err);
+    return muxer_write(&remux->muxer, to, packet, err);
 }
 
-static void begin(struct copy *copy)
+static bool copy_packet(struct remux *remux, struct error *err)
 {
-    const struct packets *packets = &copy->packets;
-    const struct survey *survey = copy->survey;
-    struct remux_map *map = copy->map;
+    if (packets_at_video(&remux->packets))
+        return copy_video(remux, err);
+    return copy_audio(remux, err);
+}
+
+static void begin(struct remux *remux)
+{
+    const struct packets *packets = &remux->packets;
+    const struct remux_probe *probe = remux->probe;
+    struct remux_map *map = remux->map;
     map->time_base_num = packets->video->time_base.num;
     map->time_base_den = packets->video->time_base.den;
-    map->shown_pts = survey->shown_pts;
-    if (packets->audio && !copy->muxer.audio)
+    map->shown_pts = probe->shown_pts;
+    if (packets->audio && !remux->muxer.audio)
         snprintf(map->lost_audio, sizeof map->lost_audio, "%s",
                  avcodec_get_name(packets->audio->codecpar->codec_id));
-    for (int i = 0; i < survey->depth; i++)
-        copy->waiting[i] = survey->least_pts - (survey->depth - i) * survey->first_duration;
-    copy->audio = AUDIO_TIMING_START;
+    for (int i = 0; i < probe->depth; i++)
+        remux->waiting[i] = probe->least_pts - (probe->depth - i) * probe->first_duration;
+    remux->audio = AUDIO_TIMING_START;
 }
 
-static bool copy_packets(struct request *req, struct copy *copy)
+static bool copy_packets(struct request *req, struct remux *remux)
 {
-    begin(copy);
+    begin(remux);
     for (;;) {
         bool ended;
-        if (!packets_next(req, &copy->packets, &ended))
+        if (!packets_next(req, &remux->packets, &ended))
             return false;
         if (ended)
             break;
-        if (packets_at_video(&copy->packets) ? !copy_video(copy, &req->error)
-                                             : copy->muxer.audio && !copy_audio(copy, &req->error))
+        if (!copy_packet(remux, &req->error))
             return false;
     }
-    if (!muxer_finish(&copy->muxer, &req->error))
+    if (!muxer_finish(&remux->muxer, &req->error))
         return false;
     /* libavformat joins a VP9 frame that is not shown to the next, and drops what it can't parse.
      */
-    if (copy->muxer.video->nb_frames != copy->map->sample_count)
+    if (remux->muxer.video->nb_frames != remux->map->sample_count)
         return error_set(&req->error, EREFUSED,
                          "not all of its packets are frames" CURE_BY_ENCODING);
     return true;
+}
+
+/* The caller closes the packets and the muxer. */
+static bool try_copy(struct request *req, struct remux *remux, const struct region *video,
+                     int descriptor, bool with_audio)
+{
+    if (!packets_open(req, &remux->packets, video))
+        return false;
+    const AVStream *audio = with_audio ? remux->packets.audio : NULL;
+    if (!muxer_open(&remux->muxer, descriptor, remux->packets.video, audio, &req->error))
+        return false;
+    return copy_packets(req, remux);
 }
 
 bool remux_write(struct request *req, const struct region *video, int descriptor,
                  struct remux_map *map)
 {
     *map = (struct remux_map){0};
-    struct survey survey;
-    if (!take_survey(req, video, FIRST_SURVEY, &survey))
+    struct remux_probe probe;
+    if (!probe_video(req, video, FIRST_PROBE, &probe))
         return false;
-    for (bool audio = true;;) {
-        struct copy copy = {.survey = &survey, .map = map};
-        bool ok = packets_open(req, &copy.packets, video) &&
-                  muxer_open(&copy.muxer, descriptor, copy.packets.video,
-                             audio ? copy.packets.audio : NULL, &req->error) &&
-                  copy_packets(req, &copy);
-        bool blame_audio = copy.muxer.rejected && copy.muxer.audio;
-        muxer_close(&copy.muxer);
-        packets_close(&copy.packets);
+    for (bool with_audio = true;;) {
+        struct remux remux = {.probe = &probe, .map = map};
+        bool ok = try_copy(req, &remux, video, descriptor, with_audio);
+        bool audio_may_be_rejected = remux.muxer.rejected && remux.muxer.audio;
+        muxer_close(&remux.muxer);
+        packets_close(&remux.packets);
         if (ok)
             return true;
         free(map->sync_positions);
         *map = (struct remux_map){0};
-        if (blame_audio)
-            audio = false;
-        else if (!copy.out_of_order || survey.whole || !take_survey(req, video, INT64_MAX, &survey))
+        if (audio_may_be_rejected) {
+            with_audio = false;
+            continue;
+        }
+        if (!remux.out_of_order || probe.whole)
+            return false;
+        if (!probe_video(req, video, INT64_MAX, &probe))
             return false;
     }
 }

@@ -16,6 +16,7 @@ struct remux_map {
 };
 
 /* Writes to `descriptor`, which can seek. A codec that MP4 can't hold, or packets whose order of
- * presentation is unknown, are EREFUSED. While the copy advances, so does the thread's deadline. */
+ * presentation is unknown, are EREFUSED. While the copy advances, so does the request's deadline.
+ */
 bool remux_write(struct request *req, const struct region *video, int descriptor,
                  struct remux_map *map);

@@ -1,6 +1,7 @@
 #include "core/media/reorder.h"
 
-#include <libavcodec/avcodec.h>
+#include "core/media/libav.h"
+
 #include <limits.h>
 #include <stdlib.h>
 
@@ -10,25 +11,30 @@ struct reorder {
     int latest;
 };
 
+static bool set_up(struct reorder *reorder, const AVCodecParameters *parameters, struct error *err)
+{
+    reorder->latest = INT_MIN;
+    reorder->context = codec_context_new(NULL, parameters, err);
+    if (!reorder->context)
+        return false;
+    if (parameters->codec_id != AV_CODEC_ID_H264 && parameters->codec_id != AV_CODEC_ID_HEVC)
+        return true;
+    reorder->parser = av_parser_init(parameters->codec_id);
+    if (!reorder->parser)
+        return error_memory(err);
+    reorder->parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
+    return true;
+}
+
 struct reorder *reorder_new(const AVCodecParameters *parameters, struct error *err)
 {
     struct reorder *reorder = allocate(1, sizeof *reorder, err);
     if (!reorder)
         return NULL;
-    bool counted =
-        parameters->codec_id == AV_CODEC_ID_H264 || parameters->codec_id == AV_CODEC_ID_HEVC;
-    reorder->latest = INT_MIN;
-    reorder->context = avcodec_alloc_context3(NULL);
-    reorder->parser = counted ? av_parser_init(parameters->codec_id) : NULL;
-    if (!reorder->context || (counted && !reorder->parser) ||
-        avcodec_parameters_to_context(reorder->context, parameters) < 0) {
-        error_memory(err);
-        reorder_free(reorder);
-        return NULL;
-    }
-    if (counted)
-        reorder->parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
-    return reorder;
+    if (set_up(reorder, parameters, err))
+        return reorder;
+    reorder_free(reorder);
+    return NULL;
 }
 
 void reorder_free(struct reorder *reorder)
@@ -44,7 +50,10 @@ struct mpeg_pictures mpeg_pictures_in(struct cursor packet, bool mpeg4)
 {
     const char *start = mpeg4 ? "\0\0\1\xb6" : "\0\0\1\0";
     struct mpeg_pictures found = {0};
-    for (const uint8_t *at; packet.left && (at = memmem(packet.data, packet.left, start, 4));) {
+    while (packet.left) {
+        const uint8_t *at = memmem(packet.data, packet.left, start, 4);
+        if (!at)
+            break;
         cursor_skip(&packet, (uint64_t)(at - packet.data) + 4);
         uint64_t header = cursor_peek_be(packet, 0, 2);
         found.count++;

@@ -3,28 +3,11 @@
 #include "core/base/numbers.h"
 #include "core/media/scaler.h"
 
-#include <libavutil/display.h>
+#include <assert.h>
 #include <libavutil/imgutils.h>
 #include <libavutil/pixdesc.h>
-#include <math.h>
 
 enum { STRIP = 64 }; /* pixels: a transposition's reads stay in the processor's cache */
-
-bool orientation_of(const int32_t *matrix, struct orientation *out, struct error *err)
-{
-    *out = (struct orientation){0};
-    double angle = matrix ? av_display_rotation_get(matrix) : 0;
-    if (!matrix || isnan(angle))
-        return true;
-    out->rotation = (int)((360 - lround(angle)) % 360);
-    if (out->rotation % 90 != 0)
-        return error_set(err, EREFUSED, "it is rotated by %d degrees, which is no quarter turn",
-                         out->rotation);
-    out->transpose = out->rotation % 180 != 0;
-    out->flip_horizontal = matrix[out->transpose ? 3 : 0] < 0;
-    out->flip_vertical = matrix[out->transpose ? 1 : 4] < 0;
-    return true;
-}
 
 bool rotate_is_possible(int format, const struct orientation *orientation)
 {
@@ -39,7 +22,8 @@ int rotate_best_format(int format, const struct orientation *orientation)
 {
     enum AVPixelFormat best = AV_PIX_FMT_NONE;
     bool alpha = av_pix_fmt_desc_get(format)->flags & AV_PIX_FMT_FLAG_ALPHA;
-    for (const AVPixFmtDescriptor *each = NULL; (each = av_pix_fmt_desc_next(each));) {
+    const AVPixFmtDescriptor *each = av_pix_fmt_desc_next(NULL);
+    for (; each; each = av_pix_fmt_desc_next(each)) {
         enum AVPixelFormat other = av_pix_fmt_desc_get_id(each);
         if (rotate_is_possible(other, orientation) && scaler_supports(other))
             best = av_find_best_pix_fmt_of_2(best, other, format, alpha, NULL);
@@ -48,14 +32,14 @@ int rotate_best_format(int format, const struct orientation *orientation)
 }
 
 /* A plane of the result, and how to step through the source along its two axes. */
-struct walk {
+struct plane_walk {
     uint8_t *to;
     const uint8_t *from;
     ptrdiff_t to_row, right, down;
     int width, height;
 };
 
-static inline void copy_pixels(struct walk walk, ptrdiff_t size)
+static inline void copy_pixels(struct plane_walk walk, ptrdiff_t size)
 {
     for (int left = 0; left < walk.width; left += STRIP) {
         int end = (int)min64(left + STRIP, walk.width);
@@ -66,7 +50,8 @@ static inline void copy_pixels(struct walk walk, ptrdiff_t size)
     }
 }
 
-static void turn_plane(struct walk walk, const struct orientation *orientation, int pixel_size)
+static void rotate_plane(struct plane_walk walk, const struct orientation *orientation,
+                         int pixel_size)
 {
     if (orientation->flip_horizontal) {
         walk.from += (walk.width - 1) * walk.right;
@@ -88,6 +73,7 @@ static void turn_plane(struct walk walk, const struct orientation *orientation, 
 bool rotate_frame(const AVFrame *from, const struct orientation *orientation, AVFrame *to,
                   struct error *err)
 {
+    assert(rotate_is_possible(from->format, orientation));
     bool transpose = orientation->transpose;
     if (!frame_reserve(to, from->format, transpose ? from->height : from->width,
                        transpose ? from->width : from->height, err))
@@ -100,7 +86,7 @@ bool rotate_frame(const AVFrame *from, const struct orientation *orientation, AV
     av_image_fill_max_pixsteps(sizes, NULL, layout);
     for (int plane = 0; plane < av_pix_fmt_count_planes(from->format); plane++) {
         bool chroma = plane == 1 || plane == 2;
-        struct walk walk = {
+        struct plane_walk walk = {
             .to = to->data[plane],
             .from = from->data[plane],
             .to_row = to->linesize[plane],
@@ -109,7 +95,7 @@ bool rotate_frame(const AVFrame *from, const struct orientation *orientation, AV
             .width = AV_CEIL_RSHIFT(to->width, chroma ? layout->log2_chroma_w : 0),
             .height = AV_CEIL_RSHIFT(to->height, chroma ? layout->log2_chroma_h : 0),
         };
-        turn_plane(walk, orientation, sizes[plane]);
+        rotate_plane(walk, orientation, sizes[plane]);
     }
     return true;
 }

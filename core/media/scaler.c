@@ -1,6 +1,7 @@
 #include "core/media/scaler.h"
 
-#include "core/media/demux.h"
+#include "core/base/numbers.h"
+#include "core/media/libav.h"
 
 #include <libavutil/opt.h>
 #include <libavutil/pixdesc.h>
@@ -59,7 +60,8 @@ static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
 {
     if (!scaler->context)
         scaler->context = sws_alloc_context();
-    AVFrame *source = view_of(from), *target = view_of(to);
+    AVFrame *source = view_of(from);
+    AVFrame *target = view_of(to);
     int status = AVERROR(ENOMEM);
     if (scaler->context && source && target) {
         scaler->context->flags = SWS_BICUBIC;
@@ -72,7 +74,7 @@ static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
 
 #else
 
-static int set_up(struct SwsContext *context, const struct conversion *wanted)
+static int set_up(struct SwsContext *context, const struct scaler_conversion *wanted)
 {
     bool full = wanted->range == AVCOL_RANGE_JPEG;
     const struct {
@@ -92,7 +94,9 @@ static int set_up(struct SwsContext *context, const struct conversion *wanted)
     int status = 0;
     for (size_t i = 0; i < COUNT_OF(options) && status >= 0; i++)
         status = av_opt_set_int(context, options[i].name, options[i].value, 0);
-    if (status < 0 || (status = sws_init_context(context, NULL, NULL)) < 0)
+    if (status >= 0)
+        status = sws_init_context(context, NULL, NULL);
+    if (status < 0)
         return status;
 
     int *unused, from_full, to_full, brightness, contrast, saturation;
@@ -108,13 +112,23 @@ static int set_up(struct SwsContext *context, const struct conversion *wanted)
 
 static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
 {
-    struct conversion wanted = {from->width,       from->height, from->format, matrix_of(from),
-                                from->color_range, to->width,    to->height,   to->format};
+    struct scaler_conversion wanted = {
+        .from_width = from->width,
+        .from_height = from->height,
+        .from_format = from->format,
+        .matrix = matrix_of(from),
+        .range = from->color_range,
+        .to_width = to->width,
+        .to_height = to->height,
+        .to_format = to->format,
+    };
     if (!scaler->context || memcmp(&wanted, &scaler->conversion, sizeof wanted) != 0) {
         scaler_free(scaler);
         scaler->conversion = wanted;
         scaler->context = sws_alloc_context();
-        int status = scaler->context ? set_up(scaler->context, &wanted) : AVERROR(ENOMEM);
+        if (!scaler->context)
+            return AVERROR(ENOMEM);
+        int status = set_up(scaler->context, &wanted);
         if (status < 0)
             return status;
     }
@@ -149,5 +163,7 @@ bool frame_reserve(AVFrame *frame, int format, int width, int height, struct err
     frame->width = width;
     frame->height = height;
     int status = av_frame_get_buffer(frame, 64);
-    return status >= 0 || error_from_av(err, status, "cannot make room for a picture");
+    if (status < 0)
+        return error_from_av(err, status, "cannot make room for a picture");
+    return true;
 }

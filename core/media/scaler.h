@@ -8,7 +8,7 @@
 
 struct scaler {
     struct SwsContext *context;
-    struct conversion {
+    struct scaler_conversion {
         int from_width, from_height, from_format, matrix, range;
         int to_width, to_height, to_format;
     } conversion;

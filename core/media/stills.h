@@ -17,7 +17,7 @@ struct stills {
 bool stills_is_image_name(const char *name);
 
 /* Images become 8-bit RGB, upright, and must then all have one size. An error that is an image's
- * fault starts with its name, and any other with `name`. */
+ * fault starts with its name, and any other with `name`. There is at least one. */
 bool stills_encode_images(struct request *req, const struct stills *stills, const char *name,
                           struct source *const *images, int64_t count);
 
@@ -32,12 +32,3 @@ enum AVPixelFormat stills_raw_format_named(const char *name);
 /* Reads frames without padding from `input` until it ends, which must be between two frames. */
 bool stills_encode_raw(struct request *req, const struct stills *stills, int input,
                        const struct raw_layout *layout);
-
-static inline struct encoder *stills_encoder(const struct stills *stills, struct error *err)
-{
-    struct encoder_setup setup = {.encoding = stills->encoding,
-                                  .time_base = av_inv_q(stills->frame_rate),
-                                  .frame_rate = stills->frame_rate,
-                                  .descriptor = stills->descriptor};
-    return encoder_new(&setup, err);
-}

@@ -11,7 +11,7 @@
 
 enum { MOST_WAITING = 256, MOST_EARLY_AUDIO = 65536 };
 
-struct pass {
+struct transcode_pass {
     const struct transcode *how;
     bool sorted, wants_sorting;
     int64_t *reported; /* bytes, over all passes */
@@ -28,19 +28,21 @@ struct pass {
     size_t early_count, early_capacity;
 };
 
-static bool open_decoder(struct pass *pass, struct error *err)
+static bool open_decoder(struct transcode_pass *pass, struct error *err)
 {
     const AVCodecParameters *parameters = pass->packets.video->codecpar;
-    if (!(pass->decoder = decoder_context_new(parameters, err)))
+    pass->decoder = decoder_context_new(parameters, err);
+    if (!pass->decoder)
         return false;
-    if (!(pass->frame = av_frame_alloc()))
+    pass->frame = av_frame_alloc();
+    if (!pass->frame)
         return error_memory(err);
     /* H.264 marks damaged frames, but would explode at an ordinary open GOP. */
     pass->decoder->err_recognition = parameters->codec_id == AV_CODEC_ID_H264 ? 0 : AV_EF_EXPLODE;
     return decoder_context_open(pass->decoder, err);
 }
 
-static bool open_encoder(struct pass *pass, int descriptor, struct error *err)
+static bool open_encoder(struct transcode_pass *pass, int descriptor, struct error *err)
 {
     const AVStream *video = pass->packets.video;
     struct encoder_setup setup = {.encoding = pass->how->encoding,
@@ -53,17 +55,19 @@ static bool open_encoder(struct pass *pass, int descriptor, struct error *err)
     enum AVCodecID own = video->codecpar->codec_id;
     if (setup.encoding.codec == AV_CODEC_ID_NONE)
         setup.encoding.codec = encoder_highest_crf(own) ? own : AV_CODEC_ID_H264;
-    return (pass->encoder = encoder_new(&setup, err)) != NULL;
+    pass->encoder = encoder_new(&setup, err);
+    return pass->encoder != NULL;
 }
 
-static int64_t take_earliest(struct pass *pass)
+static int64_t take_earliest(struct transcode_pass *pass)
 {
     int64_t time = pass->waiting[0];
-    memmove(pass->waiting, pass->waiting + 1, (size_t)--pass->waiting_count * sizeof time);
+    pass->waiting_count--;
+    memmove(pass->waiting, pass->waiting + 1, (size_t)pass->waiting_count * sizeof time);
     return time;
 }
 
-static void add_waiting(struct pass *pass, int64_t time)
+static void add_waiting(struct transcode_pass *pass, int64_t time)
 {
     if (pass->waiting_count == MOST_WAITING) {
         take_earliest(pass);
@@ -84,7 +88,7 @@ static bool is_interlaced(const AVFrame *frame)
 #endif
 }
 
-static bool time_frame(struct pass *pass, int64_t *time, struct error *err)
+static bool time_frame(struct transcode_pass *pass, int64_t *time, struct error *err)
 {
     int64_t label = pass->frame->pts;
     *time = label / 2;
@@ -114,19 +118,30 @@ static bool time_frame(struct pass *pass, int64_t *time, struct error *err)
     return true;
 }
 
-static bool put_audio(struct pass *pass, AVPacket *packet, struct error *err)
+static bool keep_early_audio(struct transcode_pass *pass, const AVPacket *packet, struct error *err)
 {
-    if (pass->frames)
-        return !packets_time_audio(&pass->packets, &pass->audio, pass->origin, packet) ||
-               encoder_put_audio(pass->encoder, packet, err);
     if (pass->early_count == MOST_EARLY_AUDIO)
         return error_set(err, EREFUSED, "its audio starts too long before its first frame");
-    return array_reserve(&pass->early, &pass->early_capacity, pass->early_count, sizeof(AVPacket *),
-                         err) &&
-           ((pass->early[pass->early_count++] = av_packet_clone(packet)) || error_memory(err));
+    if (!array_reserve(&pass->early, &pass->early_capacity, pass->early_count, sizeof(AVPacket *),
+                       err))
+        return false;
+    AVPacket *clone = av_packet_clone(packet);
+    if (!clone)
+        return error_memory(err);
+    pass->early[pass->early_count++] = clone;
+    return true;
 }
 
-static bool put_frame(struct request *req, struct pass *pass)
+static bool put_audio(struct transcode_pass *pass, AVPacket *packet, struct error *err)
+{
+    if (pass->frames == 0)
+        return keep_early_audio(pass, packet, err);
+    if (!packets_time_audio(&pass->packets, &pass->audio, pass->origin, packet))
+        return true;
+    return encoder_put_audio(pass->encoder, packet, err);
+}
+
+static bool put_frame(struct request *req, struct transcode_pass *pass)
 {
     const AVFrame *frame = pass->frame;
     int64_t time;
@@ -134,8 +149,9 @@ static bool put_frame(struct request *req, struct pass *pass)
         return error_set(&req->error, EDAMAGED, "the decoder finds it damaged");
     if (frame->pts % 2)
         return true;
-    if (!time_frame(pass, &time, &req->error) ||
-        !encoder_put(req, pass->encoder, frame, time - pass->origin, pass->packets.last_duration))
+    if (!time_frame(pass, &time, &req->error))
+        return false;
+    if (!encoder_put(req, pass->encoder, frame, time - pass->origin, pass->packets.last_duration))
         return false;
     bool first = pass->frames++ == 0;
     for (size_t i = 0; first && i < pass->early_count; i++)
@@ -145,7 +161,7 @@ static bool put_frame(struct request *req, struct pass *pass)
 }
 
 /* An odd label marks a frame that the edit list hides. */
-static bool decode(struct request *req, struct pass *pass, AVPacket *packet)
+static bool decode(struct request *req, struct transcode_pass *pass, AVPacket *packet)
 {
     bool leading = false;
     if (packet) {
@@ -161,22 +177,36 @@ static bool decode(struct request *req, struct pass *pass, AVPacket *packet)
         packet->flags &= ~AV_PKT_FLAG_DISCARD;
     }
     int status = avcodec_send_packet(pass->decoder, packet);
-    while (status >= 0 && (status = avcodec_receive_frame(pass->decoder, pass->frame)) >= 0)
+    while (status >= 0) {
+        status = avcodec_receive_frame(pass->decoder, pass->frame);
+        if (status < 0)
+            break;
         if (!put_frame(req, pass))
             return false;
-    return status == AVERROR(EAGAIN) || status == AVERROR_EOF ||
-           (leading && status == AVERROR_INVALIDDATA) ||
-           error_from_av(&req->error, status, "decoding");
+    }
+    if (status == AVERROR(EAGAIN) || status == AVERROR_EOF)
+        return true;
+    if (leading && status == AVERROR_INVALIDDATA)
+        return true;
+    return error_from_av(&req->error, status, "decoding");
 }
 
-static bool convert(struct request *req, struct pass *pass)
+static bool convert_packet(struct request *req, struct transcode_pass *pass, bool ended)
+{
+    if (ended)
+        return decode(req, pass, NULL);
+    if (packets_at_video(&pass->packets))
+        return decode(req, pass, pass->packets.packet);
+    return put_audio(pass, pass->packets.packet, &req->error);
+}
+
+static bool convert(struct request *req, struct transcode_pass *pass)
 {
     struct packets *packets = &pass->packets;
     for (bool ended = false; !ended;) {
         if (!packets_next(req, packets, &ended))
             return false;
-        if (ended || packets_at_video(packets) ? !decode(req, pass, ended ? NULL : packets->packet)
-                                               : !put_audio(pass, packets->packet, &req->error))
+        if (!convert_packet(req, pass, ended))
             return error_wrap(&req->error, "frame %lld", (long long)pass->frames);
         if (pass->how->progress && packets->position > *pass->reported) {
             pass->how->progress(pass->how->context, packets->position - *pass->reported);
@@ -186,7 +216,7 @@ static bool convert(struct request *req, struct pass *pass)
     return true;
 }
 
-static bool check_none_lost(const struct pass *pass, struct error *err)
+static bool check_none_lost(const struct transcode_pass *pass, struct error *err)
 {
     /* These have packets that stand for no picture. */
     enum AVCodecID codec = pass->decoder->codec_id;
@@ -194,22 +224,38 @@ static bool check_none_lost(const struct pass *pass, struct error *err)
         return true;
     bool fields = pass->decoder->field_order > AV_FIELD_PROGRESSIVE;
     int64_t lost = pass->unused + max64(pass->waiting_count - fields - pass->excused, 0);
-    return lost == 0 ||
-           error_set(err, EDAMAGED, "%lld of its frames don't decode", (long long)lost);
+    if (lost)
+        return error_set(err, EDAMAGED, "%lld of its frames don't decode", (long long)lost);
+    return true;
 }
 
-static bool run_pass(struct request *req, struct pass *pass, const struct region *video,
+static bool encode_video(struct request *req, struct transcode_pass *pass,
+                         const struct region *video, int descriptor, struct transcoded *out)
+{
+    if (!packets_open(req, &pass->packets, video))
+        return false;
+    pass->packets.for_decoding = true;
+    pass->audio = AUDIO_TIMING_START;
+    if (!open_decoder(pass, &req->error))
+        return false;
+    if (!open_encoder(pass, descriptor, &req->error))
+        return false;
+    if (!convert(req, pass))
+        return false;
+    if (!check_none_lost(pass, &req->error))
+        return false;
+    if (!encoder_finish(req, pass->encoder))
+        return false;
+    int kept_streams = pass->packets.audio ? 2 : 1;
+    out->frames = pass->frames;
+    out->lost_streams = (int)pass->packets.demux->format->nb_streams - kept_streams;
+    return true;
+}
+
+static bool run_pass(struct request *req, struct transcode_pass *pass, const struct region *video,
                      int descriptor, struct transcoded *out)
 {
-    pass->audio = AUDIO_TIMING_START;
-    bool ok = packets_open(req, &pass->packets, video);
-    pass->packets.for_decoding = true;
-    ok = ok && open_decoder(pass, &req->error) && open_encoder(pass, descriptor, &req->error) &&
-         convert(req, pass) && check_none_lost(pass, &req->error) &&
-         encoder_finish(req, pass->encoder);
-    if (ok)
-        *out = (struct transcoded){pass->frames, (int)pass->packets.demux->format->nb_streams -
-                                                     (pass->packets.audio ? 2 : 1)};
+    bool ok = encode_video(req, pass, video, descriptor, out);
     for (size_t i = 0; i < pass->early_count; i++)
         av_packet_free(&pass->early[i]);
     free(pass->early);
@@ -224,20 +270,26 @@ static bool run_pass(struct request *req, struct pass *pass, const struct region
 static bool check_whole(struct request *req, const struct region *video)
 {
     struct scan scan = {0};
-    bool ok = scan_video(req, video, &scan) || req->error.code == EREFUSED;
+    bool ok = scan_video(req, video, &scan);
     keyframes_free(scan.keyframes);
-    return ok;
+    return ok || req->error.code == EREFUSED;
 }
 
 bool transcode_write(struct request *req, const struct region *video, const struct transcode *how,
                      int descriptor, struct transcoded *out)
 {
+    if (!check_whole(req, video))
+        return false;
     int64_t reported = 0;
-    struct pass first = {how, .reported = &reported}, second = {how, true, .reported = &reported};
-    bool ok = check_whole(req, video) &&
-              (run_pass(req, &first, video, descriptor, out) ||
-               (first.wants_sorting && run_pass(req, &second, video, descriptor, out)));
-    if (ok && how->progress)
+    struct transcode_pass pass = {.how = how, .reported = &reported};
+    if (!run_pass(req, &pass, video, descriptor, out)) {
+        if (!pass.wants_sorting)
+            return false;
+        pass = (struct transcode_pass){.how = how, .sorted = true, .reported = &reported};
+        if (!run_pass(req, &pass, video, descriptor, out))
+            return false;
+    }
+    if (how->progress)
         how->progress(how->context, max64(video->length - reported, 0));
-    return ok;
+    return true;
 }

@@ -19,6 +19,7 @@ struct transcoded {
 };
 
 /* Writes to `descriptor`, which can seek, and checks the frames' count and times in the result.
- * Audio that the file cannot hold is EREFUSED. While it advances, so does the thread's deadline. */
+ * Audio that the file cannot hold is EREFUSED. While it advances, so does the request's deadline.
+ */
 bool transcode_write(struct request *req, const struct region *video, const struct transcode *how,
                      int descriptor, struct transcoded *out);

@@ -1,34 +1,39 @@
-/* A byte for the codec, two for the size of an avcC or hvcC record, that record, and a sample. */
+/* A byte for the codec, two for the size of an avcC or hvcC record, that record, and a packet. */
 #include "core/codec/nal_edit.h"
 #include "core/codec/sps.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check_head(const struct nal_config *config, struct cursor sample)
+static void check_head(const struct nal_config *config, struct cursor packet)
 {
-    struct nal_head head = nal_head_parse(config, sample);
+    struct nal_head head = nal_head_parse(config, packet);
     REQUIRE(head.recovery >= -1 && (head.age_period == 0 || head.age < head.age_period));
     free(fuzz_copy(head.x264_note));
-    REQUIRE(head.found || !nal_head_parse(config, cursor_of(sample.data, sample.left / 2)).found);
-    nal_is_lone_field(config, sample);
+    REQUIRE(head.found || !nal_head_parse(config, cursor_of(packet.data, packet.left / 2)).found);
+    nal_is_lone_field(config, packet);
 
     struct buffer sets = {0};
-    nal_put_sets(config, sample, &sets);
-    REQUIRE(sets.size <= sample.left && (head.has_sets || sets.size == 0));
+    nal_put_sets(config, packet, &sets);
+    REQUIRE(sets.size <= packet.left && (head.has_sets || sets.size == 0));
     buffer_free(&sets);
 }
 
-static void check_edits(const struct nal_config *config, struct cursor sample)
+static void check_edits(const struct nal_config *config, struct cursor packet)
 {
     struct buffer out = {0};
-    REQUIRE(!nal_put_stored_sets(config, &out) ||
-            !nal_head_parse(config, buffer_cursor(&out)).foreign_sets);
+    if (nal_put_stored_sets(config, &out))
+        REQUIRE(!nal_head_parse(config, buffer_cursor(&out)).foreign_sets);
     buffer_clear(&out);
-    nal_put_delimited(config, sample, &out);
+    nal_put_delimited(config, packet, &out);
     buffer_clear(&out);
-    buffer_put(&out, sample.data, sample.left);
+    buffer_put(&out, packet.data, packet.left);
     nal_break_link(config, &out);
-    REQUIRE(out.size == sample.left);
+    REQUIRE(out.size == packet.left);
     buffer_free(&out);
+}
+
+static void check_sps(struct sps sps)
+{
+    REQUIRE(sps.width >= 0 && sps.height >= 0 && sps.frame_num_bits < 32 && sps.order_bits < 32);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -45,8 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_head(&config, in);
         check_edits(&config, in);
     }
-    struct sps sps = sps_parse(codec, in);
-    REQUIRE(sps.width >= 0 && sps.height >= 0 && sps.frame_num_bits < 32 && sps.order_bits < 32);
+    check_sps(sps_parse_h264(in));
+    check_sps(sps_parse_hevc(in));
     free(record);
     return 0;
 }
