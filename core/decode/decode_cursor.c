@@ -1,260 +1,195 @@
 #include "core/decode/decode_cursor.h"
 
-#include "core/base/text.h"
-#include "core/container/mp4/box.h"
+#include "core/media/converter.h"
 #include "core/media/decoder.h"
-#include "core/video/codec.h"
-#include "core/video/payload.h"
-#include "core/video/random_access.h"
+#include "core/video/packets.h"
 
-/* The rest of a GOP comes with the first of its frames that is wanted, if it is no larger. */
-#define CHEAP_REST MIB(1)
+#include <assert.h>
+#include <libavcodec/codec_par.h>
 
-/* Videos of one dataset differ in their bit rate box and in nothing else that a decoder sees. */
-static bool setup_of(const struct video *video, int64_t description, struct digest *out,
-                     struct error *err)
+void decode_cursor_close(struct decode_cursor *cursor)
 {
-    const struct description *its = &video->movie.video.descriptions[description];
-    struct cursor entry = cursor_at(its->entry, 4),
-                  fixed = cursor_take(&entry, VISUAL_ENTRY_SIZE - 4);
-    struct buffer content = {0};
-    buffer_put(&content, fixed.data, fixed.left);
-    for (struct box box; box_next(&entry, &box);)
-        if (!text_is(box.type, "btrt"))
-            buffer_put(&content, box.whole.data, box.whole.left);
-    buffer_put_le(&content, (uint64_t)video->order.depth, 4);
-    /* Older codecs carry state in their packets that outlives a restart. */
-    if (its->nal.codec == NAL_NONE && !text_is(its->type, "av01") && !text_is(its->type, "vp09"))
-        buffer_put(&content, &video->id, sizeof video->id);
-    bool ok = digest_of(&content, out, err);
-    buffer_free(&content);
-    return ok;
+    decoder_free(cursor->decoder);
+    converter_free(cursor->converter);
+    buffer_free(&cursor->packet);
+    *cursor = (struct decode_cursor){0};
 }
 
-static int64_t end_of_gop(const struct samples *samples, int64_t sample)
+bool decode_cursor_reaches(const struct decode_cursor *cursor, const struct decode_target *target)
 {
-    int64_t next = samples_sync_before(samples, sample) + 1;
-    return (next < samples->sync_count ? samples_sync(samples, next) : samples->count) - 1;
-}
-
-static struct fetch_plan plan_of(const struct video *video, const struct selection *selection,
-                                 bool in_order)
-{
-    const struct samples *samples = video_samples(video);
-    int64_t last = start_last_needed(video, selection);
-    /* A leading picture is stored in the next GOP, whose rest is of no use to its own. */
-    int64_t end = end_of_gop(samples, video->may_refresh ? last : selection->first);
-    int64_t rest = samples_at(samples, end).offset - samples_at(samples, last).offset;
-    bool whole = video->media.source->remote && end > last && (in_order || rest <= CHEAP_REST);
-    return payload_plan(video, selection->first, whole ? end : last);
-}
-
-/* An array's samples are known, so they come in one request and start no readahead. They include
- * those that the decoder wants to see before it gives up the last frame. */
-static struct fetch_plan plan_of_array(const struct video *video, const struct selection *selection,
-                                       int64_t frames)
-{
-    struct range ranks = {selection->wanted.start, selection->wanted.start + frames};
-    int64_t last =
-        selection_of(&video->order, ranks).last + video->order.depth + video->order_unproven;
-    struct fetch_plan plan =
-        payload_plan(video, selection->first, min64(last, video_samples(video)->count - 1));
-    plan.next = -1;
-    return plan;
-}
-
-bool target_prepare(struct request *req, struct video *video, int64_t frame, int64_t array_end,
-                    bool in_order, struct target *out)
-{
-    *out = (struct target){.video = video, .in_order = in_order};
-    if (!start_select(req, video, (struct frames){frame, frame + 1}, &out->selection))
+    if (target->isolated || !cursor->kept || !digest_equal(cursor->video, video_id(target->video)))
         return false;
-    const struct samples *samples = video_samples(video);
-    bool remote = video->media.source->remote;
-    out->plan = remote && array_end > frame
-                    ? plan_of_array(video, &out->selection, array_end - frame)
-                    : plan_of(video, &out->selection, in_order);
-    struct sample last = samples_at(samples, out->selection.last);
-    uint8_t byte;
-    struct piece piece = {{last.offset, last.offset + min64(last.size, 1)}, &byte};
-    return setup_of(video, samples_at(samples, out->selection.first).description, &out->setup,
-                    &req->error) &&
-           (!remote || payload_read_pieces(req, video, &out->plan, &piece, 1));
+    if (target->display_index == cursor->kept_index)
+        return true;
+    return !cursor->drained && target->display_index > cursor->latest &&
+           target->selection.first <= cursor->next && digest_equal(cursor->setup, target->setup);
 }
 
-void decode_cursor_close(struct decode_cursor *playhead)
-{
-    decoder_free(playhead->decoder);
-    if (playhead->converter)
-        converter_free(playhead->converter);
-    buffer_free(&playhead->packet);
-    *playhead = (struct decode_cursor){0};
-}
-
-bool decode_cursor_reaches(const struct decode_cursor *playhead, const struct target *target)
-{
-    int64_t rank = target->selection.wanted.start;
-    if (!playhead->kept || !digest_equal(playhead->video, target->video->id))
-        return false;
-    return rank == playhead->kept_rank || (!playhead->drained && rank > playhead->latest &&
-                                           target->selection.first <= playhead->next &&
-                                           digest_equal(playhead->setup, target->setup));
-}
-
-static bool reset_decoder(struct request *req, struct decode_cursor *playhead,
-                          const struct video *video, int64_t description)
+static bool reset_decoder(struct request *req, struct decode_cursor *cursor,
+                          const struct video *video)
 {
     struct digest setup;
-    if (!setup_of(video, description, &setup, &req->error))
+    if (!video_decoder_setup(video, cursor->codec, &setup, &req->error))
         return false;
-    if (playhead->decoder && !playhead->tainted && digest_equal(playhead->setup, setup)) {
-        decoder_restart(playhead->decoder);
+    if (cursor->decoder && !cursor->tainted && digest_equal(cursor->setup, setup)) {
+        decoder_restart(cursor->decoder);
         return true;
     }
-    decoder_free(playhead->decoder);
-    struct demux *demux = codec_describe(req, video, description, false);
-    playhead->decoder =
-        demux ? decoder_new(demux->video->codecpar, video->order.depth, &req->error) : NULL;
-    playhead->setup = setup;
-    playhead->tainted = video_nal(video, description)->needs_x264_note;
-    demux_free(demux);
-    return playhead->decoder != NULL;
+    decoder_free(cursor->decoder);
+    cursor->decoder = NULL;
+    cursor->setup = setup;
+    cursor->tainted = video_nal(video, cursor->codec)->needs_x264_note;
+    AVCodecParameters *parameters = video_codec_parameters(req, video, cursor->codec);
+    if (!parameters)
+        return false;
+    cursor->decoder = decoder_new(parameters, video_order(video)->depth, &req->error);
+    avcodec_parameters_free(&parameters);
+    return cursor->decoder != NULL;
 }
 
-/* Goes to a keyframe, and leaves in `packet` what must stand in front of it. Unlike a cut, whose
- * size is fixed, it can step back as far as it takes. */
-static bool restart(struct request *req, struct decode_cursor *playhead,
-                    const struct target *target)
+/* Goes to the target's start, and leaves in `packet` what must stand in front of it. */
+static bool restart(struct request *req, struct decode_cursor *cursor,
+                    const struct decode_target *target)
 {
-    struct video *video = target->video;
-    struct selection selection = target->selection;
-    struct start start = {0};
-    bool ok;
-    while ((ok = request_check(req) && start_read(req, video, &target->plan, &selection, &start)) &&
-           !start.usable && selection.sync > 0)
-        selection_start_at(&video->order, &selection, selection.sync - 1);
-    playhead->description = samples_at(video_samples(video), selection.first).description;
-    ok = ok && (start.usable || error_set(&req->error, EDAMAGED, "no keyframe comes before it")) &&
-         reset_decoder(req, playhead, video, playhead->description);
-    playhead->video = video->id;
-    playhead->drained = false;
-    playhead->next = selection.first;
-    playhead->floor = selection.floor;
-    playhead->whole_from = start.whole_from;
-    playhead->latest = -1;
-    buffer_clear(&playhead->packet);
-    buffer_put(&playhead->packet, start.prefix.data, start.prefix.size);
-    buffer_free(&start.prefix);
-    return ok;
+    assert(target->has_start);
+    cursor->video = video_id(target->video);
+    cursor->codec = video_packet(target->video, target->start_selection.first).codec;
+    cursor->drained = false;
+    cursor->next = target->start_selection.first;
+    cursor->floor = target->start_selection.floor;
+    cursor->whole_from = target->start.whole_from;
+    cursor->latest = -1;
+    buffer_clear(&cursor->packet);
+    buffer_put(&cursor->packet, target->start.prefix.data, target->start.prefix.size);
+    return reset_decoder(req, cursor, target->video);
+}
+
+static bool begin(struct request *req, struct decode_cursor *cursor, struct decode_target *target)
+{
+    if (!cursor->converter)
+        cursor->converter = converter_new(&req->error);
+    if (!cursor->converter)
+        return false;
+    bool resume = decode_cursor_reaches(cursor, target);
+    if (resume && cursor->kept_index == target->display_index)
+        return true;
+    cursor->kept = NULL;
+    target->packet_hint = target->hint;
+    if (!resume)
+        return restart(req, cursor, target);
+    target->resumed = true;
+    return true;
 }
 
 /* Takes the frames that are ready. With more to come, it stops at the wanted one. */
-static bool collect(struct decode_cursor *playhead, const struct target *target, struct error *err)
+static bool collect(struct decode_cursor *cursor, const struct decode_target *target,
+                    struct error *err)
 {
-    const struct order *order = &target->video->order;
-    while (!playhead->kept || playhead->drained) {
+    while (!cursor->kept || cursor->drained) {
         struct decoder_output output;
-        if (!decoder_receive(playhead->decoder, &output, err))
+        if (!decoder_receive(cursor->decoder, &output, err))
             return false;
         if (!output.frame)
             break;
-        if (output.label < 0 || output.label >= playhead->next)
+        if (output.label < 0 || output.label >= cursor->next)
             return error_set(err, EDAMAGED, "the decoder gave a frame of no known sample");
-        int64_t rank = order_display_index(order, output.label);
-        if (output.damaged && rank >= playhead->whole_from)
+        int64_t index = order_display_index(video_order(target->video), output.label);
+        if (output.damaged && index >= cursor->whole_from)
             return error_set(err, EDAMAGED, "sample %lld is damaged", (long long)output.label);
-        playhead->latest = max64(playhead->latest, rank);
-        if (rank == target->selection.wanted.start) {
-            playhead->kept = decoder_keep(playhead->decoder);
-            playhead->kept_rank = rank;
+        cursor->latest = max64(cursor->latest, index);
+        if (index == target->display_index) {
+            cursor->kept = decoder_keep(cursor->decoder);
+            cursor->kept_index = index;
         }
     }
     return true;
 }
 
-/* Whether nothing that is wanted, now or later, refers to the sample in `packet`. */
-static bool can_skip(struct decode_cursor *playhead, const struct target *target, int64_t rank)
+/* Sends `packet`, unless nothing that is wanted, now or later, refers to it. */
+static bool send_packet(struct decode_cursor *cursor, const struct decode_target *target,
+                        const struct packet *packet, int64_t index, struct error *err)
 {
-    const struct nal_config *nal = video_nal(target->video, playhead->description);
-    if (nal->codec == NAL_NONE)
-        return false;
-    struct nal_head head = nal_head_parse(nal, buffer_cursor(&playhead->packet));
-    playhead->tainted |= head.foreign_sets;
-    return rank < target->selection.wanted.start && head.found && !head.reference &&
-           !head.has_sets && nal->sps.one_layer && !nal->sps.fields && !playhead->tainted;
-}
-
-static bool send_next(struct request *req, struct decode_cursor *playhead,
-                      const struct target *target, struct fetch_plan *plan,
-                      const struct sample *sample)
-{
-    struct video *video = target->video;
-    const struct samples *samples = video_samples(video);
-    int64_t number = playhead->next++, rank = order_display_index(&video->order, number);
-    if (rank < playhead->floor)
-        return true;
-    if (video->media.source->remote &&
-        (sample->offset < plan->unit.start || sample->offset >= plan->unit.end))
-        *plan = payload_plan(video, number, end_of_gop(samples, number));
-    bool ok = request_check(req) &&
-              payload_read_sample(req, video, plan, sample, INT64_MAX, &playhead->packet) &&
-              (can_skip(playhead, target, rank) ||
-               decoder_send(playhead->decoder, buffer_cursor(&playhead->packet), number,
-                            samples_is_sync(samples, number), &req->error));
-    buffer_clear(&playhead->packet);
-    return ok;
-}
-
-/* With `hurry`, the decoder is drained as soon as it has the wanted sample, which spares it those
- * that it would want to see first, but ends its run. */
-static bool advance(struct request *req, struct decode_cursor *playhead,
-                    const struct target *target, bool hurry)
-{
-    const struct samples *samples = video_samples(target->video);
-    struct fetch_plan plan = target->plan;
-    bool ok = collect(playhead, target, &req->error);
-    while (ok && !playhead->kept) {
-        if (playhead->drained)
-            return error_set(&req->error, EDAMAGED, "the decoder gives no picture for it");
-        int64_t beyond = playhead->next - target->selection.last;
-        bool more = playhead->next < samples->count && beyond <= (hurry ? 0 : LONGEST_REACH);
-        struct sample sample = more ? samples_at(samples, playhead->next) : (struct sample){0};
-        if (more && sample.description == playhead->description) {
-            ok = send_next(req, playhead, target, &plan, &sample);
-        } else {
-            playhead->drained = true;
-            ok = decoder_drain(playhead->decoder, &req->error);
-        }
-        ok = ok && collect(playhead, target, &req->error);
+    struct cursor bytes = buffer_cursor(&cursor->packet);
+    const struct nal_config *nal = video_nal(target->video, cursor->codec);
+    if (nal->codec != NAL_NONE) {
+        struct nal_head head = nal_head_parse(nal, bytes);
+        cursor->tainted |= head.foreign_sets;
+        if (index < target->display_index && head.found && !head.reference && !head.has_sets &&
+            nal->sps.one_layer && !nal->sps.fields && !cursor->tainted)
+            return true;
     }
+    return decoder_send(cursor->decoder, bytes, packet->number, packet->sync, err);
+}
+
+static bool drain(struct decode_cursor *cursor, struct error *err)
+{
+    cursor->drained = true;
+    return decoder_drain(cursor->decoder, err);
+}
+
+/* Unless later frames are wanted, the decoder is drained as soon as it has the wanted packet. That
+ * spares it those that it would want to see first, but ends its run. */
+static bool feed(struct request *req, struct decode_cursor *cursor, struct decode_target *target,
+                 bool *missing)
+{
+    int64_t beyond = target->in_order && !target->isolated ? LONGEST_REACH : 0;
+    int64_t last = min64(target->selection.last + beyond, video_packet_count(target->video) - 1);
+    if (cursor->next > last)
+        return drain(cursor, &req->error);
+    struct packet packet = video_packet(target->video, cursor->next);
+    if (packet.codec != cursor->codec)
+        return drain(cursor, &req->error);
+    int64_t index = order_display_index(video_order(target->video), packet.number);
+    if (index < cursor->floor) {
+        cursor->next++;
+        return true;
+    }
+    if (!request_check(req))
+        return false;
+    if (!decode_target_read(req, target, packet.number, &cursor->packet, missing))
+        return false;
+    if (*missing)
+        return true;
+    cursor->next++;
+    bool ok = send_packet(cursor, target, &packet, index, &req->error);
+    buffer_clear(&cursor->packet);
     return ok;
 }
 
-static bool run(struct request *req, struct decode_cursor *playhead, const struct target *target,
-                bool resume, bool hurry)
+static bool advance(struct request *req, struct decode_cursor *cursor, struct decode_target *target)
 {
-    playhead->kept = NULL;
-    if ((resume || restart(req, playhead, target)) && advance(req, playhead, target, hurry))
-        return true;
-    playhead->kept = NULL;
-    playhead->tainted = true;
-    buffer_free(&playhead->packet);
-    return false;
+    bool missing = false;
+    while (!missing) {
+        if (!collect(cursor, target, &req->error))
+            return false;
+        if (cursor->kept)
+            break;
+        if (cursor->drained)
+            return error_set(&req->error, EDAMAGED, "the decoder gives no picture for it");
+        if (!feed(req, cursor, target, &missing))
+            return false;
+    }
+    return true;
 }
 
-bool decode_cursor_decode(struct request *req, struct decode_cursor *playhead,
-                          const struct target *target)
+bool decode_cursor_run(struct request *req, struct decode_cursor *cursor,
+                       struct decode_target *target, bool go_on, int64_t *missing)
 {
-    if (!playhead->converter && !(playhead->converter = converter_new(&req->error)))
-        return false;
-    bool resume = decode_cursor_reaches(playhead, target);
-    if (resume && playhead->kept_rank == target->selection.wanted.start)
-        return true;
-    if (!start_check_order(req, target->video, &target->plan, &target->selection, false))
-        return false;
-    if (run(req, playhead, target, resume, !target->in_order))
-        return true;
-    /* The damage may lie in a sample that this frame doesn't need. */
-    return (resume || target->in_order) && req->error.code == EDAMAGED &&
-           run(req, playhead, target, false, true);
+    assert(!go_on || (!cursor->kept && digest_equal(cursor->video, video_id(target->video))));
+    if (!go_on) {
+        if (!begin(req, cursor, target))
+            goto failed;
+    }
+    if (!cursor->kept) {
+        if (!advance(req, cursor, target))
+            goto failed;
+    }
+    *missing = cursor->kept ? -1 : cursor->next;
+    return true;
+
+failed:
+    cursor->kept = NULL;
+    cursor->tainted = true;
+    buffer_free(&cursor->packet);
+    return false;
 }

@@ -1,42 +1,35 @@
-/* A decoder and its place in a video. It holds on to no video, only to its id.
- * For one thread at a time; all zeros is an unused one. */
+/* A decoder and its place in a video. It holds on to no video, only to its id, and never waits for
+ * a server. For one thread at a time; all zeros is an unused one. */
 #pragma once
 
-#include "core/video/open_video.h"
-
-struct target {
-    struct video *video;
-    struct selection selection; /* of one frame */
-    struct fetch_plan plan;
-    struct digest setup; /* equal where one decoder can serve after another */
-    bool in_order;       /* the frames that follow will probably be wanted too */
-};
-
-/* Does the waiting that it can before a decoder is taken: the samples are fetched. */
-bool target_prepare(struct request *req, struct video *video, int64_t frame, int64_t array_end,
-                    bool in_order, struct target *out);
+#include "core/decode/decode_target.h"
 
 struct decode_cursor {
     struct decoder *decoder;
     struct converter *converter;
     struct buffer packet;
     struct digest setup, video;
-    int64_t description;
-    bool tainted; /* it has seen parameter sets that a restart would not undo */
+    int codec;
+    bool tainted; /* it has seen parameter sets that a restart would not undo, or has failed */
     bool drained;
-    int64_t next;       /* the sample to send */
-    int64_t floor;      /* samples of a lower rank are not sent */
-    int64_t whole_from; /* frames of a lower rank may be incomplete */
-    int64_t latest;     /* the highest rank that was wanted or has come out */
-    int64_t kept_rank;
-    const struct AVFrame *kept; /* the frame wanted last; NULL after a failure */
+    int64_t next; /* the packet to send */
+    /* Display indexes: */
+    int64_t floor;      /* packets below it are not sent */
+    int64_t whole_from; /* frames below it may be incomplete */
+    int64_t latest;     /* the highest that was wanted or has come out */
+    int64_t kept_index;
+    /* The frame wanted last. NULL on the way to one and after a failure: any other target then
+     * makes it start afresh. */
+    const struct AVFrame *kept;
 };
 
-void decode_cursor_close(struct decode_cursor *playhead);
+void decode_cursor_close(struct decode_cursor *cursor);
 
 /* Whether going on from here is right, and no dearer than starting at a keyframe. */
-bool decode_cursor_reaches(const struct decode_cursor *playhead, const struct target *target);
+bool decode_cursor_reaches(const struct decode_cursor *cursor, const struct decode_target *target);
 
-/* Sets `kept` to the target's frame. */
-bool decode_cursor_decode(struct request *req, struct decode_cursor *playhead,
-                          const struct target *target);
+/* Decodes until `kept` is the target's frame, and sets `missing` to -1; or stops at a packet that
+ * must be fetched, and sets `missing` to its number. Say `go_on` if it last stopped so for this
+ * target. Else it must reach the target, or the target must have a start. */
+bool decode_cursor_run(struct request *req, struct decode_cursor *cursor,
+                       struct decode_target *target, bool go_on, int64_t *missing);

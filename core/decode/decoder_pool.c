@@ -1,199 +1,338 @@
 #include "core/decode/decoder_pool.h"
 
-#include "core/base/request.h"
 #include "core/decode/decode_cursor.h"
+#include "core/video/packets.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-enum { REMEMBERED = 64, NEAR_FRAMES = 4, FEWEST_SLOTS = 16 };
+enum { REMEMBERED = 64, NEAR_FRAMES = 4, FEWEST_SLOTS = 16, LOSSES_BEFORE_PINNING = 2 };
 /* What a decoder holds for each pixel: its pictures, their motion vectors, and a converter. */
 enum { BYTES_A_PIXEL = 24, BYTES_BESIDES = 1 << 20 };
 
-struct slot {
-    struct decode_cursor playhead;
-    bool busy, in_order;
-    struct digest video; /* these two are its latest target, and may be read while it is busy */
-    int64_t rank;
-    int64_t used_at, cost;
+struct decoder_slot {
+    struct decode_cursor cursor; /* the ticket's alone while it is running */
+    /* Running or paused; NULL if idle. It lies on another thread's stack: only compare it. */
+    const struct decoder_ticket *ticket;
+    bool running, pinned;
+    /* Of its latest target: */
+    bool in_order;
+    struct digest video;
+    int64_t display_index;
+
+    int64_t used_at;
+    int64_t cost; /* 0 without a decoder */
+};
+
+struct recent_frame {
+    struct digest video;
+    int64_t display_index;
 };
 
 struct decoder_pool {
     struct io *io;
     pthread_mutex_t lock;
-    struct condition freed;
-    int cores, busy;
+    struct condition changed;
+    struct fork_hook fork_hook;
+    int cores, running, pinned;
     int64_t clock, cost;
-    struct recent_frame {
-        struct digest video;
-        int64_t rank;
-    } recent[REMEMBERED];
+    struct recent_frame recent[REMEMBERED];
     size_t oldest_recent, slot_count;
-    struct slot slots[];
+    struct decoder_slot slots[];
 };
+
+/* A running decoder is in no state to be used or freed. A paused one is whole, and will restart. */
+static void forget_tickets(void *context)
+{
+    struct decoder_pool *pool = context;
+    pool->changed = (struct condition){0};
+    pool->running = 0;
+    pool->pinned = 0;
+    for (size_t i = 0; i < pool->slot_count; i++) {
+        struct decoder_slot *slot = &pool->slots[i];
+        if (slot->running)
+            slot->cursor = (struct decode_cursor){0};
+        if (slot->ticket)
+            *slot = (struct decoder_slot){.cursor = slot->cursor, .cost = slot->cost};
+    }
+}
 
 struct decoder_pool *decoder_pool_new(struct io *io, struct error *err)
 {
     int cores = processor_count();
     size_t count = (size_t)max64(FEWEST_SLOTS, 2 * (int64_t)cores);
-    struct decoder_pool *decoders =
-        allocate(1, sizeof *decoders + count * sizeof(struct slot), err);
-    if (decoders)
-        *decoders = (struct decoder_pool){
-            .io = io, .lock = PTHREAD_MUTEX_INITIALIZER, .cores = cores, .slot_count = count};
-    return decoders;
+    struct decoder_pool *pool = allocate(1, sizeof *pool + count * sizeof *pool->slots, err);
+    if (!pool)
+        return NULL;
+    pool->io = io;
+    pool->cores = cores;
+    pool->slot_count = count;
+    fork_hook_add(&pool->fork_hook, forget_tickets, pool);
+    return pool;
 }
 
-void decoder_pool_free(struct decoder_pool *decoders)
+void decoder_pool_free(struct decoder_pool *pool)
 {
-    if (!decoders)
+    if (!pool)
         return;
-    for (size_t i = 0; i < decoders->slot_count; i++)
-        decode_cursor_close(&decoders->slots[i].playhead);
-    cache_charge(decoders->io->cache, -decoders->cost);
-    free(decoders);
+    fork_hook_remove(&pool->fork_hook);
+    for (size_t i = 0; i < pool->slot_count; i++) {
+        assert(!pool->slots[i].ticket);
+        decode_cursor_close(&pool->slots[i].cursor);
+    }
+    cache_charge(pool->io->cache, -pool->cost);
+    free(pool);
 }
 
-/* Notes a request, and says whether it follows a recent one: closely, or within its GOP. */
-static bool follows_recent(struct decoder_pool *decoders, const struct video *video, int64_t frame)
+bool decoder_pool_note_frame(struct decoder_pool *pool, const struct video *video, int64_t frame)
 {
-    int64_t rank = video->shown.start + frame;
-    int64_t floor = selection_of(&video->order, (struct range){rank, rank + 1}).floor;
+    struct recent_frame wanted = {video_id(video), video_display_index(video, frame)};
+    int64_t lowest = min64(decode_floor(video, frame), wanted.display_index - NEAR_FRAMES);
     struct recent_frame *found = NULL;
-    mutex_lock(&decoders->lock);
-    for (struct recent_frame *at = decoders->recent; at < decoders->recent + REMEMBERED; at++)
-        if (at->rank < rank && at->rank >= min64(floor, rank - NEAR_FRAMES) &&
-            digest_equal(at->video, video->id) && (!found || at->rank > found->rank))
+    mutex_lock(&pool->lock);
+    for (struct recent_frame *at = pool->recent; at < pool->recent + REMEMBERED; at++) {
+        if (at->display_index < lowest || at->display_index >= wanted.display_index ||
+            !digest_equal(at->video, wanted.video))
+            continue;
+        if (!found || at->display_index > found->display_index)
             found = at;
-    *(found ? found : &decoders->recent[decoders->oldest_recent++ % REMEMBERED]) =
-        (struct recent_frame){video->id, rank};
-    mutex_unlock(&decoders->lock);
+    }
+    if (found)
+        *found = wanted;
+    else
+        pool->recent[pool->oldest_recent++ % REMEMBERED] = wanted;
+    mutex_unlock(&pool->lock);
     return found != NULL;
 }
 
 static int64_t cost_of(const struct video *video)
 {
-    return (int64_t)video->width * video->height * BYTES_A_PIXEL + BYTES_BESIDES;
+    const struct video_picture *picture = video_picture(video);
+    return (int64_t)picture->width * picture->height * BYTES_A_PIXEL + BYTES_BESIDES;
 }
 
-static bool within_budget(const struct decoder_pool *decoders, int64_t more)
+static bool within_budget(const struct decoder_pool *pool, int64_t more)
 {
-    return decoders->cost + more <= cache_limit(decoders->io->cache) / 4;
+    return pool->cost + more <= cache_limit(pool->io->cache) / 4;
 }
 
-/* Lower is better: the nearest decoder that can go on, a warm one that no reader in order needs,
- * another that none needs, a new one, and last the one that has waited longest. */
-static int64_t unfitness(const struct decoder_pool *decoders, const struct slot *slot,
-                         const struct target *target)
+static int unpinned_decoders(const struct decoder_pool *pool)
 {
-    const int64_t step = INT64_C(1) << 58;
-    const struct decode_cursor *playhead = &slot->playhead;
-    if (decode_cursor_reaches(playhead, target))
-        return target->selection.wanted.start - playhead->kept_rank;
+    int count = 0;
+    for (size_t i = 0; i < pool->slot_count; i++)
+        count += pool->slots[i].cost > 0 && !pool->slots[i].pinned;
+    return count;
+}
+
+/* The order in which slots are chosen. */
+enum slot_preference {
+    SLOT_REACHES,    /* the nearest first */
+    SLOT_WARM,       /* it has the right setup, and no reader in order needs it; the latest first */
+    SLOT_SPARE,      /* another that none needs; from here on, the one that has waited longest */
+    SLOT_NEW,        /* within the budget */
+    SLOT_NEEDED,     /* by a reader in order */
+    SLOT_PAUSED,     /* if there is a decoder for each core */
+    SLOT_NEW_BEYOND, /* the budget */
+    SLOT_PAUSED_FEW, /* if there is not */
+};
+
+static int64_t score(enum slot_preference preference, int64_t detail)
+{
+    return ((int64_t)preference << 58) + detail;
+}
+
+/* Lower is better. The slot is not running. */
+static int64_t score_of(const struct decoder_pool *pool, const struct decoder_slot *slot,
+                        const struct decode_target *target)
+{
+    const struct decode_cursor *cursor = &slot->cursor;
+    if (slot->ticket) {
+        bool few = unpinned_decoders(pool) < pool->cores;
+        return score(few ? SLOT_PAUSED_FEW : SLOT_PAUSED, slot->used_at);
+    }
+    if (decode_cursor_reaches(cursor, target))
+        return score(SLOT_REACHES, target->display_index - cursor->kept_index);
     if (!slot->cost)
-        return within_budget(decoders, cost_of(target->video)) ? 3 * step : 5 * step;
-    bool needed = slot->in_order && !playhead->drained &&
-                  decoders->clock - slot->used_at < 4 * (int64_t)REMEMBERED;
-    if (needed)
-        return 4 * step + slot->used_at;
-    return digest_equal(playhead->setup, target->setup) ? 2 * step - slot->used_at
-                                                        : 2 * step + slot->used_at;
+        return score(within_budget(pool, cost_of(target->video)) ? SLOT_NEW : SLOT_NEW_BEYOND, 0);
+    if (slot->in_order && !cursor->drained && pool->clock - slot->used_at < 4 * (int64_t)REMEMBERED)
+        return score(SLOT_NEEDED, slot->used_at);
+    if (digest_equal(cursor->setup, target->setup))
+        return score(SLOT_WARM, pool->clock - slot->used_at);
+    return score(SLOT_SPARE, slot->used_at);
 }
 
-/* NULL means waiting: for a core, or for a decoder that is about to arrive just before the frame.
- */
-static struct slot *choose(struct decoder_pool *decoders, const struct target *target)
+/* Whether a decoder is about to arrive just before the frame. A paused one is worth waiting for
+ * only to a reader in order, who needs the bytes that it waits for. */
+static bool is_arriving(const struct decoder_slot *slot, const struct decode_target *target)
 {
-    struct slot *best = NULL;
-    int64_t least = INT64_MAX, rank = target->selection.wanted.start;
-    bool arriving = false;
-    for (size_t i = 0; decoders->busy < decoders->cores && i < decoders->slot_count; i++) {
-        struct slot *slot = &decoders->slots[i];
-        int64_t value = slot->busy ? INT64_MAX : unfitness(decoders, slot, target);
-        arriving |= slot->busy && slot->in_order && digest_equal(slot->video, target->video->id) &&
-                    slot->rank <= rank && slot->rank >= rank - NEAR_FRAMES &&
-                    slot->rank >= target->selection.floor;
-        best = value < least ? slot : best;
-        least = min64(value, least);
-    }
-    return arriving && least > NEAR_FRAMES ? NULL : best;
-}
-
-static struct slot *take(struct request *req, struct decoder_pool *decoders,
-                         const struct target *target)
-{
-    struct slot *slot;
-    mutex_lock(&decoders->lock);
-    while (!(slot = choose(decoders, target)))
-        if (!request_wait(req, &decoders->freed, &decoders->lock)) {
-            mutex_unlock(&decoders->lock);
-            if (req->error.code == ETIMEDOUT)
-                error_set(&req->error, ETIMEDOUT,
-                          "no decoder came free by the deadline (option timeout=)");
-            return NULL;
-        }
-    int64_t more = cost_of(target->video) - slot->cost;
-    decoders->busy++;
-    decoders->cost += more;
-    slot->cost += more;
-    slot->busy = true;
-    slot->in_order = target->in_order;
-    slot->video = target->video->id;
-    slot->rank = target->selection.wanted.start;
-    slot->used_at = ++decoders->clock;
-    mutex_unlock(&decoders->lock);
-    if (more)
-        cache_charge(decoders->io->cache, more);
-    return slot;
-}
-
-/* Past their share of the budget, no more decoders are kept than there are cores. */
-static void give_back(struct decoder_pool *decoders, struct slot *slot)
-{
-    struct decode_cursor surplus = {0};
-    int64_t freed = 0;
-    int kept = 0;
-    mutex_lock(&decoders->lock);
-    for (size_t i = 0; i < decoders->slot_count; i++)
-        kept += decoders->slots[i].cost > 0;
-    if (kept > decoders->cores && !within_budget(decoders, 0)) {
-        surplus = slot->playhead;
-        freed = slot->cost;
-        decoders->cost -= freed;
-        *slot = (struct slot){0};
-    }
-    slot->busy = false;
-    decoders->busy--;
-    condition_broadcast(&decoders->freed);
-    mutex_unlock(&decoders->lock);
-    if (freed) {
-        decode_cursor_close(&surplus);
-        cache_charge(decoders->io->cache, -freed);
-    }
-}
-
-bool decoder_pool_run(struct request *req, struct decoder_pool *decoders, struct video *video,
-                      int64_t frame, int64_t array_end,
-                      bool (*use)(struct request *req, void *context,
-                                  const struct decoded *decoded),
-                      void *context)
-{
-    if (video->skewed)
-        return error_set(&req->error, EREFUSED,
-                         "it is turned by %d degrees, which no exact frame can show",
-                         video->orientation.rotation);
-    bool in_order = array_end ? frame + 1 < array_end
-                              : frame >= 0 && frame < video_frame_count(video) &&
-                                    follows_recent(decoders, video, frame);
-    struct target target;
-    struct slot *slot = target_prepare(req, video, frame, array_end, in_order, &target)
-                            ? take(req, decoders, &target)
-                            : NULL;
-    if (!slot)
+    if (!slot->ticket || !slot->in_order || target->isolated ||
+        !(slot->running || target->in_order))
         return false;
-    struct decode_cursor *playhead = &slot->playhead;
-    bool ok = decode_cursor_decode(req, playhead, &target) &&
-              use(req, context,
-                  &(struct decoded){playhead->kept, &video->orientation, playhead->converter});
-    give_back(decoders, slot);
-    return ok || error_wrap(&req->error, "frame %lld", (long long)frame);
+    int64_t lowest = max64(target->display_index - NEAR_FRAMES, target->selection.floor);
+    return slot->display_index >= lowest && slot->display_index <= target->display_index &&
+           digest_equal(slot->video, video_id(target->video));
+}
+
+/* With neither member set, the ticket must wait. */
+struct slot_choice {
+    struct decoder_slot *slot;
+    bool needs_start;
+};
+
+static struct slot_choice choose_other(struct decoder_pool *pool,
+                                       const struct decode_target *target)
+{
+    struct decoder_slot *best = NULL;
+    int64_t least = INT64_MAX;
+    bool arriving = false;
+    for (struct decoder_slot *slot = pool->slots; slot < pool->slots + pool->slot_count; slot++) {
+        arriving |= is_arriving(slot, target);
+        if (slot->running || slot->pinned)
+            continue;
+        int64_t value = score_of(pool, slot, target);
+        if (value < least) {
+            least = value;
+            best = slot;
+        }
+    }
+    if (arriving && least > score(SLOT_REACHES, NEAR_FRAMES))
+        return (struct slot_choice){0};
+    if (least >= score(SLOT_WARM, 0) && !target->has_start)
+        return (struct slot_choice){.needs_start = true};
+    return (struct slot_choice){.slot = best};
+}
+
+static bool wants_pin(const struct decoder_ticket *ticket)
+{
+    return !ticket->pins && ticket->losses >= LOSSES_BEFORE_PINNING;
+}
+
+static struct slot_choice choose(struct decoder_ticket *ticket)
+{
+    struct decoder_pool *pool = ticket->pool;
+    if (ticket->slot && ticket->slot->ticket != ticket) {
+        ticket->slot = NULL;
+        ticket->losses++;
+    }
+    bool must_wait =
+        pool->running == pool->cores || (wants_pin(ticket) && pool->pinned == pool->cores);
+    if (must_wait && (ticket->slot || ticket->target->has_start))
+        return (struct slot_choice){0};
+    if (ticket->slot)
+        return (struct slot_choice){.slot = ticket->slot};
+    struct slot_choice choice = choose_other(pool, ticket->target);
+    if (must_wait)
+        choice.slot = NULL;
+    return choice;
+}
+
+/* Returns by how much the slot's cost has grown. */
+static int64_t start_turn(struct decoder_ticket *ticket, struct decoder_slot *slot)
+{
+    struct decoder_pool *pool = ticket->pool;
+    const struct decode_target *target = ticket->target;
+    assert(!slot->running && pool->running < pool->cores);
+    /* Others may be waiting for the paused decoder that this takes away. */
+    if (slot->ticket && slot->ticket != ticket)
+        condition_broadcast(&pool->changed);
+    if (wants_pin(ticket)) {
+        ticket->pins = true;
+        slot->pinned = true;
+        pool->pinned++;
+    }
+    ticket->same_cursor = slot == ticket->slot;
+    ticket->slot = slot;
+    ticket->cursor = &slot->cursor;
+
+    int64_t more = cost_of(target->video) - slot->cost;
+    pool->running++;
+    pool->cost += more;
+    slot->cost += more;
+    slot->ticket = ticket;
+    slot->running = true;
+    slot->in_order = target->in_order;
+    slot->video = video_id(target->video);
+    slot->display_index = target->display_index;
+    slot->used_at = ++pool->clock;
+    return more;
+}
+
+bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket)
+{
+    assert(!ticket->cursor);
+    struct decoder_pool *pool = ticket->pool;
+    mutex_lock(&pool->lock);
+    struct slot_choice choice = choose(ticket);
+    while (!choice.slot && !choice.needs_start) {
+        if (!request_wait(req, &pool->changed, &pool->lock))
+            goto failed;
+        choice = choose(ticket);
+    }
+    int64_t more = 0;
+    if (choice.slot)
+        more = start_turn(ticket, choice.slot);
+    mutex_unlock(&pool->lock);
+    if (more)
+        cache_charge(pool->io->cache, more);
+    return true;
+
+failed:
+    mutex_unlock(&pool->lock);
+    if (req->error.code != ETIMEDOUT)
+        return false;
+    return error_set(&req->error, ETIMEDOUT,
+                     "no decoder came free by the deadline (option timeout=)");
+}
+
+static void end_turn(struct decoder_ticket *ticket)
+{
+    assert(ticket->slot->ticket == ticket && ticket->slot->running);
+    ticket->slot->running = false;
+    ticket->cursor = NULL;
+    ticket->pool->running--;
+}
+
+void decoder_pool_pause(struct decoder_ticket *ticket)
+{
+    struct decoder_pool *pool = ticket->pool;
+    assert(ticket->cursor && !ticket->cursor->kept);
+    mutex_lock(&pool->lock);
+    end_turn(ticket);
+    condition_broadcast(&pool->changed);
+    mutex_unlock(&pool->lock);
+}
+
+/* Past their share of the budget, no more decoders are kept than there are cores. So this may move
+ * the slot's content to `surplus`. */
+static void make_idle(struct decoder_pool *pool, struct decoder_slot *slot,
+                      struct decoder_slot *surplus)
+{
+    pool->pinned -= slot->pinned;
+    slot->pinned = false;
+    slot->ticket = NULL;
+    if (within_budget(pool, 0) || unpinned_decoders(pool) <= pool->cores)
+        return;
+    pool->cost -= slot->cost;
+    *surplus = *slot;
+    *slot = (struct decoder_slot){0};
+}
+
+void decoder_pool_give_back(struct decoder_ticket *ticket)
+{
+    struct decoder_pool *pool = ticket->pool;
+    if (!ticket->slot)
+        return;
+    struct decoder_slot surplus = {0};
+    mutex_lock(&pool->lock);
+    if (ticket->cursor)
+        end_turn(ticket);
+    if (ticket->slot->ticket == ticket)
+        make_idle(pool, ticket->slot, &surplus);
+    condition_broadcast(&pool->changed);
+    mutex_unlock(&pool->lock);
+    ticket->slot = NULL;
+    if (surplus.cost) {
+        decode_cursor_close(&surplus.cursor);
+        cache_charge(pool->io->cache, -surplus.cost);
+    }
 }

@@ -1,26 +1,44 @@
-/* Exact frames by number. As many decode at once as there are cores, and a decoder is kept for the
- * frames that follow. Thread-safe. */
+/* Hands out decoders. As many run at once as there are cores, and each is kept at its place for the
+ * frames that follow. Their memory counts against the cache's budget. Thread-safe; a forked child
+ * forgets the decoders that were running. Outside core/decode, use decode.h. */
 #pragma once
 
-#include "core/media/converter.h"
-#include "core/video/video.h"
+#include "core/io/io.h"
+
+struct decode_cursor;
+struct decode_target;
+struct video;
 
 struct decoder_pool *decoder_pool_new(struct io *io, struct error *err);
-/* Takes NULL too. Free it before `io`. */
-void decoder_pool_free(struct decoder_pool *decoders);
+/* Takes NULL too. Free it before `io`, with no ticket out. */
+void decoder_pool_free(struct decoder_pool *pool);
 
-/* A frame on loan, with a converter to convert it. */
-struct decoded {
-    const struct AVFrame *frame;
-    const struct orientation *orientation;
-    struct converter *converter;
+/* Notes that a frame, which must exist, is wanted. Says whether it follows a recent one: closely,
+ * or within its GOP. */
+bool decoder_pool_note_frame(struct decoder_pool *pool, const struct video *video, int64_t frame);
+
+/* One target's use of the pool, over one or more turns at a decoder. Set the first two members,
+ * zero the rest, don't move it, and give it back in any case. */
+struct decoder_ticket {
+    struct decoder_pool *pool;
+    const struct decode_target *target;
+
+    struct decode_cursor *cursor; /* during a turn; else NULL */
+    bool same_cursor;             /* it is the one that was paused, and nobody has used it since */
+
+    /* For the pool: */
+    struct decoder_slot *slot;
+    int losses; /* of a paused decoder, to other targets */
+    bool pins;  /* so its present one is not to be lost */
 };
 
-/* Decodes `frame` and shows it to `use`, which must not decode another. A frame that fails to
- * decode is an error, never its neighbour. If all frames up to `array_end` will follow, say so;
- * else pass 0. */
-bool decoder_pool_run(struct request *req, struct decoder_pool *decoders, struct video *video,
-                      int64_t frame, int64_t array_end,
-                      bool (*use)(struct request *req, void *context,
-                                  const struct decoded *decoded),
-                      void *context);
+/* Waits for a turn. It succeeds without a `cursor` if no decoder can go on to the target and the
+ * target has no start yet: read that, and ask again. */
+bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket);
+
+/* Ends a turn, to wait for bytes. The decoder counts as idle, but is the last to be given to
+ * another target. A ticket that keeps losing it gets one that stays its own, so that a GOP which is
+ * larger than the cache comes to its end. Such decoders are in addition to one for each core. */
+void decoder_pool_pause(struct decoder_ticket *ticket);
+
+void decoder_pool_give_back(struct decoder_ticket *ticket);

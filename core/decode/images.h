@@ -3,6 +3,7 @@
 
 #include "core/decode/decoder_pool.h"
 #include "core/media/picture.h"
+#include "core/video/properties.h"
 
 struct image {
     enum { IMAGE_FRAME, IMAGE_ARRAY, IMAGE_SHEET } kind;
@@ -11,8 +12,8 @@ struct image {
 };
 
 /* Checks the range. Only a JPEG's size takes decoding. */
-bool image_size(struct request *req, struct decoder_pool *decoders, struct video *video,
+bool image_size(struct request *req, struct decoder_pool *pool, struct video *video,
                 const struct image *image, int64_t *size);
 /* `range` lies inside that size. */
-bool image_read(struct request *req, struct decoder_pool *decoders, struct video *video,
+bool image_read(struct request *req, struct decoder_pool *pool, struct video *video,
                 const struct image *image, struct range range, void *out);

@@ -1,5 +1,7 @@
 core_sources += files(
+  'decode.c',
   'decode_cursor.c',
+  'decode_target.c',
   'decoder_pool.c',
   'images.c',
   'sheet.c',

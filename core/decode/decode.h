@@ -1,0 +1,43 @@
+/* Exact frames by number. A frame that fails to decode is an error, never its neighbour.
+ *
+ * Frames are decoded video by video in ascending order, so those of one GOP share a fetch and a
+ * decoder's run. Bytes are fetched before a decoder is taken. If it needs more, it goes back to the
+ * pool until they have come, so a stalled server delays only its own readers. Thread-safe. */
+#pragma once
+
+#include "core/decode/decoder_pool.h"
+#include "core/media/converter.h"
+
+struct video_frame {
+    struct video *video;
+    int64_t number; /* ENOENT if it is out of range */
+};
+
+struct frame_list {
+    const struct video_frame *frames; /* in any order, and a frame may come more than once */
+    size_t count;
+    /* If all are of one video, and every frame up to this one will be wanted, now or in a later
+     * call: those then come in one request, and start no readahead. Else 0. */
+    int64_t array_end;
+};
+
+/* Writes the pixels of frame `i` of the list at `out + i * picture_pixel_bytes(spec)`. */
+bool decode_into(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
+                 const struct picture_spec *spec, uint8_t *out);
+
+/* A frame on loan, with a converter to convert it. */
+struct decoded {
+    size_t index; /* in the list */
+    const struct AVFrame *frame;
+    const struct orientation *orientation;
+    struct converter *converter;
+};
+
+/* For callers who take memory only once a frame is there. `use` runs while a decoder is held, so it
+ * must not wait. */
+struct frame_sink {
+    bool (*use)(void *context, const struct decoded *decoded, struct error *err);
+    void *context;
+};
+bool decode_each(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
+                 const struct frame_sink *sink);
