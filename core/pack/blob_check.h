@@ -2,7 +2,6 @@
  * memory. A fault is EDAMAGED. Thread-safe. Errors don't name the file. */
 #pragma once
 
-#include "core/io/read.h"
 #include "core/pack/blob.h"
 
 /* Is shown the bytes as they are read, before they are checked. */
@@ -19,8 +18,16 @@ bool blob_check_rows(struct request *req, const struct blob *blob, struct range 
 bool blob_verify(struct request *req, const struct blob *blob, enum blob_shape shape,
                  const struct blob_tap *tap);
 
-/* How to fetch the entry of a BLOB_VALUE row, with readahead into the following rows. */
-struct fetch_plan blob_plan(const struct blob *blob, int64_t row);
-/* Checks the entry that is the unit of such a plan, and copies the `wanted` bytes on the way. */
-bool blob_read_checked(struct request *req, struct source *source, const struct fetch_plan *plan,
-                       struct piece wanted);
+/* Checks the entry that is the unit of a plan from blob_plan_of, and copies the `wanted` bytes of
+ * it on the way. */
+bool blob_read_entry(struct request *req, struct source *source, const struct blob_plan *plan,
+                     struct piece wanted);
+
+/* RETIRED: use struct blob_plan, which has the members of fetch_plan, and blob_plan_of; blob_read
+ * for fetch_pieces; blob_read_entry for blob_read_checked. */
+#define blob_plan(blob, row)                                                         \
+    ((struct fetch_plan){blob_plan_of(blob, row).unit, blob_plan_of(blob, row).next, \
+                         blob_plan_of(blob, row).limit})
+#define blob_read_checked(req, source, plan, wanted)                                             \
+    blob_read_entry(req, source, &(struct blob_plan){(plan)->unit, (plan)->next, (plan)->limit}, \
+                    wanted)

@@ -5,32 +5,37 @@
 
 static bool count_rows(struct blob_writer *writer, int64_t rows, struct error *err)
 {
+    assert(rows >= 0);
     if (rows > BLOB_MOST_ROWS - writer->row_count)
         return error_set(err, EREFUSED, "a blob file holds at most %d rows", BLOB_MOST_ROWS);
     writer->row_count += rows;
     return true;
 }
 
-struct copying {
+struct blob_copy {
     struct output *output;
     bool output_failed;
 };
 
 static bool write_bytes(struct request *req, void *context, struct cursor bytes)
 {
-    struct copying *copying = context;
-    copying->output_failed = !output_write(req, copying->output, bytes.data, bytes.left);
-    return !copying->output_failed;
+    struct blob_copy *copy = context;
+    copy->output_failed = !output_write(req, copy->output, bytes.data, bytes.left);
+    return !copy->output_failed;
 }
 
 bool blob_writer_append(struct request *req, struct blob_writer *writer, const struct blob *from,
                         int64_t first_row, int64_t rows)
 {
-    struct copying copying = {writer->output};
+    if (!count_rows(writer, rows, &req->error))
+        return error_wrap(&req->error, "%s", from->source->name);
+    struct blob_copy copy = {.output = writer->output};
     struct range span = {first_row, first_row + rows};
-    if (!count_rows(writer, rows, &req->error) ||
-        !blob_check_rows(req, from, span, &(struct blob_tap){write_bytes, &copying}))
-        return !copying.output_failed && error_wrap(&req->error, "%s", from->source->name);
+    if (!blob_check_rows(req, from, span, &(struct blob_tap){write_bytes, &copy})) {
+        if (!copy.output_failed)
+            error_prefix(&req->error, "%s", from->source->name);
+        return false;
+    }
     for (int64_t row = span.start; row < span.end; row++) {
         int64_t length = range_length(blob_span(&from->entries, row));
         varint_put(&writer->lengths, length ? length : -(int64_t)blob_kind_of(from, row));
@@ -41,6 +46,7 @@ bool blob_writer_append(struct request *req, struct blob_writer *writer, const s
 bool blob_writer_add_absent(struct blob_writer *writer, enum blob_kind kind, int64_t rows,
                             struct error *err)
 {
+    assert(kind == BLOB_NULL || kind == BLOB_PLACEHOLDER);
     if (!count_rows(writer, rows, err))
         return false;
     for (int64_t i = 0; i < rows; i++)
@@ -55,8 +61,9 @@ bool blob_writer_finish(struct request *req, struct blob_writer *writer)
         return error_set(&req->error, EREFUSED, "a blob file's index takes at most 2 GiB");
     buffer_put_le(index, index->size, 4);
     buffer_put_le(index, BLOB_VERSION, 1);
-    return buffer_check(index, &req->error) &&
-           output_write(req, writer->output, index->data, index->size);
+    if (!buffer_check(index, &req->error))
+        return false;
+    return output_write(req, writer->output, index->data, index->size);
 }
 
 void blob_writer_free(struct blob_writer *writer)

@@ -1,7 +1,9 @@
 #include "core/pack/index.h"
 
 #include "core/pack/index_paged.h"
+#include "core/pack/pack.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -14,13 +16,19 @@ enum {
 static bool take_counts(struct cursor *in, struct index_header *header, struct error *err)
 {
     header->version = cursor_u8(in);
-    if (cursor_le64(in) != INDEX_MAGIC)
+    int64_t magic = cursor_le64(in);
+    if (magic != INDEX_MAGIC)
         return error_set(err, EDAMAGED, "%s", in->failed ? "truncated" : "wrong magic number");
     if (header->version != 1 && header->version != 2)
         return error_set(err, EREFUSED, "unknown version %d", header->version);
     header->range_count = cursor_le32(in);
-    header->count = header->version == 1 ? cursor_le32(in) : cursor_le64(in);
-    int codec = header->version == 1 ? 0 : cursor_u8(in);
+    int codec = INDEX_CODEC_NONE;
+    if (header->version == 1) {
+        header->count = cursor_le32(in);
+    } else {
+        header->count = cursor_le64(in);
+        codec = cursor_u8(in);
+    }
     if (in->failed)
         return error_set(err, EDAMAGED, "truncated");
     if (codec != INDEX_CODEC_NONE && codec != INDEX_CODEC_DELTA_ZLIB)
@@ -79,57 +87,71 @@ static struct range *read_ranges(const struct index_header *header, struct curso
     return NULL;
 }
 
+static struct keyframe *decode_v1(const struct index_header *header, struct cursor bytes,
+                                  struct error *err)
+{
+    struct keyframe *entries = allocate((size_t)header->count, sizeof *entries, err);
+    if (!entries)
+        return NULL;
+    struct cursor stream = cursor_at(bytes, (uint64_t)header->entries_at);
+    if (!index_decode_rows(stream, entries, header->count, err))
+        goto fail;
+    if (!index_check_entries(NULL, entries, header->count, header->video_length, err))
+        goto fail;
+    return entries;
+fail:
+    free(entries);
+    return NULL;
+}
+
+/* Takes over `ranges`, even if it fails. */
 static struct keyframes *open_v1(const struct index_header *header, struct cursor bytes,
                                  struct range *ranges, struct error *err)
 {
-    struct keyframe *entries = allocate((size_t)header->count, sizeof *entries, err);
-    struct cursor stream = cursor_at(bytes, (uint64_t)header->entries_at);
-    if (!entries || !index_decode_rows(stream, entries, header->count, err) ||
-        !index_check_entries(NULL, entries, header->count, header->video_length, err)) {
-        free(entries);
+    struct keyframe *entries = decode_v1(header, bytes, err);
+    if (!entries) {
         free(ranges);
         return NULL;
     }
     struct keyframes *index =
         keyframes_of_array(entries, header->count, ranges, (size_t)header->range_count, err);
-    if (index) {
-        index->version = 1;
-        index->compression = "zlib";
-    }
+    if (!index)
+        return NULL;
+    index->version = 1;
+    index->compression = "zlib";
     return index;
 }
 
-/* `bytes` reach at least head_size(). */
 static struct keyframes *open_head(struct request *req, const struct index_header *header,
                                    struct cursor bytes)
 {
+    assert((int64_t)bytes.left >= head_size(header));
     struct range *ranges = read_ranges(header, bytes, &req->error);
     if (!ranges)
         return NULL;
     if (header->version == 1)
         return open_v1(header, bytes, ranges, &req->error);
     struct keyframes *index = index_paged_new(header, bytes, ranges, &req->error);
-    if (index && header->region.length <= INDEX_SMALL && !keyframes_check(req, index)) {
+    if (!index || header->region.length > INDEX_SMALL)
+        return index;
+    if (!keyframes_check(req, index)) {
         keyframes_free(index);
         return NULL;
     }
     return index;
 }
 
-static struct keyframes *with_context(struct keyframes *index, struct error *err)
-{
-    if (!index)
-        error_prefix(err, "keyframe index");
-    return index;
-}
-
 struct keyframes *index_open_bytes(struct request *req, const struct region *index,
                                    struct cursor bytes, int64_t video_length)
 {
-    struct index_header header = {*index, video_length};
-    return with_context(read_header(bytes, &header, &req->error) ? open_head(req, &header, bytes)
-                                                                 : NULL,
-                        &req->error);
+    assert((int64_t)bytes.left == index->length);
+    struct index_header header = {.region = *index, .video_length = video_length};
+    struct keyframes *keyframes = NULL;
+    if (read_header(bytes, &header, &req->error))
+        keyframes = open_head(req, &header, bytes);
+    if (!keyframes)
+        error_prefix(&req->error, "keyframe index");
+    return keyframes;
 }
 
 static bool read_up_to(struct request *req, const struct region *index, int64_t end,
@@ -139,21 +161,35 @@ static bool read_up_to(struct request *req, const struct region *index, int64_t 
     if (range_length(missing) <= 0)
         return true;
     uint8_t *to = buffer_extend(head, (size_t)range_length(missing));
-    return buffer_check(head, &req->error) && region_read_metadata(req, index, missing, to);
+    if (!buffer_check(head, &req->error))
+        return false;
+    struct read_hint hint = pack_index_hint(index);
+    return region_read_range(req, index, &hint, missing, to);
+}
+
+/* Guesses how long the head is, so that one read usually brings all of it. */
+static bool read_head(struct request *req, struct index_header *header, struct buffer *head)
+{
+    const struct region *index = &header->region;
+    int64_t guess = index->length;
+    if (index->length > INDEX_SMALL)
+        guess = clamp64(index->length / HEAD_SHARE, LEAST_HEAD, LARGEST_HEAD);
+    if (!read_up_to(req, index, guess, head))
+        return false;
+    if (!read_header(buffer_cursor(head), header, &req->error))
+        return false;
+    return read_up_to(req, index, head_size(header), head);
 }
 
 struct keyframes *index_open(struct request *req, const struct region *index, int64_t video_length)
 {
-    int64_t guess = index->length <= INDEX_SMALL
-                        ? index->length
-                        : clamp64(index->length / HEAD_SHARE, LEAST_HEAD, LARGEST_HEAD);
-    struct index_header header = {*index, video_length};
+    struct index_header header = {.region = *index, .video_length = video_length};
     struct buffer head = {0};
     struct keyframes *keyframes = NULL;
-    if (read_up_to(req, index, guess, &head) &&
-        read_header(buffer_cursor(&head), &header, &req->error) &&
-        read_up_to(req, index, head_size(&header), &head))
+    if (read_head(req, &header, &head))
         keyframes = open_head(req, &header, buffer_cursor(&head));
     buffer_free(&head);
-    return with_context(keyframes, &req->error);
+    if (!keyframes)
+        error_prefix(&req->error, "keyframe index");
+    return keyframes;
 }

@@ -2,6 +2,8 @@
 
 #include "core/pack/index.h"
 
+#include <assert.h>
+
 /* The indexes from `video` on that one read should bring; empty if that video's stays paged. */
 static struct range plan_read(const struct index_batch *batch, int64_t video)
 {
@@ -18,8 +20,9 @@ static bool hold(struct request *req, struct index_batch *batch, struct range ra
 {
     index_batch_free(batch);
     uint8_t *to = buffer_extend(&batch->bytes, (size_t)range_length(range));
-    if (!buffer_check(&batch->bytes, &req->error) ||
-        !source_read_metadata(req, batch->pack->source, range, to))
+    if (!buffer_check(&batch->bytes, &req->error))
+        return false;
+    if (!region_read_range(req, region_of(batch->pack->source), &hint_metadata, range, to))
         return false;
     batch->held = range;
     return true;
@@ -28,6 +31,7 @@ static bool hold(struct request *req, struct index_batch *batch, struct range ra
 struct keyframes *index_batch_open(struct request *req, struct index_batch *batch, int64_t video)
 {
     struct region index = pack_index(batch->pack, video);
+    assert(video < batch->end && index.length > 0);
     int64_t video_length = pack_video(batch->pack, video).length;
     if (index.offset < batch->held.start || index.offset + index.length > batch->held.end) {
         struct range range = plan_read(batch, video);
@@ -38,7 +42,8 @@ struct keyframes *index_batch_open(struct request *req, struct index_batch *batc
     }
     struct cursor rest =
         cursor_at(buffer_cursor(&batch->bytes), (uint64_t)(index.offset - batch->held.start));
-    return index_open_bytes(req, &index, cursor_take(&rest, (uint64_t)index.length), video_length);
+    struct cursor bytes = cursor_take(&rest, (uint64_t)index.length);
+    return index_open_bytes(req, &index, bytes, video_length);
 }
 
 void index_batch_free(struct index_batch *batch)

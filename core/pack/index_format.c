@@ -1,5 +1,6 @@
 #include "core/pack/index_format.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <stdlib.h>
@@ -16,10 +17,13 @@ struct keyframe index_take_entry(struct cursor *in)
 void index_put_entries(struct buffer *out, const struct keyframe *entries, int64_t count)
 {
     uint8_t *to = buffer_extend(out, (size_t)count * INDEX_ENTRY_SIZE);
-    for (int64_t i = 0; to && i < count; i++, to += INDEX_ENTRY_SIZE) {
+    if (!to)
+        return;
+    for (int64_t i = 0; i < count; i++) {
         store_le(to, (uint64_t)entries[i].frame, 8);
         store_le(to + 8, (uint64_t)entries[i].pts, 8);
         store_le(to + 16, (uint64_t)entries[i].position, 8);
+        to += INDEX_ENTRY_SIZE;
     }
 }
 
@@ -40,10 +44,11 @@ static const char *out_of_order(const struct keyframe *previous, const struct ke
 bool index_check_entries(const struct keyframe *previous, const struct keyframe *entries,
                          int64_t count, int64_t video_length, struct error *err)
 {
+    assert(previous || count > 0);
     if (!previous && entries->frame != 0)
         return error_set(err, EDAMAGED, "the first keyframe is frame %" PRId64 ", not 0",
                          entries->frame);
-    for (const struct keyframe *entry = entries; entry < entries + count; previous = entry++) {
+    for (const struct keyframe *entry = entries; entry < entries + count; entry++) {
         const char *field = previous ? out_of_order(previous, entry) : NULL;
         if (field)
             return error_set(err, EDAMAGED,
@@ -54,6 +59,7 @@ bool index_check_entries(const struct keyframe *previous, const struct keyframe 
             return error_set(err, EDAMAGED,
                              "position %" PRId64 " lies outside the video's %" PRId64 " bytes",
                              entry->position, video_length);
+        previous = entry;
     }
     return true;
 }
@@ -62,7 +68,8 @@ bool index_check_ranges(const struct range *ranges, size_t count, int64_t video_
                         struct error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        if (ranges[i].start < (i ? ranges[i - 1].end : 0) || ranges[i].end <= ranges[i].start)
+        int64_t earliest = i ? ranges[i - 1].end : 0;
+        if (ranges[i].start < earliest || ranges[i].end <= ranges[i].start)
             return error_set(err, EDAMAGED, "metadata range %zu is empty or out of order", i);
         if (ranges[i].end > video_length)
             return error_set(err, EDAMAGED,
@@ -86,8 +93,9 @@ static bool inflate_exactly(struct cursor in, uint8_t *out, size_t size, struct 
     if (result != LIBDEFLATE_SUCCESS)
         return error_set(err, EDAMAGED,
                          "the zlib stream is damaged: it does not decode to %zu bytes", size);
-    return used == in.left ||
-           error_set(err, EDAMAGED, "%zu bytes follow the zlib stream", in.left - used);
+    if (used != in.left)
+        return error_set(err, EDAMAGED, "%zu bytes follow the zlib stream", in.left - used);
+    return true;
 }
 
 /* `rows` may be `out` itself. */
@@ -111,16 +119,27 @@ bool index_decode_rows(struct cursor in, struct keyframe *out, int64_t count, st
 }
 
 /* Turns three columns of differences into rows. */
-static bool undo_deltas(struct cursor in, uint8_t *rows, size_t size, struct error *err)
+static void undo_deltas(const uint8_t *columns, uint8_t *rows, size_t size)
 {
-    uint8_t *columns = malloc(size);
-    bool ok = columns ? inflate_exactly(in, columns, size, err) : error_memory(err);
+    size_t column_size = size / 3;
     uint64_t sums[3] = {0};
-    for (size_t at = 0; ok && at < size / 3; at += 8, rows += INDEX_ENTRY_SIZE)
+    for (size_t at = 0; at < column_size; at += 8) {
         for (size_t i = 0; i < 3; i++) {
-            sums[i] += cursor_le(&(struct cursor){columns + i * (size / 3) + at, 8}, 8);
+            sums[i] += cursor_le(&(struct cursor){columns + i * column_size + at, 8}, 8);
             store_le(rows + 8 * i, sums[i], 8);
         }
+        rows += INDEX_ENTRY_SIZE;
+    }
+}
+
+static bool decode_deltas(struct cursor in, uint8_t *rows, size_t size, struct error *err)
+{
+    uint8_t *columns = malloc(size);
+    if (!columns)
+        return error_memory(err);
+    bool ok = inflate_exactly(in, columns, size, err);
+    if (ok)
+        undo_deltas(columns, rows, size);
     free(columns);
     return ok;
 }
@@ -148,9 +167,11 @@ static bool take_page(struct cursor rows, const struct index_record *record, str
 bool index_decode_page(struct cursor in, enum index_codec codec, const struct index_record *record,
                        struct keyframe *out, int64_t count, struct error *err)
 {
+    assert(count >= 1 && count <= KEYFRAMES_PER_PAGE);
     if (codec == INDEX_CODEC_NONE)
         return take_page(in, record, out, count, err);
     size_t size = (size_t)count * INDEX_ENTRY_SIZE;
-    return undo_deltas(in, (uint8_t *)out, size, err) &&
-           take_page(cursor_of(out, size), record, out, count, err);
+    if (!decode_deltas(in, (uint8_t *)out, size, err))
+        return false;
+    return take_page(cursor_of(out, size), record, out, count, err);
 }

@@ -1,9 +1,12 @@
 #include "core/pack/index_paged.h"
 
+#include "core/io/read.h"
+
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct paged {
+struct paged_index {
     struct keyframes base;
     struct index_header header;
     struct range *ranges;
@@ -12,31 +15,32 @@ struct paged {
     uint8_t *bytes; /* the whole index as stored, if that was at hand */
 };
 
-struct page {
+struct index_page {
     struct cached cached;
     struct keyframe entries[];
 };
 
-struct page_request {
-    const struct paged *index;
+struct index_page_load {
+    const struct paged_index *index;
     int64_t number;
 };
 
-static int64_t entries_in(const struct paged *index, int64_t page)
+static int64_t entries_in(const struct paged_index *index, int64_t page)
 {
     return min64(index->header.count - page * KEYFRAMES_PER_PAGE, KEYFRAMES_PER_PAGE);
 }
 
-static bool decode(const struct paged *index, int64_t number, const uint8_t *encoded,
+static bool decode(const struct paged_index *index, int64_t number, const uint8_t *encoded,
                    struct keyframe *out, struct error *err)
 {
     const struct index_record *record = &index->records[number];
-    return index_decode_page(cursor_of(encoded, record->length), index->header.codec, record, out,
-                             entries_in(index, number), err) ||
-           error_wrap(err, "page %" PRId64, number);
+    if (!index_decode_page(cursor_of(encoded, record->length), index->header.codec, record, out,
+                           entries_in(index, number), err))
+        return error_wrap(err, "page %" PRId64, number);
+    return true;
 }
 
-static bool read_page(struct request *req, const struct paged *index, int64_t number,
+static bool read_page(struct request *req, const struct paged_index *index, int64_t number,
                       struct keyframe *out)
 {
     const struct index_record *record = &index->records[number];
@@ -44,19 +48,24 @@ static bool read_page(struct request *req, const struct paged *index, int64_t nu
         return decode(index, number, index->bytes + record->offset, out, &req->error);
     struct range range = {record->offset, record->offset + record->length};
     uint8_t *encoded = allocate(record->length, 1, &req->error);
-    bool ok = encoded && region_read_metadata(req, &index->header.region, range, encoded) &&
-              decode(index, number, encoded, out, &req->error);
+    if (!encoded)
+        return false;
+    bool ok = region_read_range(req, &index->header.region, &hint_metadata, range, encoded);
+    if (ok)
+        ok = decode(index, number, encoded, out, &req->error);
     free(encoded);
     return ok;
 }
 
 static void *load_page(struct request *req, void *context)
 {
-    const struct page_request *request = context;
-    size_t size = sizeof(struct page) +
-                  (size_t)entries_in(request->index, request->number) * sizeof(struct keyframe);
-    struct page *page = allocate(1, size, &req->error);
-    if (!page || !read_page(req, request->index, request->number, page->entries)) {
+    const struct index_page_load *load = context;
+    size_t size = sizeof(struct index_page) +
+                  (size_t)entries_in(load->index, load->number) * sizeof(struct keyframe);
+    struct index_page *page = allocate(1, size, &req->error);
+    if (!page)
+        return NULL;
+    if (!read_page(req, load->index, load->number, page->entries)) {
         free(page);
         return NULL;
     }
@@ -64,13 +73,15 @@ static void *load_page(struct request *req, void *context)
     return page;
 }
 
-static struct page *get_page(struct request *req, const struct paged *index, int64_t number)
+static struct index_page *get_page(struct request *req, const struct paged_index *index,
+                                   int64_t number)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_page, free};
+    assert(number >= 0 && number < index->page_count);
     const struct region *region = &index->header.region;
     struct cache_key key = {&kind, region->source->id, {region->offset, region->length, number}};
-    struct page *page =
-        cache_get(req, region->source->io->cache, &key, &(struct page_request){index, number});
+    struct index_page *page =
+        cache_get(req, region->source->io->cache, &key, &(struct index_page_load){index, number});
     if (!page)
         error_prefix(&req->error, "keyframe index");
     return page;
@@ -80,10 +91,12 @@ static bool paged_read(struct request *req, const struct keyframes *base, int64_
                        int64_t count, struct keyframe *out)
 {
     while (count > 0) {
-        struct page *page = get_page(req, (const struct paged *)base, gop / KEYFRAMES_PER_PAGE);
+        struct index_page *page =
+            get_page(req, (const struct paged_index *)base, gop / KEYFRAMES_PER_PAGE);
         if (!page)
             return false;
-        int64_t first = gop % KEYFRAMES_PER_PAGE, part = min64(count, KEYFRAMES_PER_PAGE - first);
+        int64_t first = gop % KEYFRAMES_PER_PAGE;
+        int64_t part = min64(count, KEYFRAMES_PER_PAGE - first);
         memcpy(out, page->entries + first, (size_t)part * sizeof *out);
         cache_release(page);
         out += part;
@@ -99,17 +112,18 @@ static bool paged_get(struct request *req, const struct keyframes *base, int64_t
     /* The directory has each page's first entry, so finding a GOP's end takes no second page. */
     if (gop % KEYFRAMES_PER_PAGE != 0)
         return paged_read(req, base, gop, 1, out);
-    *out = ((const struct paged *)base)->records[gop / KEYFRAMES_PER_PAGE].first;
+    *out = ((const struct paged_index *)base)->records[gop / KEYFRAMES_PER_PAGE].first;
     return true;
 }
 
 static bool paged_before(struct request *req, const struct keyframes *base, int64_t frame,
                          int64_t *gop)
 {
-    const struct paged *index = (const struct paged *)base;
-    int64_t number, after;
-    FIND_FIRST(number, 1, index->page_count, index->records[at].first.frame > frame);
-    struct page *page = get_page(req, index, --number);
+    const struct paged_index *index = (const struct paged_index *)base;
+    int64_t next_page, after;
+    FIND_FIRST(next_page, 1, index->page_count, index->records[at].first.frame > frame);
+    int64_t number = next_page - 1;
+    struct index_page *page = get_page(req, index, number);
     if (!page)
         return false;
     FIND_FIRST(after, 1, entries_in(index, number), page->entries[at].frame > frame);
@@ -120,7 +134,7 @@ static bool paged_before(struct request *req, const struct keyframes *base, int6
 
 static void paged_free(struct keyframes *base)
 {
-    struct paged *index = (struct paged *)base;
+    struct paged_index *index = (struct paged_index *)base;
     source_release(index->header.region.source);
     free(index->ranges);
     free(index->records);
@@ -131,20 +145,25 @@ static void paged_free(struct keyframes *base)
 static bool take_record(struct cursor *in, struct index_record *record, struct error *err)
 {
     struct cursor fields = cursor_take(in, INDEX_RECORD_CHECKED);
-    uint32_t crc = index_crc(fields), expected = cursor_le32(in);
+    uint32_t crc = index_crc(fields);
+    uint32_t expected = cursor_le32(in);
     record->offset = cursor_le64(&fields);
     record->length = cursor_le32(&fields);
     record->crc = cursor_le32(&fields);
     record->first = index_take_entry(&fields);
     record->last = index_take_entry(&fields);
-    return crc == expected ||
-           error_set(err, EDAMAGED, "checksum %08x, expected %08x", crc, expected);
+    if (crc != expected)
+        return error_set(err, EDAMAGED, "checksum %08x, expected %08x", crc, expected);
+    return true;
 }
 
-static bool check_record(const struct paged *index, int64_t number, int64_t offset,
-                         struct error *err)
+/* `offset` is where its page must start. */
+static bool read_record(struct paged_index *index, struct cursor *in, int64_t number,
+                        int64_t offset, struct error *err)
 {
-    const struct index_record *record = &index->records[number];
+    struct index_record *record = &index->records[number];
+    if (!take_record(in, record, err))
+        return false;
     if (record->offset != offset)
         return error_set(err, EDAMAGED, "the page starts at %" PRId64 ", expected %" PRId64,
                          record->offset, offset);
@@ -156,7 +175,7 @@ static bool check_record(const struct paged *index, int64_t number, int64_t offs
                                err);
 }
 
-static bool read_directory(struct paged *index, struct cursor bytes, struct error *err)
+static bool read_directory(struct paged_index *index, struct cursor bytes, struct error *err)
 {
     index->records = allocate((size_t)index->page_count, sizeof *index->records, err);
     if (!index->records)
@@ -164,17 +183,20 @@ static bool read_directory(struct paged *index, struct cursor bytes, struct erro
     struct cursor in = cursor_at(bytes, (uint64_t)index->header.ranges_end);
     int64_t offset = index->header.entries_at;
     for (int64_t i = 0; i < index->page_count; i++) {
-        if (!take_record(&in, &index->records[i], err) || !check_record(index, i, offset, err))
+        if (!read_record(index, &in, i, offset, err))
             return error_wrap(err, "directory record %" PRId64, i);
         offset += index->records[i].length;
     }
-    return offset == index->header.region.length ||
-           error_set(err, EDAMAGED, "its pages end at byte %" PRId64 " of %" PRId64, offset,
-                     index->header.region.length);
+    if (offset != index->header.region.length)
+        return error_set(err, EDAMAGED, "its pages end at byte %" PRId64 " of %" PRId64, offset,
+                         index->header.region.length);
+    return true;
 }
 
-static bool keep_bytes(struct paged *index, struct cursor bytes, struct error *err)
+static bool keep_if_whole(struct paged_index *index, struct cursor bytes, struct error *err)
 {
+    if ((int64_t)bytes.left != index->header.region.length)
+        return true;
     index->bytes = allocate(bytes.left, 1, err);
     if (!index->bytes)
         return false;
@@ -186,9 +208,10 @@ static bool keep_bytes(struct paged *index, struct cursor bytes, struct error *e
 struct keyframes *index_paged_new(const struct index_header *header, struct cursor bytes,
                                   struct range *ranges, struct error *err)
 {
-    static const struct keyframes_provider provider = {paged_get, paged_before, paged_free,
-                                                       paged_read};
-    struct paged *index = allocate(1, sizeof *index, err);
+    static const struct keyframes_provider provider = {
+        .get = paged_get, .before = paged_before, .free = paged_free, .read = paged_read};
+    assert(header->version == 2 && (int64_t)bytes.left >= header->entries_at);
+    struct paged_index *index = allocate(1, sizeof *index, err);
     if (!index) {
         free(ranges);
         return NULL;
@@ -207,9 +230,12 @@ struct keyframes *index_paged_new(const struct index_header *header, struct curs
         .metadata = ranges,
         .metadata_count = (size_t)header->range_count,
     };
-    bool whole = (int64_t)bytes.left == header->region.length;
-    if (read_directory(index, bytes, err) && (!whole || keep_bytes(index, bytes, err)))
-        return &index->base;
+    if (!read_directory(index, bytes, err))
+        goto fail;
+    if (!keep_if_whole(index, bytes, err))
+        goto fail;
+    return &index->base;
+fail:
     paged_free(&index->base);
     return NULL;
 }

@@ -1,18 +1,23 @@
 #include "core/pack/keyframes.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 static bool check_gops(const struct keyframes *index, int64_t gop, int64_t count, struct error *err)
 {
-    return (gop >= 0 && count >= 0 && gop <= index->count - count) ||
-           error_set(err, ENOENT, "no GOP %" PRId64 ": the video has %" PRId64, gop, index->count);
+    if (gop < 0 || count < 0 || gop > index->count - count)
+        return error_set(err, ENOENT, "no GOP %" PRId64 ": the video has %" PRId64, gop,
+                         index->count);
+    return true;
 }
 
 bool keyframes_get(struct request *req, const struct keyframes *index, int64_t gop,
                    struct keyframe *out)
 {
-    return check_gops(index, gop, 1, &req->error) && index->provider->get(req, index, gop, out);
+    if (!check_gops(index, gop, 1, &req->error))
+        return false;
+    return index->provider->get(req, index, gop, out);
 }
 
 bool keyframes_before(struct request *req, const struct keyframes *index, int64_t frame,
@@ -36,19 +41,31 @@ bool keyframes_read(struct request *req, const struct keyframes *index, int64_t 
     return true;
 }
 
-bool keyframes_visit(struct request *req, const struct keyframes *index,
-                     bool (*visit)(struct request *req, void *context,
-                                   const struct keyframe_span *span),
+static bool visit_spans(struct request *req, const struct keyframes *index,
+                        keyframes_visitor *visit, void *context, struct keyframe *entries)
+{
+    for (int64_t gop = 0; gop < index->count; gop += KEYFRAMES_PER_PAGE) {
+        if (!request_check(req))
+            return false;
+        struct keyframe_span span = {gop, min64(index->count - gop, KEYFRAMES_PER_PAGE), entries};
+        if (!keyframes_read(req, index, gop, span.count, entries))
+            return false;
+        if (!visit)
+            continue;
+        if (!visit(req, context, &span))
+            return false;
+    }
+    return true;
+}
+
+bool keyframes_visit(struct request *req, const struct keyframes *index, keyframes_visitor *visit,
                      void *context)
 {
     struct keyframe *entries =
         allocate((size_t)min64(index->count, KEYFRAMES_PER_PAGE), sizeof *entries, &req->error);
-    bool ok = entries != NULL;
-    for (int64_t gop = 0; ok && gop < index->count; gop += KEYFRAMES_PER_PAGE) {
-        struct keyframe_span span = {gop, min64(index->count - gop, KEYFRAMES_PER_PAGE), entries};
-        ok = keyframes_read(req, index, gop, span.count, entries) &&
-             (!visit || visit(req, context, &span));
-    }
+    if (!entries)
+        return false;
+    bool ok = visit_spans(req, index, visit, context, entries);
     free(entries);
     return ok;
 }
@@ -64,7 +81,7 @@ void keyframes_free(struct keyframes *index)
         index->provider->free(index);
 }
 
-struct array {
+struct keyframe_array {
     struct keyframes base;
     struct keyframe *entries;
     struct range *metadata;
@@ -74,7 +91,7 @@ static bool array_read(struct request *req, const struct keyframes *index, int64
                        int64_t count, struct keyframe *out)
 {
     (void)req;
-    memcpy(out, ((const struct array *)index)->entries + gop, (size_t)count * sizeof *out);
+    memcpy(out, ((const struct keyframe_array *)index)->entries + gop, (size_t)count * sizeof *out);
     return true;
 }
 
@@ -87,15 +104,18 @@ static bool array_get(struct request *req, const struct keyframes *index, int64_
 static bool array_before(struct request *req, const struct keyframes *index, int64_t frame,
                          int64_t *gop)
 {
-    const struct keyframe *entries = ((const struct array *)index)->entries;
-    FIND_FIRST(*gop, 0, index->count, entries[at].frame > frame);
-    return --*gop >= 0 ||
-           error_set(&req->error, ENOENT, "no keyframe before frame %" PRId64, frame);
+    const struct keyframe *entries = ((const struct keyframe_array *)index)->entries;
+    int64_t after;
+    FIND_FIRST(after, 0, index->count, entries[at].frame > frame);
+    *gop = after - 1;
+    if (*gop < 0)
+        return error_set(&req->error, ENOENT, "no keyframe before frame %" PRId64, frame);
+    return true;
 }
 
 static void array_free(struct keyframes *index)
 {
-    struct array *array = (struct array *)index;
+    struct keyframe_array *array = (struct keyframe_array *)index;
     free(array->entries);
     free(array->metadata);
     free(array);
@@ -105,9 +125,10 @@ struct keyframes *keyframes_of_array(struct keyframe *entries, int64_t count,
                                      struct range *metadata, size_t metadata_count,
                                      struct error *err)
 {
-    static const struct keyframes_provider provider = {array_get, array_before, array_free,
-                                                       array_read};
-    struct array *array = allocate(1, sizeof *array, err);
+    static const struct keyframes_provider provider = {
+        .get = array_get, .before = array_before, .free = array_free, .read = array_read};
+    assert(metadata || metadata_count == 0);
+    struct keyframe_array *array = allocate(1, sizeof *array, err);
     if (!array) {
         free(entries);
         free(metadata);

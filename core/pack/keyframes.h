@@ -48,9 +48,9 @@ struct keyframe_span {
     int64_t gop, count;
     const struct keyframe *entries;
 };
-bool keyframes_visit(struct request *req, const struct keyframes *index,
-                     bool (*visit)(struct request *req, void *context,
-                                   const struct keyframe_span *span),
+typedef bool keyframes_visitor(struct request *req, void *context,
+                               const struct keyframe_span *span);
+bool keyframes_visit(struct request *req, const struct keyframes *index, keyframes_visitor *visit,
                      void *context);
 /* Loads every page, and so checks all of the index. */
 bool keyframes_check(struct request *req, const struct keyframes *index);

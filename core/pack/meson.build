@@ -1,7 +1,6 @@
 core_sources += files(
   'blob.c',
   'blob_check.c',
-  'blob_list.c',
   'blob_writer.c',
   'index.c',
   'index_batch.c',

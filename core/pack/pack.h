@@ -2,7 +2,7 @@
  * Immutable, and shared through the cache. */
 #pragma once
 
-#include "core/io/source.h"
+#include "core/io/read.h"
 
 enum { PACK_NULL = -1, PACK_PLACEHOLDER = -2 };
 
@@ -25,10 +25,15 @@ struct pack *pack_open(struct request *req, struct source *source);
 /* Whether an open source ends as a pack does, whatever its name. */
 bool pack_detect(struct request *req, struct source *source, bool *is_pack);
 
-/* The arguments are in range. A region borrows the pack's source; no index has length 0. */
+/* The arguments are in range. A region borrows the pack's source; a video without an index has
+ * one of length 0. */
 struct region pack_video(const struct pack *pack, int64_t video);
 struct region pack_index(const struct pack *pack, int64_t video);
 const struct pack_run *pack_run_of(const struct pack *pack, int64_t row);
+
+/* How to read a region from pack_index. While the pack's footer is in the cache, a small index
+ * brings its neighbours along. It takes no I/O. */
+struct read_hint pack_index_hint(const struct region *index);
 
 /* For a row of a run that has a video. */
 static inline int64_t pack_run_frame(const struct pack_run *run, int64_t row)

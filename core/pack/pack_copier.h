@@ -10,7 +10,7 @@ struct pack_copier {
     struct pack_writer *writer;
     const struct pack *pack;
     int64_t videos, bytes; /* copied so far; the bytes are those of payloads and indexes */
-    int64_t *places;       /* for each video, 1 + its number in the output, or 0 */
+    int64_t *new_numbers;  /* for each video, 1 + its number in the output, or 0 */
     struct range held;     /* of the pack, in `indexes` */
     struct buffer indexes;
 };

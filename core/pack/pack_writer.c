@@ -1,5 +1,7 @@
 #include "core/pack/pack_writer.h"
 
+#include <assert.h>
+
 bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct cursor index,
                             struct error *err)
 {
@@ -15,8 +17,9 @@ bool pack_writer_list_video(struct pack_writer *writer, int64_t length, struct c
 bool pack_writer_add_video(struct request *req, struct pack_writer *writer,
                            const struct region *video, struct cursor index)
 {
-    return pack_writer_list_video(writer, video->length, index, &req->error) &&
-           output_copy(req, writer->output, video);
+    if (!pack_writer_list_video(writer, video->length, index, &req->error))
+        return false;
+    return output_copy(req, writer->output, video);
 }
 
 static void close_run(struct pack_writer *writer)
@@ -32,6 +35,7 @@ static void close_run(struct pack_writer *writer)
 bool pack_writer_add_rows(struct pack_writer *writer, int64_t video, int64_t first_frame,
                           int64_t rows, struct error *err)
 {
+    assert(video >= PACK_PLACEHOLDER && video < writer->video_count && rows >= 0);
     if (rows > PACK_MOST_ROWS - writer->row_count)
         return error_set(err, EREFUSED, "a pack holds at most %d rows", PACK_MOST_ROWS);
     if (rows == 0)
@@ -39,7 +43,9 @@ bool pack_writer_add_rows(struct pack_writer *writer, int64_t video, int64_t fir
     struct pack_run *run = &writer->open_run;
     if (run->video != video || (video >= 0 && run->first_frame + run->rows != first_frame)) {
         close_run(writer);
-        *run = (struct pack_run){writer->row_count, 0, video, video >= 0 ? first_frame : 0};
+        *run = (struct pack_run){.first_row = writer->row_count,
+                                 .video = video,
+                                 .first_frame = video >= 0 ? first_frame : 0};
     }
     run->rows += rows;
     writer->row_count += rows;
@@ -48,8 +54,11 @@ bool pack_writer_add_rows(struct pack_writer *writer, int64_t video, int64_t fir
 
 static bool write_buffer(struct request *req, struct output *output, const struct buffer *buffer)
 {
-    return buffer_check(buffer, &req->error) &&
-           (buffer->size == 0 || output_write(req, output, buffer->data, buffer->size));
+    if (!buffer_check(buffer, &req->error))
+        return false;
+    if (buffer->size == 0)
+        return true;
+    return output_write(req, output, buffer->data, buffer->size);
 }
 
 bool pack_writer_finish(struct request *req, struct pack_writer *writer)
