@@ -1,7 +1,6 @@
 #include "fs/tree/blob.h"
 
 #include "core/io/read.h"
-#include "core/pack/blob_check.h"
 #include "fs/tree/blob_list.h"
 #include "fs/tree/blob_names.h"
 #include "fs/tree/files.h"
@@ -168,7 +167,7 @@ static struct node *listed_node(struct node_slot slot, const struct blob_view *v
         return blob_list_node(slot, row, view->type, err);
     struct region data = blob_value(view->blob, row);
     struct stored_value value = {
-        .plan = blob_plan(view->blob, row),
+        .plan = blob_plan_of(view->blob, row),
         .bytes = {data.offset, data.offset + data.length},
         .is_entry = true,
     };

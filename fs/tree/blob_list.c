@@ -1,7 +1,6 @@
 #include "fs/tree/blob_list.h"
 
 #include "core/base/text.h"
-#include "core/pack/blob_check.h"
 #include "fs/tree/blob_names.h"
 #include "fs/tree/files.h"
 #include "fs/tree/names.h"
@@ -50,7 +49,7 @@ static struct node *element_node(struct node_slot slot, const struct blob_elemen
                                  int64_t element, struct error *err)
 {
     struct stored_value value = {
-        .plan = blob_plan(all->blob, all->row),
+        .plan = blob_plan_of(all->blob, all->row),
         .bytes = blob_span(&all->list->values, element),
     };
     if (range_length(value.plan.unit) > BLOB_SMALL_ENTRY) {

@@ -1,5 +1,6 @@
 #include "fs/tree/files.h"
 
+#include "core/io/read.h"
 #include "core/pack/blob_check.h"
 
 #include <assert.h>
@@ -84,8 +85,8 @@ static bool read_value(struct request *req, struct node *node, struct range rang
     /* Whoever reads a damaged value to its end gets an error. */
     if (value->is_entry && piece.range.end == value->bytes.end &&
         range_length(value->bytes) <= LARGEST_CHECKED)
-        return blob_read_checked(req, node->source, &value->plan, piece);
-    return fetch_pieces(req, node->source, &value->plan, &piece, 1);
+        return blob_read_entry(req, node->source, &value->plan, piece);
+    return blob_read(req, node->source, &value->plan, piece);
 }
 
 struct node *value_node(struct node_slot slot, const struct stored_value *value, struct error *err)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/base/json.h"
-#include "core/io/read.h"
+#include "core/pack/blob.h"
 #include "fs/tree/node.h"
 
 /* These copy their text. */
@@ -21,7 +21,7 @@ struct node *region_node(struct node_slot slot, const struct region *region, str
 
 /* A value or an element of a blob file, whose source is the nearest above the node. */
 struct stored_value {
-    struct fetch_plan plan;
+    struct blob_plan plan;
     struct range bytes;
     bool is_entry; /* the plan's unit is an entry that holds nothing else */
 };
