@@ -213,7 +213,7 @@ bool blob_detect(struct request *req, struct source *source, bool *is_blob)
 
 struct region blob_value(const struct blob *blob, int64_t row)
 {
-    assert(blob_kind_of(blob, row) == BLOB_VALUE);
+    assert(row >= 0 && row < blob->row_count);
     struct range entry = blob_span(&blob->entries, row);
     return (struct region){blob->source, entry.start + BLOB_HEAD_SIZE,
                            range_length(entry) - BLOB_FRAME_SIZE};
@@ -424,6 +424,7 @@ struct blob_list *blob_list_open(struct request *req, const struct blob *blob, i
                                  enum blob_shape shape)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_list, destroy_list};
+    assert(blob_kind_of(blob, row) == BLOB_VALUE);
     assert(shape == BLOB_ARRAY || shape == BLOB_MAP);
     struct region data = blob_value(blob, row);
     struct blob_list_load load = {.blob = blob,

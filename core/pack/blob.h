@@ -49,7 +49,8 @@ static inline enum blob_kind blob_kind_of(const struct blob *blob, int64_t row)
     return (enum blob_kind)blob->entries.kinds[row];
 }
 
-/* The data of a BLOB_VALUE row, without its entry's frame. It borrows the blob's source. */
+/* The data of a row in range, without its entry's frame. It borrows the blob's source. Its length
+ * is negative unless the row is a BLOB_VALUE. */
 struct region blob_value(const struct blob *blob, int64_t row);
 
 /* Tells by the first value's magic. BLOB_UNKNOWN if no row has a value. */

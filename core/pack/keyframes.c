@@ -45,8 +45,10 @@ static bool visit_spans(struct request *req, const struct keyframes *index,
                         keyframes_visitor *visit, void *context, struct keyframe *entries)
 {
     for (int64_t gop = 0; gop < index->count; gop += KEYFRAMES_PER_PAGE) {
-        if (!request_check(req))
-            return false;
+        if (gop > 0) {
+            if (!request_check(req))
+                return false;
+        }
         struct keyframe_span span = {gop, min64(index->count - gop, KEYFRAMES_PER_PAGE), entries};
         if (!keyframes_read(req, index, gop, span.count, entries))
             return false;
