@@ -3,6 +3,7 @@
 #include "core/base/digest.h"
 #include "core/base/text.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,9 +14,13 @@ char *path_absolute(const char *path, struct error *err)
 {
     if (*path == '/')
         return text_copy(path, err);
-    char *directory = *path ? getcwd(NULL, 0) : NULL;
+    if (!*path) {
+        error_from_errno(err, ENOENT);
+        return NULL;
+    }
+    char *directory = getcwd(NULL, 0);
     if (!directory) {
-        error_from_errno(err, *path ? errno : ENOENT);
+        error_from_errno(err, errno);
         return NULL;
     }
     while (text_take(&path, "./"))
@@ -28,8 +33,11 @@ char *path_absolute(const char *path, struct error *err)
 bool file_read_parts(int file, int64_t offset, struct iovec *parts, int count, struct error *err)
 {
     for (size_t done = 0;;) {
-        for (; count && done >= parts->iov_len; parts++, count--)
+        while (count && done >= parts->iov_len) {
             done -= parts->iov_len;
+            parts++;
+            count--;
+        }
         if (!count)
             return true;
         *parts = (struct iovec){(uint8_t *)parts->iov_base + done, parts->iov_len - done};
@@ -45,6 +53,7 @@ bool file_read_parts(int file, int64_t offset, struct iovec *parts, int count, s
 
 bool file_read(int file, struct range range, void *out, struct error *err)
 {
+    assert(0 <= range.start && range.start <= range.end);
     struct iovec part = {out, (size_t)range_length(range)};
     return file_read_parts(file, range.start, &part, 1, err);
 }
@@ -53,8 +62,10 @@ bool file_write(int file, const void *data, size_t size, struct error *err)
 {
     for (size_t done = 0; done < size;) {
         ssize_t result = write(file, (const uint8_t *)data + done, size - done);
-        if (result == 0 || (result < 0 && errno != EINTR))
-            return error_errno(err, result ? errno : ENOSPC);
+        if (result == 0)
+            return error_errno(err, ENOSPC);
+        if (result < 0 && errno != EINTR)
+            return error_errno(err, errno);
         done += (size_t)max64(result, 0);
     }
     return true;
@@ -87,7 +98,9 @@ bool draft_open(struct draft *draft, const char *directory, mode_t mode, struct 
     if (!draft->name)
         return false;
     draft->file = open(draft->name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
-    return draft->file >= 0 || fail_to_name(draft, err);
+    if (draft->file < 0)
+        return fail_to_name(draft, err);
+    return true;
 }
 
 static bool link_unnamed(const struct draft *draft, const char *path)
@@ -106,39 +119,59 @@ static bool rename_to_new(const char *from, const char *to)
         unlink(from);
         return true;
     }
-    if (lstat(to, &(struct stat){0}) != 0)
+    struct stat status;
+    if (lstat(to, &status) != 0)
         return rename(from, to) == 0;
     errno = EEXIST;
     return false;
 }
 
-bool draft_publish(struct draft *draft, const char *path, bool replace, struct error *err)
+static bool publish_named(struct draft *draft, const char *path, bool replace, struct error *err)
 {
-    if (!draft->name) {
-        if (link_unnamed(draft, path))
-            return true;
-        if (errno != EEXIST || !replace)
-            return error_errno(err, errno);
-        draft->name = hidden_name(path, (size_t)(text_base_name(path) - path - 1), err);
-        if (!draft->name)
-            return false;
-        if (!link_unnamed(draft, draft->name))
-            return fail_to_name(draft, err);
-    }
-    if (replace ? rename(draft->name, path) != 0 : !rename_to_new(draft->name, path))
+    bool renamed;
+    if (replace)
+        renamed = rename(draft->name, path) == 0;
+    else
+        renamed = rename_to_new(draft->name, path);
+    if (!renamed)
         return error_errno(err, errno);
     free(draft->name);
     draft->name = NULL;
     return true;
 }
 
-int draft_take(struct draft *draft)
+bool draft_publish(struct draft *draft, const char *path, bool replace, struct error *err)
 {
-    int file = draft->file;
+    assert(draft->file >= 0);
+    if (draft->name)
+        return publish_named(draft, path, replace, err);
+    if (link_unnamed(draft, path))
+        return true;
+    if (errno != EEXIST || !replace)
+        return error_errno(err, errno);
+    /* Only a rename can replace a file. */
+    assert(*path == '/');
+    draft->name = hidden_name(path, (size_t)(text_base_name(path) - path - 1), err);
+    if (!draft->name)
+        return false;
+    if (!link_unnamed(draft, draft->name))
+        return fail_to_name(draft, err);
+    return publish_named(draft, path, replace, err);
+}
+
+void draft_unlink(struct draft *draft)
+{
     if (draft->name)
         unlink(draft->name);
     free(draft->name);
-    *draft = (struct draft){.file = -1};
+    draft->name = NULL;
+}
+
+int draft_take(struct draft *draft)
+{
+    draft_unlink(draft);
+    int file = draft->file;
+    draft->file = -1;
     return file;
 }
 

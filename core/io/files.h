@@ -23,9 +23,12 @@ struct draft {
     char *name;
 };
 
+/* A draft needs closing or taking only if this succeeds, but either is harmless after a failure. */
 bool draft_open(struct draft *draft, const char *directory, mode_t mode, struct error *err);
 /* `path` is absolute, on the same file system. Without `replace`, a name that exists is EEXIST. */
 bool draft_publish(struct draft *draft, const char *path, bool replace, struct error *err);
+/* Takes away the hidden name, if it has one. It can no longer be published. */
+void draft_unlink(struct draft *draft);
 /* Hands over the descriptor. What was not published goes when that is closed. */
 int draft_take(struct draft *draft);
 void draft_close(struct draft *draft);

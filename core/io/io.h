@@ -1,5 +1,5 @@
 /* What every read shares: the options, the memory budget, the log and the counters. Thread-safe.
- * It starts no thread and opens no connection before the first read. */
+ * core/storage makes it (io_new), along with the clients that this layer only carries. */
 #pragma once
 
 #include "core/base/cache.h"
@@ -19,18 +19,13 @@ struct io {
     _Atomic int64_t requests, bytes; /* sent to servers, and their bodies' bytes */
     _Atomic int64_t retries, disk_hits;
     struct disk_cache *metadata, *payload, *remuxed; /* in the cache directory */
-    struct cache *descriptors;
-    struct range_cache *spans;
-    struct readahead *streams;
+    struct cache *descriptors;                       /* of local files; each costs 1 */
+    struct range_cache *ranges;
+    struct readahead *readahead;
     struct http *http;
     struct s3 *s3;
     uint64_t nonce; /* differs from process to process */
 };
-
-/* The options' strings must outlive it. */
-struct io *io_new(const struct io_options *options, struct error *err);
-/* Every source and cached value must have been released. Takes NULL too. */
-void io_free(struct io *io);
 
 /* Fails with EFBIG if one thing, such as "the index", would take more memory than all may. */
 bool io_check_memory(const struct io *io, const char *what, int64_t bytes, struct error *err);

@@ -4,11 +4,9 @@ core_sources += files(
   'disk_usage.c',
   'files.c',
   'io.c',
-  'metadata.c',
   'range_cache.c',
   'read.c',
   'readahead.c',
   'reservation.c',
-  'shelf.c',
   'source.c',
 )

@@ -1,127 +1,14 @@
 #include "core/io/read.h"
 
-#include "core/io/backing.h"
-#include "core/io/cache_file.h"
+#include "core/io/disk_cache.h"
 #include "core/io/range_cache.h"
 #include "core/io/readahead.h"
 
-#include <stdlib.h>
+#include <assert.h>
 
 #define LARGEST_UNIT MIB(16)
 /* A player that opens a file reads little of it, so only a small one comes whole. */
-#define LARGEST_WHOLE_REGION MIB(2)
-
-static int64_t largest_unit(const struct source *source)
-{
-    return clamp64(source->io->options.memory / 8, STREAM_BLOCK, LARGEST_UNIT);
-}
-
-/* Reads what `pieces` have of `step->asked`. */
-static bool take_step(struct request *req, struct source *source, struct stream_step *step,
-                      const struct piece *pieces, size_t count)
-{
-    step->id = source->id;
-    step->missing = range_cache_first_missing(source, step->asked);
-    struct stream_advice advice = readahead_advise(source->io->streams, step);
-    if (advice.ahead.start < advice.ahead.end)
-        range_cache_prefetch(source, advice.ahead, advice.chunk);
-
-    struct span_reader reader = {source};
-    bool ok = true;
-    for (const struct piece *piece = pieces; ok && piece < pieces + count; piece++) {
-        struct range part = {max64(piece->range.start, step->asked.start),
-                             min64(piece->range.end, step->asked.end)};
-        if (part.start < part.end)
-            ok = range_cache_read(req, &reader, part, advice.wanted,
-                                  (uint8_t *)piece->out + (part.start - piece->range.start));
-    }
-    range_cache_end_reading(&reader);
-    if (ok && step->missing < step->asked.end)
-        readahead_note_loaded(source->io->streams, step, advice.wanted);
-    return ok;
-}
-
-static bool read_blocks(struct request *req, struct source *source, struct range whole,
-                        struct range asked, const struct piece *pieces, size_t count)
-{
-    int64_t most = min64(largest_unit(source), LARGEST_WHOLE_REGION) / STREAM_BLOCK;
-    while (asked.start < asked.end) {
-        int64_t start = asked.start - (asked.start - whole.start) % STREAM_BLOCK;
-        int64_t blocks = min64(divide_up(asked.end - start, STREAM_BLOCK), most);
-        int64_t end = min64(start + blocks * STREAM_BLOCK, whole.end);
-        struct stream_step step = {.plan = {{start, end}, end, whole.end},
-                                   .blocks = true,
-                                   .asked = {asked.start, min64(asked.end, end)}};
-        if (!take_step(req, source, &step, pieces, count))
-            return false;
-        asked.start = end;
-    }
-    return true;
-}
-
-/* Pieces that lie far apart, as audio and video may, don't bring the blocks between them. */
-static bool read_large_unit(struct request *req, struct source *source, struct range unit,
-                            const struct piece *pieces, size_t count)
-{
-    for (size_t first = 0, end; first < count; first = end) {
-        struct range asked = pieces[first].range;
-        for (end = first + 1; end < count && pieces[end].range.start >= asked.end &&
-                              pieces[end].range.start - asked.end < STREAM_BLOCK;
-             end++)
-            asked.end = pieces[end].range.end;
-        if (!read_blocks(req, source, unit, asked, pieces + first, end - first))
-            return false;
-    }
-    return true;
-}
-
-static bool read_remote(struct request *req, struct source *source, struct fetch_plan plan,
-                        int64_t largest, const struct piece *pieces, size_t count)
-{
-    struct range asked = {INT64_MAX, 0};
-    for (size_t i = 0; i < count; i++)
-        if (range_length(pieces[i].range))
-            asked = range_cover(asked, pieces[i].range);
-    if (asked.start >= asked.end)
-        return true;
-    /* A plan comes from a file's own tables, which may point past its end. */
-    plan.unit = range_cover(plan.unit, asked);
-    plan.unit = range_overlap(plan.unit, (struct range){0, source->version.size});
-    plan.limit = min64(plan.limit, source->version.size);
-    if (range_length(plan.unit) > largest)
-        return read_large_unit(req, source, plan.unit, pieces, count);
-    return take_step(req, source, &(struct stream_step){.plan = plan, .asked = asked}, pieces,
-                     count);
-}
-
-static bool read_pieces(struct request *req, struct source *source, const struct fetch_plan *plan,
-                        int64_t largest, const struct piece *pieces, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!range_check(pieces[i].range, source->version.size, &req->error))
-            return false;
-    if (source->remote)
-        return read_remote(req, source, *plan, largest, pieces, count);
-    if (!backing_of(source)->entry)
-        return local_read(req, source, pieces, count);
-    return entry_gather(backing_of(source)->entry, pieces, count, &req->error);
-}
-
-bool fetch_pieces(struct request *req, struct source *source, const struct fetch_plan *plan,
-                  const struct piece *pieces, size_t count)
-{
-    return read_pieces(req, source, plan, largest_unit(source), pieces, count);
-}
-
-bool fetch_region(struct request *req, const struct region *region, struct range range, void *out)
-{
-    if (!range_check(range, region->length, &req->error))
-        return false;
-    struct range whole = {region->offset, region->offset + region->length};
-    struct piece piece = {{whole.start + range.start, whole.start + range.end}, out};
-    return read_pieces(req, region->source, &(struct fetch_plan){whole, -1, whole.end},
-                       min64(largest_unit(region->source), LARGEST_WHOLE_REGION), &piece, 1);
-}
+#define LARGEST_WHOLE_FILE MIB(2)
 
 const struct read_hint hint_direct = {.use = READ_DIRECT, .next = -1};
 const struct read_hint hint_metadata = {.use = READ_METADATA, .next = -1};
@@ -132,43 +19,329 @@ static struct range moved(struct range range, int64_t by)
     return (struct range){range.start + by, range.end + by};
 }
 
-static bool read_moved(struct request *req, const struct region *region,
-                       const struct read_hint *hint, const struct piece *pieces, size_t count)
+static struct range clipped(const struct source *source, struct range range)
 {
-    struct source *source = region->source;
-    struct range whole = {region->offset, region->offset + region->length};
-    struct range unit = moved(hint->unit, region->offset);
-    if (hint->use == READ_FILE)
-        return read_pieces(req, source, &(struct fetch_plan){whole, -1, whole.end},
-                           min64(largest_unit(source), LARGEST_WHOLE_REGION), pieces, count);
-    if (hint->use == READ_PAYLOAD) {
-        int64_t next = hint->next < 0 ? -1 : hint->next + region->offset;
-        return fetch_pieces(req, source, &(struct fetch_plan){unit, next, whole.end}, pieces,
-                            count);
-    }
-    struct range near = range_length(unit) ? unit : region->near;
-    for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
-        bool ok = hint->use == READ_DIRECT
-                      ? source_read(req, source, piece->range, piece->out)
-                      : source_read_metadata_near(req, source, piece->range, near, piece->out);
-        if (!ok)
-            return false;
+    return range_overlap(range, (struct range){0, source->version.size});
+}
+
+/* The first and the last SOURCE_EDGE_SIZE bytes are read whole and stay in the range cache, since
+ * parsers come back to them in small steps. */
+static struct range edge_of(const struct source *source, enum source_edge edge)
+{
+    int64_t size = source->version.size;
+    int64_t length = min64(size, SOURCE_EDGE_SIZE);
+    return edge == SOURCE_HEAD ? (struct range){0, length} : (struct range){size - length, size};
+}
+
+static bool key_of(const void *owner, size_t size, struct range range, struct digest *key,
+                   struct error *err)
+{
+    struct buffer content = {0};
+    buffer_put(&content, owner, size);
+    buffer_put_le(&content, (uint64_t)range.start, 8);
+    buffer_put_le(&content, (uint64_t)range.end, 8);
+    bool ok = digest_of(&content, key, err);
+    buffer_free(&content);
+    return ok;
+}
+
+static bool metadata_key(const struct source *source, struct range range, struct digest *key,
+                         struct error *err)
+{
+    return key_of(&source->id, sizeof source->id, range, key, err);
+}
+
+bool source_open_by_probe(struct request *req, struct source *source, enum source_edge edge,
+                          source_probe *probe)
+{
+    assert(source->remote);
+    /* An empty entry says that the disk cache had this edge of some version of this URI. */
+    struct disk_cache *disk = source->io->metadata;
+    struct digest marker;
+    if (!key_of(source->uri, strlen(source->uri), (struct range){-1, edge}, &marker, &req->error))
+        return false;
+    uint8_t bytes[SOURCE_EDGE_SIZE];
+    bool known = disk_cache_get(disk, marker, bytes, 0);
+    struct range range;
+    if (!probe(req, source, edge, known ? 1 : sizeof bytes, bytes, &range))
+        return false;
+    if (known)
+        return true;
+    assert(range_length(range) >= 0 && range_length(range) <= SOURCE_EDGE_SIZE);
+    range_cache_add(req, source, range, bytes);
+    if (!source->persistent)
+        return true;
+    struct digest key;
+    if (metadata_key(source, range, &key, &req->error)) {
+        disk_cache_put(req, disk, key, bytes, (size_t)range_length(range));
+        disk_cache_put(req, disk, marker, bytes, 0);
     }
     return true;
+}
+
+static bool fetch_metadata(struct request *req, struct source *source, struct range range,
+                           struct range unit, uint8_t *out)
+{
+    if (unit.start <= range.start && range.end <= unit.end) {
+        struct span_reader reader = {source};
+        bool ok = range_cache_read(req, &reader, range, unit, out);
+        range_cache_end_reading(&reader);
+        return ok;
+    }
+    struct range rest = range_cache_get_ends(source, range, out);
+    struct piece piece = {rest, out + (rest.start - range.start)};
+    return source->ops->read(req, source, 0, &piece, 1);
+}
+
+static bool read_through_disk(struct request *req, struct source *source, struct range range,
+                              struct range unit, uint8_t *out)
+{
+    if (!source->persistent)
+        return fetch_metadata(req, source, range, unit, out);
+    struct disk_cache *disk = source->io->metadata;
+    size_t size = (size_t)range_length(range);
+    struct digest key;
+    if (!metadata_key(source, range, &key, &req->error))
+        return false;
+    if (disk_cache_get(disk, key, out, size)) {
+        source->io->disk_hits++;
+        return true;
+    }
+    if (!fetch_metadata(req, source, range, unit, out))
+        return false;
+    disk_cache_put(req, disk, key, out, size);
+    return true;
+}
+
+static bool read_in_edge(struct request *req, struct source *source, struct range edge,
+                         struct range range, void *out)
+{
+    struct range missing = range_cache_get_ends(source, range, out);
+    if (range_length(missing) == 0)
+        return true;
+    uint8_t bytes[SOURCE_EDGE_SIZE];
+    if (!read_through_disk(req, source, edge, (struct range){0}, bytes))
+        return false;
+    range_cache_add(req, source, edge, bytes);
+    memcpy(out, bytes + (range.start - edge.start), (size_t)range_length(range));
+    return true;
+}
+
+static bool read_metadata_range(struct request *req, struct source *source, struct range range,
+                                struct range unit, void *out)
+{
+    if (range.start == range.end)
+        return true;
+    struct range head = edge_of(source, SOURCE_HEAD);
+    struct range tail = edge_of(source, SOURCE_TAIL);
+    if (range.end <= head.end)
+        return read_in_edge(req, source, head, range, out);
+    if (range.start >= tail.start)
+        return read_in_edge(req, source, tail, range, out);
+    return read_through_disk(req, source, range, unit, out);
+}
+
+/* A read of a remote source. Only its pieces count from `base`: all other offsets that come with it
+ * are the source's. */
+struct remote_read {
+    struct source *source;
+    int64_t base;
+    const struct piece *pieces;
+    size_t count;
+};
+
+static struct range range_at(const struct remote_read *read, size_t index)
+{
+    return moved(read->pieces[index].range, read->base);
+}
+
+static bool read_metadata(struct request *req, const struct remote_read *read, struct range unit)
+{
+    unit = clipped(read->source, unit);
+    for (size_t i = 0; i < read->count; i++)
+        if (!read_metadata_range(req, read->source, range_at(read, i), unit, read->pieces[i].out))
+            return false;
+    return true;
+}
+
+static int64_t largest_unit(const struct source *source)
+{
+    return clamp64(source->io->options.memory / 8, READAHEAD_BLOCK, LARGEST_UNIT);
+}
+
+static int64_t largest_whole_file(const struct source *source)
+{
+    return min64(largest_unit(source), LARGEST_WHOLE_FILE);
+}
+
+/* Reads what the pieces have of `asked`. A miss fetches `wanted`. */
+static bool fill_pieces(struct request *req, const struct remote_read *read, struct range asked,
+                        struct range wanted)
+{
+    struct span_reader reader = {read->source};
+    bool ok = true;
+    for (size_t i = 0; ok && i < read->count; i++) {
+        struct range range = range_at(read, i);
+        struct range part = range_overlap(range, asked);
+        if (part.start >= part.end)
+            continue;
+        uint8_t *out = (uint8_t *)read->pieces[i].out + (part.start - range.start);
+        ok = range_cache_read(req, &reader, part, wanted, out);
+    }
+    range_cache_end_reading(&reader);
+    return ok;
+}
+
+static bool take_step(struct request *req, const struct remote_read *read,
+                      struct readahead_step *step)
+{
+    struct source *source = read->source;
+    step->id = source->id;
+    step->missing = range_cache_first_missing(source, step->asked);
+    struct readahead_advice advice = readahead_advise(source->io->readahead, step);
+    if (advice.ahead.start < advice.ahead.end)
+        range_cache_prefetch(source, advice.ahead, advice.chunk);
+    if (!fill_pieces(req, read, step->asked, advice.wanted))
+        return false;
+    if (step->missing < step->asked.end)
+        readahead_note_loaded(source->io->readahead, step, advice.wanted);
+    return true;
+}
+
+static bool read_blocks(struct request *req, const struct remote_read *read, struct range unit,
+                        struct range asked)
+{
+    int64_t most = largest_whole_file(read->source) / READAHEAD_BLOCK;
+    while (asked.start < asked.end) {
+        int64_t start = asked.start - (asked.start - unit.start) % READAHEAD_BLOCK;
+        int64_t blocks = min64(divide_up(asked.end - start, READAHEAD_BLOCK), most);
+        int64_t end = min64(start + blocks * READAHEAD_BLOCK, unit.end);
+        struct readahead_step step = {
+            .unit = {start, end},
+            .next = end,
+            .limit = unit.end,
+            .blocks = true,
+            .asked = {asked.start, min64(asked.end, end)},
+        };
+        if (!take_step(req, read, &step))
+            return false;
+        asked.start = end;
+    }
+    return true;
+}
+
+/* Pieces that lie far apart, as audio and video may, don't bring the blocks between them. */
+static bool read_large_unit(struct request *req, const struct remote_read *read, struct range unit)
+{
+    for (size_t first = 0; first < read->count;) {
+        struct remote_read run = *read;
+        run.pieces += first;
+        struct range asked = range_at(&run, 0);
+        for (run.count = 1; first + run.count < read->count; run.count++) {
+            struct range next = range_at(&run, run.count);
+            if (next.start < asked.end || next.start - asked.end >= READAHEAD_BLOCK)
+                break;
+            asked.end = next.end;
+        }
+        /* An empty piece may lie outside the unit. */
+        if (!read_blocks(req, &run, unit, range_overlap(asked, unit)))
+            return false;
+        first += run.count;
+    }
+    return true;
+}
+
+/* `step` comes with its unit, next and limit. A unit above `largest` is read in blocks. */
+static bool read_payload(struct request *req, const struct remote_read *read,
+                         struct readahead_step step, int64_t largest)
+{
+    step.asked = (struct range){INT64_MAX, 0};
+    for (size_t i = 0; i < read->count; i++)
+        if (range_length(read->pieces[i].range))
+            step.asked = range_cover(step.asked, range_at(read, i));
+    /* A hint comes from a file's own tables, which may point past its end. */
+    step.unit = clipped(read->source, range_cover(step.unit, step.asked));
+    step.limit = min64(step.limit, read->source->version.size);
+    if (range_length(step.unit) > largest)
+        return read_large_unit(req, read, step.unit);
+    return take_step(req, read, &step);
+}
+
+static bool read_through_caches(struct request *req, const struct region *region,
+                                const struct read_hint *hint, const struct piece *pieces,
+                                size_t count)
+{
+    struct source *source = region->source;
+    struct remote_read read = {
+        .source = source, .base = region->offset, .pieces = pieces, .count = count};
+    struct range unit = moved(hint->unit, region->offset);
+    if (hint->use == READ_METADATA && range_length(unit) == 0)
+        unit = region->near; /* RETIRED */
+    if (hint->use == READ_METADATA)
+        return read_metadata(req, &read, unit);
+
+    struct readahead_step step = {.next = -1, .limit = region->offset + region->length};
+    if (hint->use == READ_FILE) {
+        step.unit = (struct range){region->offset, step.limit};
+        return read_payload(req, &read, step, largest_whole_file(source));
+    }
+    step.unit = unit;
+    if (hint->next >= 0)
+        step.next = region->offset + hint->next;
+    return read_payload(req, &read, step, largest_unit(source));
 }
 
 bool region_read(struct request *req, const struct region *region, const struct read_hint *hint,
                  const struct piece *pieces, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!range_check(pieces[i].range, region->length, &req->error))
+    struct source *source = region->source;
+    assert(source_is_open(source));
+    bool empty = true;
+    for (size_t i = 0; i < count; i++) {
+        struct range range = pieces[i].range;
+        if (!range_check(range, region->length, &req->error))
             return false;
-    struct piece *copy = allocate(count, sizeof *copy, &req->error);
-    if (!copy)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        copy[i] = (struct piece){moved(pieces[i].range, region->offset), pieces[i].out};
-    bool ok = read_moved(req, region, hint, copy, count);
-    free(copy);
-    return ok;
+        if (!range_check(moved(range, region->offset), source->version.size, &req->error))
+            return false;
+        if (range.start < range.end)
+            empty = false;
+    }
+    if (empty)
+        return true;
+    if (source->remote && hint->use != READ_DIRECT)
+        return read_through_caches(req, region, hint, pieces, count);
+    return source->ops->read(req, source, region->offset, pieces, count);
+}
+
+/* RETIRED from here on: use region_read */
+
+bool source_read(struct request *req, struct source *source, struct range range, void *out)
+{
+    return region_read_range(req, region_of(source), &hint_direct, range, out);
+}
+
+bool source_read_metadata(struct request *req, struct source *source, struct range range, void *out)
+{
+    return region_read_range(req, region_of(source), &hint_metadata, range, out);
+}
+
+bool region_read_metadata(struct request *req, const struct region *region, struct range range,
+                          void *out)
+{
+    return region_read_range(req, region, &hint_metadata, range, out);
+}
+
+bool fetch_pieces(struct request *req, struct source *source, const struct fetch_plan *plan,
+                  const struct piece *pieces, size_t count)
+{
+    struct region region = *region_of(source);
+    if (plan->next >= 0)
+        region.length = min64(region.length, plan->limit);
+    struct read_hint hint = {READ_PAYLOAD, plan->unit, plan->next};
+    return region_read(req, &region, &hint, pieces, count);
+}
+
+bool fetch_region(struct request *req, const struct region *region, struct range range, void *out)
+{
+    return region_read_range(req, region, &hint_file, range, out);
 }

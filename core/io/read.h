@@ -45,6 +45,16 @@ static inline bool region_read_range(struct request *req, const struct region *r
     return region_read(req, region, hint, &(struct piece){range, out}, 1);
 }
 
+/* One request that calls source_set_version and brings the first or last `size` bytes, or all of a
+ * shorter source. It sets `range` to where those lie. */
+typedef bool source_probe(struct request *req, struct source *source, enum source_edge edge,
+                          size_t size, void *out, struct range *range);
+
+/* The `open` of a remote kind of source. It keeps the edge for the reads of metadata that follow,
+ * and asks for only one byte if the cache directory is likely to have it. */
+bool source_open_by_probe(struct request *req, struct source *source, enum source_edge edge,
+                          source_probe *probe);
+
 /* RETIRED: use region_read. With R = region_read_range:
  *   source_read(req, source, ...)           R(req, region_of(source), &hint_direct, ...)
  *   source_read_metadata(req, source, ...)  R(req, region_of(source), &hint_metadata, ...)

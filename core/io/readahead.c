@@ -1,7 +1,9 @@
 #include "core/io/readahead.h"
 
-#include "core/base/request.h"
+#include "core/base/clock.h"
+#include "core/base/thread.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { STREAM_COUNT = 256 };
@@ -9,11 +11,11 @@ enum { STREAM_COUNT = 256 };
  * So the third unit brings a few more in its own request, and only the fifth opens a window. */
 enum { LIKELY_RUN = 3, SURE_RUN = 5 };
 #define LARGEST_WINDOW MIB(64)
-#define BLOCK_SLACK (3 * STREAM_BLOCK)
+#define BLOCK_SLACK (3 * READAHEAD_BLOCK)
 #define PACE_TIME SECONDS(1)
 #define ACTIVE_TIME SECONDS(2)
 
-struct stream {
+struct readahead_stream {
     struct digest id;
     struct range unit;
     struct range loaded; /* by this unit's last miss */
@@ -29,90 +31,95 @@ struct stream {
 struct readahead {
     pthread_mutex_t lock;
     int64_t room; /* for all windows */
-    struct stream all[STREAM_COUNT];
+    struct readahead_stream streams[STREAM_COUNT];
 };
 
 struct readahead *readahead_new(int64_t memory, struct error *err)
 {
-    struct readahead *streams = allocate(1, sizeof *streams, err);
-    if (streams) {
-        pthread_mutex_init(&streams->lock, NULL);
-        streams->room = memory / 8;
-    }
-    return streams;
+    struct readahead *readahead = allocate(1, sizeof *readahead, err);
+    if (readahead)
+        readahead->room = memory / 8;
+    return readahead;
 }
 
-void readahead_free(struct readahead *streams)
+void readahead_free(struct readahead *readahead)
 {
-    free(streams);
+    free(readahead);
 }
 
-static bool is_alike(const struct stream *stream, const struct stream_step *step)
+static bool is_alike(const struct readahead_stream *stream, const struct readahead_step *step)
 {
     return digest_equal(stream->id, step->id) && stream->blocks == step->blocks && stream->run;
 }
 
-static bool continues(const struct stream *stream, const struct stream_step *step)
+static bool continues(const struct readahead_stream *stream, const struct readahead_step *step)
 {
-    struct range unit = step->plan.unit;
+    struct range unit = step->unit;
     if (step->blocks)
         return unit.start <= stream->next + BLOCK_SLACK && unit.end > stream->next;
     return unit.start == stream->next && unit.start > stream->unit.start;
 }
 
-static bool repeats(const struct stream *stream, const struct stream_step *step)
+static bool repeats(const struct readahead_stream *stream, const struct readahead_step *step)
 {
-    struct range unit = step->plan.unit;
+    struct range unit = step->unit;
     if (step->blocks)
         return unit.end <= stream->next && unit.end >= stream->next - BLOCK_SLACK;
     return unit.start == stream->unit.start;
 }
 
 /* The longest run that `step` belongs to, or NULL. */
-static struct stream *find(struct readahead *streams, const struct stream_step *step)
+static struct readahead_stream *find(struct readahead *readahead, const struct readahead_step *step)
 {
-    struct stream *best = NULL;
-    for (struct stream *stream = streams->all; stream < streams->all + STREAM_COUNT; stream++)
+    struct readahead_stream *best = NULL;
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        struct readahead_stream *stream = &readahead->streams[i];
         if (is_alike(stream, step) && (repeats(stream, step) || continues(stream, step)) &&
             (!best || stream->run > best->run))
             best = stream;
+    }
     return best;
 }
 
-static struct stream *start(struct readahead *streams, const struct stream_step *step)
+static struct readahead_stream *start(struct readahead *readahead,
+                                      const struct readahead_step *step)
 {
-    struct stream *oldest = streams->all;
-    for (struct stream *stream = streams->all; stream < streams->all + STREAM_COUNT; stream++)
+    struct readahead_stream *oldest = readahead->streams;
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        struct readahead_stream *stream = &readahead->streams[i];
         if (stream->used_at < oldest->used_at)
             oldest = stream;
-    *oldest = (struct stream){.id = step->id, .blocks = step->blocks};
+    }
+    *oldest = (struct readahead_stream){.id = step->id, .blocks = step->blocks};
     return oldest;
 }
 
-static void advance(struct stream *stream, const struct fetch_plan *plan)
+static void advance(struct readahead_stream *stream, const struct readahead_step *step)
 {
-    int64_t bytes = plan->unit.end - clamp64(stream->unit.end, plan->unit.start, plan->unit.end);
+    int64_t bytes = step->unit.end - clamp64(stream->unit.end, step->unit.start, step->unit.end);
     stream->run++;
     stream->consumed += bytes;
     stream->recent += bytes;
-    stream->unit = plan->unit;
-    stream->next = plan->next;
+    stream->unit = step->unit;
+    stream->next = step->next;
     stream->loaded = (struct range){0};
     stream->ceiling = 0;
 }
 
-static int64_t largest_window(const struct readahead *streams, int64_t now)
+static int64_t largest_window(const struct readahead *readahead, int64_t now)
 {
     int64_t active = 0;
-    for (const struct stream *stream = streams->all; stream < streams->all + STREAM_COUNT; stream++)
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        const struct readahead_stream *stream = &readahead->streams[i];
         active += stream->run >= LIKELY_RUN && now - stream->used_at < ACTIVE_TIME;
-    return min64(LARGEST_WINDOW, streams->room / max64(active, 1));
+    }
+    return min64(LARGEST_WINDOW, readahead->room / max64(active, 1));
 }
 
-static void plan_ahead(struct stream *stream, const struct stream_step *step, int64_t largest,
-                       struct stream_advice *advice)
+static void plan_ahead(struct readahead_stream *stream, const struct readahead_step *step,
+                       int64_t largest, struct readahead_advice *advice)
 {
-    struct range unit = step->plan.unit;
+    struct range unit = step->unit;
     /* What was fetched for this reader is not there: it was evicted, or never started. */
     if (step->missing < min64(step->asked.end, stream->ahead)) {
         stream->recent = min64(stream->recent, largest / 2) / 2;
@@ -124,11 +131,11 @@ static void plan_ahead(struct stream *stream, const struct stream_step *step, in
                          ? 3 * (stream->consumed / stream->run)
                          : min64(12 * stream->consumed, MIB(1) + 2 * stream->recent);
     window = min64(window, largest);
-    int64_t end = min64(unit.end + window, step->plan.limit);
+    int64_t end = min64(unit.end + window, step->limit);
     advice->chunk = max64(min64(clamp64(window / 8, MIB(2), MIB(8)), largest / 4),
-                          max64(range_length(unit), 2 * STREAM_BLOCK));
+                          max64(range_length(unit), 2 * READAHEAD_BLOCK));
     int64_t start = max64(stream->ahead, unit.start);
-    bool worth_it = end - start >= min64(window / 4 * 3, advice->chunk) || end == step->plan.limit;
+    bool worth_it = end - start >= min64(window / 4 * 3, advice->chunk) || end == step->limit;
     if (end > max64(start, unit.end) && worth_it) {
         advice->ahead = (struct range){start, end};
         stream->ahead = end;
@@ -137,47 +144,50 @@ static void plan_ahead(struct stream *stream, const struct stream_step *step, in
 
 /* With more readers of large units than memory holds, a unit is evicted while it is being read.
  * Fetching it whole for every small read would multiply the bytes, so its requests shrink. */
-static struct range choose_wanted(struct stream *stream, const struct stream_step *step)
+static struct range choose_wanted(struct readahead_stream *stream,
+                                  const struct readahead_step *step)
 {
-    struct range asked = step->asked, unit = step->plan.unit;
+    struct range asked = step->asked, unit = step->unit;
     if (asked.start == unit.start)
         stream->ceiling = 0;
     else if (step->missing < min64(asked.end, stream->loaded.end) &&
              step->missing > stream->loaded.start)
-        stream->ceiling = max64(range_length(stream->loaded) / 4, STREAM_BLOCK);
+        stream->ceiling = max64(range_length(stream->loaded) / 4, READAHEAD_BLOCK);
     if (!stream->ceiling)
         return unit;
     return (struct range){asked.start, clamp64(asked.start + stream->ceiling, asked.end, unit.end)};
 }
 
-struct stream_advice readahead_advise(struct readahead *streams, const struct stream_step *step)
+struct readahead_advice readahead_advise(struct readahead *readahead,
+                                         const struct readahead_step *step)
 {
-    struct stream_advice advice = {.chunk = STREAM_BLOCK};
-    mutex_lock(&streams->lock);
+    assert(step->unit.start <= step->asked.start && step->asked.end <= step->unit.end);
+    struct readahead_advice advice = {.chunk = READAHEAD_BLOCK};
+    mutex_lock(&readahead->lock);
     int64_t now = clock_now();
-    struct stream *stream = find(streams, step);
+    struct readahead_stream *stream = find(readahead, step);
     bool moves = !stream || !repeats(stream, step);
     if (!stream)
-        stream = start(streams, step);
+        stream = start(readahead, step);
     stream->recent = rescale(stream->recent, PACE_TIME, PACE_TIME + now - stream->used_at);
     stream->used_at = now;
     if (moves)
-        advance(stream, &step->plan);
-    else if (!step->blocks && step->plan.next >= 0)
-        stream->next = step->plan.next;
+        advance(stream, step);
+    else if (!step->blocks && step->next >= 0)
+        stream->next = step->next;
     if (moves && stream->next >= 0 && (stream->run == LIKELY_RUN || stream->run >= SURE_RUN))
-        plan_ahead(stream, step, largest_window(streams, now), &advice);
+        plan_ahead(stream, step, largest_window(readahead, now), &advice);
     advice.wanted = choose_wanted(stream, step);
-    mutex_unlock(&streams->lock);
+    mutex_unlock(&readahead->lock);
     return advice;
 }
 
-void readahead_note_loaded(struct readahead *streams, const struct stream_step *step,
+void readahead_note_loaded(struct readahead *readahead, const struct readahead_step *step,
                            struct range wanted)
 {
-    mutex_lock(&streams->lock);
-    struct stream *stream = find(streams, step);
+    mutex_lock(&readahead->lock);
+    struct readahead_stream *stream = find(readahead, step);
     if (stream && repeats(stream, step))
         stream->loaded = wanted;
-    mutex_unlock(&streams->lock);
+    mutex_unlock(&readahead->lock);
 }

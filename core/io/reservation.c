@@ -1,138 +1,177 @@
 #include "core/io/reservation.h"
 
+#include <assert.h>
 #include <search.h>
 #include <stdlib.h>
 
 #define WORTH_A_REQUEST KIB(256)
 
-/* Claims in the tree never overlap, so a search finds one that overlaps the range it is given. */
-static int compare_claims(const void *left, const void *right)
+/* Reservations in the tree never overlap, so a search finds one that overlaps the range it is
+ * given. */
+static int compare_reservations(const void *left, const void *right)
 {
-    const struct claim *a = left, *b = right;
+    const struct reservation *a = left;
+    const struct reservation *b = right;
     int order = memcmp(&a->id, &b->id, sizeof a->id);
     return order ? order : (a->range.start >= b->range.end) - (a->range.end <= b->range.start);
 }
 
-static struct claim *any_in(struct claims *claims, struct digest id, struct range range)
+static struct reservation *any_in(struct reservations *table, struct digest id, struct range range)
 {
     if (range.start >= range.end)
         return NULL;
-    struct claim **node =
-        tfind(&(struct claim){.id = id, .range = range}, &claims->tree, compare_claims);
+    struct reservation key = {.id = id, .range = range};
+    struct reservation **node = tfind(&key, &table->tree, compare_reservations);
     return node ? *node : NULL;
 }
 
-static struct claim *claim_at(struct claims *claims, struct digest id, int64_t position)
+static struct reservation *reservation_at(struct reservations *table, struct digest id,
+                                          int64_t position)
 {
-    return any_in(claims, id, (struct range){position, position + 1});
+    return any_in(table, id, (struct range){position, position + 1});
 }
 
-static struct range first_gap(struct claims *claims, struct digest id, struct range range)
+static struct range first_gap(struct reservations *table, struct digest id, struct range range)
 {
-    const struct claim *claim;
-    while (range.start < range.end && (claim = claim_at(claims, id, range.start)))
-        range.start = min64(claim->range.end, range.end);
-    while ((claim = any_in(claims, id, range)))
-        range.end = claim->range.start;
-    return range;
+    while (range.start < range.end) {
+        const struct reservation *first = reservation_at(table, id, range.start);
+        if (!first)
+            break;
+        range.start = min64(first->range.end, range.end);
+    }
+    for (;;) {
+        const struct reservation *inside = any_in(table, id, range);
+        if (!inside)
+            return range;
+        range.end = inside->range.start;
+    }
 }
 
-static struct claim *add(struct claims *claims, struct digest id, struct range range)
+static struct reservation *add(struct reservations *table, struct digest id, struct range range)
 {
-    struct claim *claim = malloc(sizeof *claim);
-    if (!claim)
+    struct reservation *reservation = malloc(sizeof *reservation);
+    if (!reservation)
         return NULL;
-    *claim = (struct claim){id, range, claims->made++, claims, .references = 1, .listed = true};
-    if (tsearch(claim, &claims->tree, compare_claims))
-        return claim;
-    free(claim);
-    return NULL;
+    *reservation = (struct reservation){
+        .id = id,
+        .range = range,
+        .serial = table->made,
+        .table = table,
+        .references = 1,
+        .listed = true,
+    };
+    table->made++;
+    if (!tsearch(reservation, &table->tree, compare_reservations)) {
+        free(reservation);
+        return NULL;
+    }
+    return reservation;
 }
 
-static void unlist(struct claim *claim)
+static void unlist(struct reservation *reservation)
 {
-    if (claim->listed)
-        tdelete(claim, &claim->claims->tree, compare_claims);
-    claim->listed = false;
+    if (reservation->listed)
+        tdelete(reservation, &reservation->table->tree, compare_reservations);
+    reservation->listed = false;
 }
 
-struct range claims_first_gap(struct claims *claims, struct digest id, struct range range)
+static void unlist_all_in(struct reservations *table, struct digest id, struct range range)
 {
-    mutex_lock(&claims->lock);
-    struct range gap = first_gap(claims, id, range);
-    mutex_unlock(&claims->lock);
+    for (;;) {
+        struct reservation *inside = any_in(table, id, range);
+        if (!inside)
+            return;
+        unlist(inside);
+    }
+}
+
+struct range reservations_first_gap(struct reservations *table, struct digest id,
+                                    struct range range)
+{
+    mutex_lock(&table->lock);
+    struct range gap = first_gap(table, id, range);
+    mutex_unlock(&table->lock);
     return gap;
 }
 
-struct claim *claims_find(struct claims *claims, struct digest id, int64_t position)
+struct reservation *reservations_find(struct reservations *table, struct digest id,
+                                      int64_t position)
 {
-    mutex_lock(&claims->lock);
-    struct claim *claim = claim_at(claims, id, position);
-    if (claim)
-        claim->references++;
-    mutex_unlock(&claims->lock);
-    return claim;
+    mutex_lock(&table->lock);
+    struct reservation *reservation = reservation_at(table, id, position);
+    if (reservation)
+        reservation->references++;
+    mutex_unlock(&table->lock);
+    return reservation;
 }
 
-struct claim *claims_take_gap(struct claims *claims, struct digest id, struct range range,
-                              int64_t chunk)
+struct reservation *reservations_take_gap(struct reservations *table, struct digest id,
+                                          struct range range, int64_t chunk)
 {
-    mutex_lock(&claims->lock);
-    struct range gap = first_gap(claims, id, range);
+    assert(chunk > 0);
+    mutex_lock(&table->lock);
+    struct range gap = first_gap(table, id, range);
     gap.end = gap.start + range_length(gap) / max64(1, range_length(gap) / chunk);
-    struct claim *claim = gap.start < gap.end ? add(claims, id, gap) : NULL;
-    mutex_unlock(&claims->lock);
-    return claim;
+    struct reservation *reservation = NULL;
+    if (gap.start < gap.end)
+        reservation = add(table, id, gap);
+    mutex_unlock(&table->lock);
+    return reservation;
 }
 
-static struct range choose_request(struct claims *claims, struct digest id, int64_t position,
+static struct range choose_request(struct reservations *table, struct digest id, int64_t position,
                                    struct range wanted)
 {
-    struct range gap = first_gap(claims, id, wanted), all = gap, needed = gap;
+    struct range gap = first_gap(table, id, wanted);
+    struct range all = gap;
+    struct range needed = gap;
     int64_t missing = 0;
-    for (; gap.start < gap.end; gap = first_gap(claims, id, (struct range){gap.end, wanted.end})) {
+    while (gap.start < gap.end) {
         if (gap.start <= position)
             needed = gap;
         missing += range_length(gap);
         all.end = gap.end;
+        gap = first_gap(table, id, (struct range){gap.end, wanted.end});
     }
     return range_length(all) - missing <= max64(missing, WORTH_A_REQUEST) ? all : needed;
 }
 
-struct claim *claims_cover(struct claims *claims, struct digest id, int64_t position,
-                           struct range wanted, struct error *err)
+struct reservation *reservations_cover(struct reservations *table, struct digest id,
+                                       int64_t position, struct range wanted, struct error *err)
 {
-    mutex_lock(&claims->lock);
-    struct claim *claim = claim_at(claims, id, position);
-    if (claim) {
-        claim->references++;
+    assert(wanted.start <= position && position < wanted.end);
+    mutex_lock(&table->lock);
+    struct reservation *reservation = reservation_at(table, id, position);
+    if (reservation) {
+        reservation->references++;
     } else {
-        struct range request = choose_request(claims, id, position, wanted);
-        while ((claim = any_in(claims, id, request)))
-            unlist(claim);
-        claim = add(claims, id, request);
+        struct range request = choose_request(table, id, position, wanted);
+        unlist_all_in(table, id, request);
+        reservation = add(table, id, request);
     }
-    mutex_unlock(&claims->lock);
-    if (!claim)
+    mutex_unlock(&table->lock);
+    if (!reservation)
         error_memory(err);
-    return claim;
+    return reservation;
 }
 
-struct claim *claim_retain(struct claim *claim)
+struct reservation *reservation_retain(struct reservation *reservation)
 {
-    mutex_lock(&claim->claims->lock);
-    claim->references++;
-    mutex_unlock(&claim->claims->lock);
-    return claim;
+    mutex_lock(&reservation->table->lock);
+    reservation->references++;
+    mutex_unlock(&reservation->table->lock);
+    return reservation;
 }
 
-void claim_release(struct claim *claim)
+void reservation_release(struct reservation *reservation)
 {
-    mutex_lock(&claim->claims->lock);
-    bool last = --claim->references == 0;
+    mutex_lock(&reservation->table->lock);
+    assert(reservation->references > 0);
+    reservation->references--;
+    bool last = reservation->references == 0;
     if (last)
-        unlist(claim);
-    mutex_unlock(&claim->claims->lock);
+        unlist(reservation);
+    mutex_unlock(&reservation->table->lock);
     if (last)
-        free(claim);
+        free(reservation);
 }

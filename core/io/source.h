@@ -1,6 +1,6 @@
-/* One version of one file or object: a path, an http(s):// URL or an s3:// URI. Once it is open,
- * a read gives that version's bytes or fails with ESTALE. Counted by reference; thread-safe.
- * Errors don't name the source: the caller adds `name`. */
+/* One version of one file or object, wherever it is stored. Once it is open, a read (read.h) gives
+ * that version's bytes or fails with ESTALE. core/storage makes sources from paths and URIs.
+ * Counted by reference; thread-safe. Errors don't name the source: the caller adds `name`. */
 #pragma once
 
 #include "core/base/numbers.h"
@@ -15,43 +15,61 @@ struct source_version {
     const char *tag; /* the ETag as the server sent it, or device and inode; may be NULL */
 };
 
-/* A stretch of a source that is a file in its own right: a video in a pack, or an index. */
+/* A stretch of a source that is a file in its own right: a video in a pack, or an index. It holds
+ * no reference. */
 struct region {
     struct source *source;
     int64_t offset, length;
     struct range near; /* RETIRED: use the unit of a READ_METADATA hint (read.h) */
 };
 
+/* Bytes to read, and where they go. */
 struct piece {
     struct range range;
     void *out;
 };
 
-struct source {
-    struct io *io;
-    const char *uri;  /* may hold secrets: never show it */
-    const char *name; /* for messages and JSON: no password, no query; a local path is absolute */
-    bool remote;
-    /* Once it is open: */
-    struct source_version version;
-    struct digest id; /* of the URI and the version */
-    struct region whole;
-};
-
-/* All of an open source. It lives as long as the source. */
-static inline const struct region *region_of(const struct source *source)
-{
-    return &source->whole;
-}
-
 /* Opening a remote source takes one request, which brings the bytes that are needed first. */
 enum source_edge { SOURCE_HEAD, SOURCE_TAIL };
 enum { SOURCE_EDGE_SIZE = 16384 };
 
-/* No I/O. With `version`, from a listing, it is open at once; else pass NULL. */
-struct source *source_new(struct io *io, const char *uri, const struct source_version *version,
-                          struct error *err);
-/* Learns the version, unless it is known. A failure is not remembered. */
+/* What a kind of storage implements. `read` and `copy` run on many threads at once. */
+struct source_ops {
+    bool remote; /* a read is a request, so bytes are worth caching and reading ahead */
+    /* Calls source_set_version. It runs on one thread at a time, and never again after success. */
+    bool (*open)(struct request *req, struct source *source, enum source_edge edge);
+    /* Past every cache. The ranges count from `base`, lie within the version, and may be empty. */
+    bool (*read)(struct request *req, struct source *source, int64_t base,
+                 const struct piece *pieces, size_t count);
+    /* Optional. Appends a region to the file `to` within the kernel, as far as that works, and
+     * sets `done` to the bytes copied. */
+    bool (*copy)(struct request *req, const struct region *from, int to, int64_t *done);
+    /* Optional. Frees what the implementation's own members hold. */
+    void (*free)(struct source *source);
+};
+
+/* The first member of each implementation's own structure. */
+struct source {
+    const struct source_ops *ops;
+    struct io *io;
+    const char *uri;  /* may hold secrets: never show it */
+    const char *name; /* for messages and JSON: no password, no query; a local path is absolute */
+    bool remote;
+
+    /* Once it is open: */
+    bool persistent; /* remote, and its version is exact enough to key the cache directory */
+    struct source_version version;
+    struct digest id; /* of the URI and the version */
+    struct region whole;
+
+    /* For source.c: */
+    atomic_uint references;
+    atomic_bool open;
+    int64_t cost;
+};
+
+/* Learns the version, unless it is known. Those who open one source at once share one attempt. A
+ * failure is not remembered. */
 bool source_open(struct request *req, struct source *source, enum source_edge edge);
 bool source_is_open(const struct source *source);
 
@@ -59,16 +77,11 @@ struct source *source_retain(struct source *source);
 /* Takes NULL too. */
 void source_release(struct source *source);
 
-/* RETIRED: use region_read_range with hint_direct (read.h) */
-bool source_read(struct request *req, struct source *source, struct range range, void *out);
-
-/* RETIRED: use region_read_range with hint_metadata (read.h) */
-bool source_read_metadata(struct request *req, struct source *source, struct range range,
-                          void *out);
-
-/* RETIRED: use region_read_range with a READ_METADATA hint (read.h) */
-bool source_read_metadata_near(struct request *req, struct source *source, struct range range,
-                               struct range near, void *out);
+/* All of an open source. It lives as long as the source. */
+static inline const struct region *region_of(const struct source *source)
+{
+    return &source->whole;
+}
 
 /* For a range that may come from untrusted bytes: outside of `size` bytes is EDAMAGED. */
 static inline bool range_check(struct range range, int64_t size, struct error *err)
@@ -79,12 +92,24 @@ static inline bool range_check(struct range range, int64_t size, struct error *e
     return true;
 }
 
+/* The rest is for implementations of source_ops. */
+
+/* `size` zeroed bytes that start with a source, whose `uri` and `name` are a copy of `uri`. */
+void *source_allocate(struct io *io, const struct source_ops *ops, size_t size, const char *uri,
+                      struct error *err);
+/* Counts memory against the budget for as long as the source lives. Only before it is open. */
+void source_charge(struct source *source, int64_t bytes);
+/* Sets the version, which it copies, and the identity. Only before the source is open. */
+bool source_set_version(struct source *source, const struct source_version *version,
+                        struct error *err);
+/* Opens a new source without I/O, at a version that is known from elsewhere, such as a listing. */
+bool source_open_at(struct source *source, const struct source_version *version, struct error *err);
+
+/* RETIRED: use region_read_range with hint_direct (read.h) */
+bool source_read(struct request *req, struct source *source, struct range range, void *out);
 /* RETIRED: use region_read_range with hint_metadata (read.h) */
-static inline bool region_read_metadata(struct request *req, const struct region *region,
-                                        struct range range, void *out)
-{
-    if (!range_check(range, region->length, &req->error))
-        return false;
-    struct range whole = {region->offset + range.start, region->offset + range.end};
-    return source_read_metadata_near(req, region->source, whole, region->near, out);
-}
+bool source_read_metadata(struct request *req, struct source *source, struct range range,
+                          void *out);
+/* RETIRED: use region_read_range with hint_metadata (read.h) */
+bool region_read_metadata(struct request *req, const struct region *region, struct range range,
+                          void *out);

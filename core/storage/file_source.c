@@ -1,9 +1,10 @@
-/* Local sources. Their descriptors live in a cache, so any number of them can be open. */
-#include "core/io/backing.h"
+#include "core/storage/file_source.h"
 
 #include "core/base/text.h"
 #include "core/io/files.h"
+#include "core/storage/path.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,52 +14,72 @@
 enum { LARGEST_GAP = 8192, MOST_PARTS = 256 };
 #define COPY_STEP MIB(64)
 
-struct descriptor {
+struct file_descriptor {
     struct cached cached;
     int file;
     bool linked; /* some file systems count no links at all */
 };
 
-struct opening {
+struct file_load {
     struct source *source;
-    struct descriptor *ready; /* the loader takes it over */
+    struct file_descriptor *ready; /* the loader takes it over */
 };
 
-struct source_version source_version_of(const struct stat *status, char tag[LOCAL_TAG_SIZE])
+struct file_tag {
+    char text[40];
+};
+
+static struct file_tag tag_of(const struct stat *status)
 {
-    snprintf(tag, LOCAL_TAG_SIZE, "%llx:%llx", (unsigned long long)status->st_dev,
+    struct file_tag tag;
+    snprintf(tag.text, sizeof tag.text, "%llx:%llx", (unsigned long long)status->st_dev,
              (unsigned long long)status->st_ino);
-    return (struct source_version){status->st_size, status->st_mtim, tag};
+    return tag;
+}
+
+bool file_source_is(const struct source *source, const struct stat *status)
+{
+    assert(source_is_open(source));
+    return !source->remote && text_is(tag_of(status).text, source->version.tag);
 }
 
 static void close_descriptor(void *value)
 {
-    struct descriptor *descriptor = value;
+    struct file_descriptor *descriptor = value;
     if (descriptor && descriptor->file >= 0)
         close(descriptor->file);
     free(descriptor);
 }
 
-static struct descriptor *open_regular(const char *path, struct stat *status, struct error *err)
+static bool open_regular(const char *path, int *file, struct stat *status, struct error *err)
 {
-    struct descriptor *descriptor = allocate(1, sizeof *descriptor, err);
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    *file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (*file < 0)
+        return error_errno(err, errno);
+    if (fstat(*file, status) != 0)
+        return error_errno(err, errno);
+    if (S_ISDIR(status->st_mode))
+        return error_errno(err, EISDIR);
+    if (!S_ISREG(status->st_mode))
+        return error_set(err, EINVAL,
+                         "not a regular file: a pipe or a device can't be read in ranges");
+    return true;
+}
+
+static struct file_descriptor *open_descriptor(const char *path, struct stat *status,
+                                               struct error *err)
+{
+    struct file_descriptor *descriptor = allocate(1, sizeof *descriptor, err);
     if (!descriptor)
         return NULL;
-    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
-    descriptor->file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (descriptor->file < 0 || fstat(descriptor->file, status) != 0)
-        error_from_errno(err, errno);
-    else if (S_ISDIR(status->st_mode))
-        error_from_errno(err, EISDIR);
-    else if (!S_ISREG(status->st_mode))
-        error_format(err, EINVAL, "not a regular file: a pipe or a device can't be read in ranges");
-    else {
-        descriptor->cached.cost = 1;
-        descriptor->linked = status->st_nlink > 0;
-        return descriptor;
+    if (!open_regular(path, &descriptor->file, status, err)) {
+        close_descriptor(descriptor);
+        return NULL;
     }
-    close_descriptor(descriptor);
-    return NULL;
+    descriptor->cached.cost = 1;
+    descriptor->linked = status->st_nlink > 0;
+    return descriptor;
 }
 
 static bool fail_stale(struct error *err)
@@ -66,81 +87,100 @@ static bool fail_stale(struct error *err)
     return error_set(err, ESTALE, "the file has changed or gone since it was opened");
 }
 
-static void *load_descriptor(struct request *req, void *context)
+static struct file_descriptor *reopen(const struct source *source, struct error *err)
 {
-    struct opening *opening = context;
-    struct descriptor *descriptor = opening->ready;
-    opening->ready = NULL;
-    if (descriptor)
-        return descriptor;
     struct stat status;
-    descriptor = open_regular(opening->source->uri, &status, &req->error);
+    struct file_descriptor *descriptor = open_descriptor(source->uri, &status, err);
     if (!descriptor) {
-        if (req->error.code == ENOENT || req->error.code == ENOTDIR || req->error.code == EISDIR ||
-            req->error.code == EINVAL)
-            fail_stale(&req->error);
+        if (err->code == ENOENT || err->code == ENOTDIR || err->code == EISDIR ||
+            err->code == EINVAL)
+            fail_stale(err);
         return NULL;
     }
-    char tag[LOCAL_TAG_SIZE];
-    const char *expected = opening->source->version.tag;
-    if (!expected || text_is(expected, source_version_of(&status, tag).tag))
-        return descriptor;
-    close_descriptor(descriptor);
-    fail_stale(&req->error);
-    return NULL;
-}
-
-static struct descriptor *get_descriptor(struct request *req, struct source *source,
-                                         struct descriptor *ready)
-{
-    static const struct cache_kind kind = {CACHE_METADATA, load_descriptor, close_descriptor};
-    struct opening opening = {source, ready};
-    struct cache_key key = {.kind = &kind, .id = source->id};
-    struct descriptor *descriptor = cache_get(req, source->io->descriptors, &key, &opening);
-    close_descriptor(opening.ready);
+    const char *expected = source->version.tag;
+    if (expected && !text_is(expected, tag_of(&status).text)) {
+        close_descriptor(descriptor);
+        fail_stale(err);
+        return NULL;
+    }
     return descriptor;
 }
 
-/* Ends a use of `descriptor`. A write sets the time before it changes any byte, so bytes that were
- * read before this check passed are the version's own. */
-static bool check_and_release(const struct source *source, struct descriptor *descriptor,
-                              struct error *err)
+static void *load_descriptor(struct request *req, void *context)
 {
-    const struct source_version *version = &source->version;
-    struct stat status;
-    bool ok = fstat(descriptor->file, &status) == 0 || error_errno(err, errno);
-    if (ok && (status.st_size != version->size || status.st_mtim.tv_sec != version->mtime.tv_sec ||
-               status.st_mtim.tv_nsec != version->mtime.tv_nsec ||
-               (descriptor->linked && status.st_nlink == 0)))
-        ok = fail_stale(err);
-    if (!ok)
-        cache_forget(descriptor);
-    cache_release(descriptor);
-    return ok;
+    struct file_load *load = context;
+    struct file_descriptor *ready = load->ready;
+    if (!ready)
+        return reopen(load->source, &req->error);
+    load->ready = NULL;
+    return ready;
 }
 
-bool local_open(struct request *req, struct source *source)
+/* Takes over `ready`, which may be NULL. */
+static struct file_descriptor *get_descriptor(struct request *req, struct source *source,
+                                              struct file_descriptor *ready)
+{
+    static const struct cache_kind kind = {CACHE_METADATA, load_descriptor, close_descriptor};
+    struct file_load load = {source, ready};
+    struct cache_key key = {.kind = &kind, .id = source->id};
+    struct file_descriptor *descriptor = cache_get(req, source->io->descriptors, &key, &load);
+    close_descriptor(load.ready);
+    return descriptor;
+}
+
+static bool check_unchanged(const struct source_version *version,
+                            const struct file_descriptor *descriptor, struct error *err)
 {
     struct stat status;
-    struct descriptor *descriptor = open_regular(source->uri, &status, &req->error);
+    if (fstat(descriptor->file, &status) != 0)
+        return error_errno(err, errno);
+    bool removed = descriptor->linked && status.st_nlink == 0;
+    if (removed || status.st_size != version->size ||
+        status.st_mtim.tv_sec != version->mtime.tv_sec ||
+        status.st_mtim.tv_nsec != version->mtime.tv_nsec)
+        return fail_stale(err);
+    return true;
+}
+
+/* Ends a use of `descriptor`. A write sets the time before it changes any byte, so bytes that were
+ * read before this check passed are the version's own. After a read that failed, a change is the
+ * better explanation. */
+static bool check_and_release(const struct source *source, struct file_descriptor *descriptor,
+                              struct error *err)
+{
+    bool unchanged = check_unchanged(&source->version, descriptor, err);
+    if (!unchanged)
+        cache_forget(descriptor);
+    cache_release(descriptor);
+    return unchanged;
+}
+
+static bool open_file(struct request *req, struct source *source, enum source_edge edge)
+{
+    (void)edge;
+    struct stat status;
+    struct file_descriptor *descriptor = open_descriptor(source->uri, &status, &req->error);
     if (!descriptor)
         return false;
-    char tag[LOCAL_TAG_SIZE];
-    struct source_version version = source_version_of(&status, tag);
+    struct file_tag tag = tag_of(&status);
+    struct source_version version = {status.st_size, status.st_mtim, tag.text};
     if (!source_set_version(source, &version, &req->error)) {
         close_descriptor(descriptor);
         return false;
     }
+    /* If the cache doesn't take it, the first read opens the file again. */
     cache_release(get_descriptor(req, source, descriptor));
     return true;
 }
 
-static bool gather(int file, const struct piece *pieces, size_t count, struct error *err)
+static bool gather(int file, int64_t base, const struct piece *pieces, size_t count,
+                   struct error *err)
 {
     uint8_t skipped[LARGEST_GAP];
     struct iovec parts[MOST_PARTS];
     for (size_t i = 0; i < count;) {
-        int64_t start = pieces[i].range.start, end = start;
+        int64_t start = pieces[i].range.start;
+        int64_t end = start;
         int used = 0;
         for (; i < count && used + 2 <= MOST_PARTS; i++) {
             int64_t gap = pieces[i].range.start - end;
@@ -151,35 +191,59 @@ static bool gather(int file, const struct piece *pieces, size_t count, struct er
             parts[used++] = (struct iovec){pieces[i].out, (size_t)range_length(pieces[i].range)};
             end = pieces[i].range.end;
         }
-        if (!file_read_parts(file, start, parts, used, err))
+        if (!file_read_parts(file, base + start, parts, used, err))
             return false;
     }
     return true;
 }
 
-bool local_read(struct request *req, struct source *source, const struct piece *pieces,
-                size_t count)
+static bool read_file(struct request *req, struct source *source, int64_t base,
+                      const struct piece *pieces, size_t count)
 {
-    struct descriptor *descriptor = get_descriptor(req, source, NULL);
+    struct file_descriptor *descriptor = get_descriptor(req, source, NULL);
     if (!descriptor)
         return false;
-    bool ok = gather(descriptor->file, pieces, count, &req->error);
-    return check_and_release(source, descriptor, &req->error) && ok;
+    bool gathered = gather(descriptor->file, base, pieces, count, &req->error);
+    if (!check_and_release(source, descriptor, &req->error))
+        return false;
+    return gathered;
 }
 
-bool local_copy(struct request *req, const struct region *from, int to, int64_t *done)
+static bool copy_range(struct request *req, int file, const struct region *from, int to,
+                       int64_t *done)
 {
-    struct descriptor *descriptor = get_descriptor(req, from->source, NULL);
-    if (!descriptor)
-        return false;
-    bool ok = true;
-    while (*done < from->length && (ok = request_check(req))) {
+    while (*done < from->length) {
+        if (!request_check(req))
+            return false;
+        off_t offset = from->offset + *done;
         size_t size = (size_t)min64(from->length - *done, COPY_STEP);
-        ssize_t result =
-            copy_file_range(descriptor->file, &(off_t){from->offset + *done}, to, NULL, size, 0);
+        ssize_t result = copy_file_range(file, &offset, to, NULL, size, 0);
         if (result <= 0)
             break;
         *done += result;
     }
-    return check_and_release(from->source, descriptor, &req->error) && ok;
+    return true;
+}
+
+static bool copy_file(struct request *req, const struct region *from, int to, int64_t *done)
+{
+    *done = 0;
+    struct file_descriptor *descriptor = get_descriptor(req, from->source, NULL);
+    if (!descriptor)
+        return false;
+    bool copied = copy_range(req, descriptor->file, from, to, done);
+    if (!check_and_release(from->source, descriptor, &req->error))
+        return false;
+    return copied;
+}
+
+struct source *file_source_new(struct io *io, const char *uri, struct error *err)
+{
+    static const struct source_ops ops = {.open = open_file, .read = read_file, .copy = copy_file};
+    char *path = path_of_uri(uri, err);
+    if (!path)
+        return NULL;
+    struct source *source = source_allocate(io, &ops, sizeof *source, path, err);
+    free(path);
+    return source;
 }

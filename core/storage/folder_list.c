@@ -1,31 +1,29 @@
-/* A directory of a list file: a run of its sorted paths. It never asks a server. */
-#include "core/storage/folder_kind.h"
+#include "core/storage/folder_list.h"
 
 #include "core/base/text.h"
-#include "core/net/remote.h"
+#include "core/net/http.h"
 #include "core/storage/list_file.h"
 #include "core/storage/path.h"
+#include "core/storage/scheme.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-struct sublist {
+struct list_folder {
     struct folder folder;
     struct list_file *list; /* the top folder owns it */
     struct range paths;
     size_t depth; /* the bytes of each path that lead here */
 };
 
-static const struct folder_kind sublist_kind;
-
-static const char *rest_of(const struct sublist *sublist, int64_t index)
+static const char *rest_of(const struct list_folder *sublist, int64_t index)
 {
     return sublist->list->paths[index] + sublist->depth;
 }
 
 /* The end of the paths that go through the same entry as `first`. */
-static int64_t end_of_entry(const struct sublist *sublist, int64_t first)
+static int64_t end_of_entry(const struct list_folder *sublist, int64_t first)
 {
     const char *name = rest_of(sublist, first);
     int64_t end = first + 1;
@@ -39,7 +37,7 @@ static bool list_sublist(struct request *req, struct folder *folder, int64_t pos
                          folder_visit *visit, void *context)
 {
     (void)req;
-    const struct sublist *sublist = (struct sublist *)folder;
+    const struct list_folder *sublist = (struct list_folder *)folder;
     struct range paths = sublist->paths;
     for (position = max64(position, 0); position < range_length(paths);) {
         const char *rest = rest_of(sublist, paths.start + position);
@@ -47,14 +45,16 @@ static bool list_sublist(struct request *req, struct folder *folder, int64_t pos
         char name[NAME_MAX + 1];
         snprintf(name, sizeof name, "%.*s", (int)length, rest);
         position = end_of_entry(sublist, paths.start + position) - paths.start;
-        if (!visit(context, &(struct folder_entry){name, rest[length] == '/', NULL, position}))
+        struct folder_entry entry = {
+            .name = name, .is_folder = rest[length] == '/', .next = position};
+        if (!visit(context, &entry))
             break;
     }
     return true;
 }
 
 /* To look at a file inside our own mount would be to wait for ourselves. */
-static bool is_outside_mount(const struct folder *folder, const char *uri, struct error *err)
+static bool check_outside_mount(const struct folder *folder, const char *uri, struct error *err)
 {
     if (!folder->hidden || *uri != '/')
         return true;
@@ -64,21 +64,49 @@ static bool is_outside_mount(const struct folder *folder, const char *uri, struc
     return outside;
 }
 
-static bool open_line(struct request *req, const struct sublist *sublist, int64_t index,
+static bool open_line(struct request *req, const struct list_folder *sublist, int64_t index,
                       struct place *out)
 {
     char *uri = list_file_uri(sublist->list, sublist->list->paths[index], &req->error);
-    bool ok = uri && is_outside_mount(&sublist->folder, uri, &req->error) &&
-              place_of_file(req, sublist->folder.io, uri, NULL, out);
+    if (!uri)
+        return false;
+    bool ok = check_outside_mount(&sublist->folder, uri, &req->error);
+    if (ok)
+        ok = place_of_source(req, scheme_of(uri)->source_new, sublist->folder.io, uri, NULL, out);
     free(uri);
     return ok;
+}
+
+/* The folder `name`, which the path number `first` is the first to go through. */
+static struct folder *folder_below(struct list_folder *sublist, const char *name, int64_t first,
+                                   struct error *err)
+{
+    struct folder *parent = &sublist->folder;
+    char *path = path_join(parent->name, name, err);
+    if (!path)
+        return NULL;
+    struct folder model = {
+        .ops = parent->ops,
+        .io = parent->io,
+        .parent = parent,
+        .name = path,
+        .mtime = parent->mtime,
+    };
+    struct list_folder *below = folder_new(sizeof *below, &model, err);
+    free(path);
+    if (!below)
+        return NULL;
+    below->list = sublist->list;
+    below->paths = (struct range){first, end_of_entry(sublist, first)};
+    below->depth = sublist->depth + strlen(name) + 1;
+    return &below->folder;
 }
 
 static bool find_in_sublist(struct request *req, struct folder *folder, const char *name,
                             const enum source_edge *edge, struct place *out)
 {
     (void)edge;
-    const struct sublist *sublist = (struct sublist *)folder;
+    struct list_folder *sublist = (struct list_folder *)folder;
     int64_t first;
     FIND_FIRST(first, sublist->paths.start, sublist->paths.end,
                list_compare_first(rest_of(sublist, at), name) >= 0);
@@ -86,36 +114,24 @@ static bool find_in_sublist(struct request *req, struct folder *folder, const ch
         return error_errno(&req->error, ENOENT);
     if (!strchr(rest_of(sublist, first), '/'))
         return open_line(req, sublist, first, out);
-    struct folder model = {&sublist_kind, folder->io, folder,
-                           path_join(folder->name, name, &req->error), .mtime = folder->mtime};
-    struct sublist *below = folder_new(sizeof *below, &model, &req->error);
-    if (!below)
-        return false;
-    below->list = sublist->list;
-    below->paths = (struct range){first, end_of_entry(sublist, first)};
-    below->depth = sublist->depth + strlen(name) + 1;
-    out->folder = &below->folder;
-    return true;
+    out->folder = folder_below(sublist, name, first, &req->error);
+    return out->folder != NULL;
 }
 
-static bool enter_sublist(struct request *req, struct folder *folder,
-                          const struct folder_entry *entry, struct place *out)
+static void free_sublist(struct folder *folder)
 {
-    return find_in_sublist(req, folder, entry->name, NULL, out);
-}
-
-static void clear_sublist(struct folder *folder)
-{
-    struct list_file *list = ((struct sublist *)folder)->list;
     if (folder->parent)
         return;
+    struct list_file *list = ((struct list_folder *)folder)->list;
     cache_charge(folder->io->cache, -(int64_t)list_file_heap(list));
     list_file_free(list);
-    free(list);
 }
 
-static const struct folder_kind sublist_kind = {list_sublist, find_in_sublist, enter_sublist,
-                                                clear_sublist};
+static const struct folder_ops sublist_ops = {
+    .list = list_sublist,
+    .find = find_in_sublist,
+    .free = free_sublist,
+};
 
 /* Else the order of reads would decide which server gets the user's token. */
 static bool trust_first_line(struct io *io, const struct list_file *list, struct error *err)
@@ -128,29 +144,35 @@ static bool trust_first_line(struct io *io, const struct list_file *list, struct
     return true;
 }
 
-struct folder *folder_of_list(struct io *io, const char *path, struct error *err)
+struct folder *folder_open_list(struct request *req, struct io *io, const char *path)
 {
-    struct list_file *list = allocate(1, sizeof *list, err);
+    if (scheme_of(path)->remote) {
+        error_format(&req->error, EINVAL, "--list: the list itself must be a local file");
+        return NULL;
+    }
+    struct list_file *list = list_file_read(req, path);
     if (!list)
         return NULL;
-    struct sublist *top = NULL;
-    if (list_file_read(list, path, err) && trust_first_line(io, list, err)) {
-        struct folder model = {&sublist_kind, io, .name = text_copy(path, err),
-                               .mtime = list->mtime};
-        top = folder_new(sizeof *top, &model, err);
-    }
-    if (!top) {
-        list_file_free(list);
-        free(list);
-        return NULL;
-    }
+    if (!trust_first_line(io, list, &req->error))
+        goto fail;
+    struct folder model = {.ops = &sublist_ops, .io = io, .name = path, .mtime = list->mtime};
+    struct list_folder *top = folder_new(sizeof *top, &model, &req->error);
+    if (!top)
+        goto fail;
     top->list = list;
     top->paths.end = (int64_t)list->count;
     cache_charge(io->cache, (int64_t)list_file_heap(list));
     return &top->folder;
+fail:
+    list_file_free(list);
+    return NULL;
 }
 
-struct folder *folder_open_list(struct request *req, struct io *io, const char *path)
+/* RETIRED: use folder_open_list */
+struct folder *folder_of_list(struct io *io, const char *path, struct error *err)
 {
-    return folder_of_list(io, path, &req->error);
+    struct request req = request_root();
+    struct folder *folder = folder_open_list(&req, io, path);
+    *err = req.error;
+    return folder;
 }

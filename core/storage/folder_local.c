@@ -1,8 +1,7 @@
-/* A directory on disk. Symlinks are followed, except back to where we came from or into the mount.
- */
-#include "core/storage/folder_kind.h"
+#include "core/storage/folder_local.h"
 
 #include "core/base/text.h"
+#include "core/storage/file_source.h"
 #include "core/storage/path.h"
 
 #include <dirent.h>
@@ -17,31 +16,39 @@ enum { INDEX_BITS = 32, STAMP_BITS = 24 };
 enum { COARSEST_SECONDS = 2 };
 enum { MARK_FILE = 'f', MARK_FOLDER = 'd' };
 
-struct directory {
+struct local_folder {
     struct folder folder;
     char *real_path;
 };
 
-struct names {
+struct local_names {
     struct cached cached;
     struct buffer text; /* each name follows its mark */
     const char **sorted;
     size_t count;
-    bool settled;
+    bool settled; /* any later change of the directory will show in its times */
 };
 
-static const struct folder_kind directory_kind;
-
-static bool leads_back(const struct directory *directory, const char *real_path)
+static bool leads_back(const struct local_folder *directory, const char *real_path)
 {
     for (const struct folder *above = &directory->folder; above; above = above->parent)
-        if (path_is_within(((const struct directory *)above)->real_path, real_path))
+        if (path_is_within(((const struct local_folder *)above)->real_path, real_path))
             return true;
     return false;
 }
 
+static bool check_shown(const struct local_folder *directory, const char *real_path,
+                        struct stat *status, struct error *err)
+{
+    if (stat(real_path, status) != 0)
+        return error_errno(err, errno);
+    if (S_ISREG(status->st_mode) || (S_ISDIR(status->st_mode) && !leads_back(directory, real_path)))
+        return true;
+    return error_errno(err, ENOENT);
+}
+
 /* The real path of an entry that the folder shows. What it leaves out is ENOENT. */
-static char *examine(const struct directory *directory, const char *name, struct stat *status,
+static char *examine(const struct local_folder *directory, const char *name, struct stat *status,
                      struct error *err)
 {
     char *path = path_resolve(directory->real_path, name, directory->folder.hidden, err);
@@ -50,18 +57,15 @@ static char *examine(const struct directory *directory, const char *name, struct
             err->code = ENOENT;
         return NULL;
     }
-    if (stat(path, status) != 0)
-        error_from_errno(err, errno);
-    else if (S_ISREG(status->st_mode) || (S_ISDIR(status->st_mode) && !leads_back(directory, path)))
-        return path;
-    else
-        error_from_errno(err, ENOENT);
-    free(path);
-    return NULL;
+    if (!check_shown(directory, path, status, err)) {
+        free(path);
+        return NULL;
+    }
+    return path;
 }
 
 /* Leaves the mark 0 for an entry that is left out. */
-static bool mark_of(const struct directory *directory, const struct dirent *entry, uint8_t *mark,
+static bool mark_of(const struct local_folder *directory, const struct dirent *entry, uint8_t *mark,
                     struct error *err)
 {
     *mark = entry->d_type == DT_REG ? MARK_FILE : 0;
@@ -76,17 +80,20 @@ static bool mark_of(const struct directory *directory, const struct dirent *entr
     return true;
 }
 
-static bool read_names(struct request *req, const struct directory *directory, DIR *stream,
-                       struct names *names)
+static bool read_names(struct request *req, const struct local_folder *directory, DIR *stream,
+                       struct local_names *names)
 {
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(stream);
+        if (!entry && errno)
+            return error_errno(&req->error, errno);
         if (!entry)
-            return errno ? error_errno(&req->error, errno)
-                         : buffer_check(&names->text, &req->error);
+            return buffer_check(&names->text, &req->error);
+        if (!request_check(req))
+            return false;
         uint8_t mark;
-        if (!request_check(req) || !mark_of(directory, entry, &mark, &req->error))
+        if (!mark_of(directory, entry, &mark, &req->error))
             return false;
         if (mark) {
             buffer_put(&names->text, &mark, 1);
@@ -101,15 +108,17 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static bool sort_names(struct names *names, struct error *err)
+static bool sort_names(struct local_names *names, struct error *err)
 {
     buffer_shrink(&names->text);
     names->sorted = allocate(names->count, sizeof *names->sorted, err);
     if (!names->sorted)
         return false;
     const char *at = buffer_text(&names->text);
-    for (size_t i = 0; i < names->count; i++, at += strlen(at) + 1)
+    for (size_t i = 0; i < names->count; i++) {
         names->sorted[i] = at + 1;
+        at += strlen(at) + 1;
+    }
     qsort(names->sorted, names->count, sizeof *names->sorted, compare_names);
     names->cached.cost = sizeof *names + names->text.size + names->count * sizeof *names->sorted;
     return true;
@@ -117,38 +126,50 @@ static bool sort_names(struct names *names, struct error *err)
 
 static void destroy_names(void *value)
 {
-    struct names *names = value;
+    struct local_names *names = value;
     buffer_free(&names->text);
     free(names->sorted);
     free(names);
 }
 
+static bool is_settled(DIR *stream)
+{
+    struct stat status;
+    if (fstat(dirfd(stream), &status) != 0)
+        return false;
+    return llabs(time(NULL) - status.st_ctim.tv_sec) > COARSEST_SECONDS;
+}
+
+static bool fill_names(struct request *req, const struct local_folder *directory,
+                       struct local_names *names)
+{
+    DIR *stream = opendir(directory->real_path);
+    if (!stream)
+        return error_errno(&req->error, errno);
+    names->settled = is_settled(stream);
+    bool ok = read_names(req, directory, stream, names);
+    closedir(stream);
+    if (!ok)
+        return false;
+    return sort_names(names, &req->error);
+}
+
 static void *load_names(struct request *req, void *context)
 {
-    const struct directory *directory = context;
-    DIR *stream = opendir(directory->real_path);
-    if (!stream) {
-        error_from_errno(&req->error, errno);
+    struct local_names *names = allocate(1, sizeof *names, &req->error);
+    if (!names)
+        return NULL;
+    if (!fill_names(req, context, names)) {
+        destroy_names(names);
         return NULL;
     }
-    struct stat status;
-    bool settled = fstat(dirfd(stream), &status) == 0 &&
-                   llabs(time(NULL) - status.st_ctim.tv_sec) > COARSEST_SECONDS;
-    struct names *names = allocate(1, sizeof *names, &req->error);
-    if (names && read_names(req, directory, stream, names) && sort_names(names, &req->error)) {
-        names->settled = settled;
-    } else if (names) {
-        destroy_names(names);
-        names = NULL;
-    }
-    closedir(stream);
     return names;
 }
 
 static const struct cache_kind names_kind = {CACHE_METADATA, load_names, destroy_names};
 
 /* What is left out depends on the way here, so all of that is in the key. */
-static bool key_of(const struct directory *directory, struct cache_key *key, int64_t *stamp,
+static bool key_of(const struct local_folder *directory, struct cache_key *key, int64_t *stamp,
                    struct error *err)
 {
     struct stat status;
@@ -162,13 +183,15 @@ static bool key_of(const struct directory *directory, struct cache_key *key, int
     buffer_put(&way, &status.st_ino, sizeof status.st_ino);
     buffer_put(&way, &status.st_mtim, sizeof status.st_mtim);
     buffer_put(&way, &status.st_ctim, sizeof status.st_ctim);
-    ok = ok && digest_of(&way, &version, err);
+    if (ok)
+        ok = digest_of(&way, &version, err);
     buffer_free(&way);
     *stamp = (int64_t)(version.words[0] >> (64 - STAMP_BITS));
     return ok;
 }
 
-static struct names *names_for(struct request *req, struct directory *directory, int64_t position)
+static struct local_names *names_for(struct request *req, struct local_folder *directory,
+                                     int64_t position)
 {
     struct cache *cache = directory->folder.io->cache;
     struct cache_key key;
@@ -176,7 +199,7 @@ static struct names *names_for(struct request *req, struct directory *directory,
     if (!key_of(directory, &key, &stamp, &req->error))
         return NULL;
     key.numbers[0] = position ? position >> INDEX_BITS : stamp;
-    struct names *names = cache_peek(cache, &key);
+    struct local_names *names = cache_peek(cache, &key);
     if (names && (position || names->settled))
         return names;
     if (names)
@@ -189,13 +212,17 @@ static struct names *names_for(struct request *req, struct directory *directory,
 static bool list_directory(struct request *req, struct folder *folder, int64_t position,
                            folder_visit *visit, void *context)
 {
-    struct names *names = names_for(req, (struct directory *)folder, position);
+    struct local_names *names = names_for(req, (struct local_folder *)folder, position);
     if (!names)
         return false;
     int64_t first = names->cached.key.numbers[0] << INDEX_BITS;
     for (size_t i = (uint32_t)position; i < names->count; i++) {
         const char *name = names->sorted[i];
-        struct folder_entry entry = {name, name[-1] == MARK_FOLDER, NULL, first + (int64_t)i + 1};
+        struct folder_entry entry = {
+            .name = name,
+            .is_folder = name[-1] == MARK_FOLDER,
+            .next = first + (int64_t)i + 1,
+        };
         if (!visit(context, &entry))
             break;
     }
@@ -206,7 +233,7 @@ static bool list_directory(struct request *req, struct folder *folder, int64_t p
 /* Takes over `real_path`. */
 static struct folder *directory_new(const struct folder *model, char *real_path, struct error *err)
 {
-    struct directory *directory = folder_new(sizeof *directory, model, err);
+    struct local_folder *directory = folder_new(sizeof *directory, model, err);
     if (!directory) {
         free(real_path);
         return NULL;
@@ -220,45 +247,69 @@ static bool find_in_directory(struct request *req, struct folder *folder, const 
 {
     (void)edge;
     struct stat status;
-    char *real_path = examine((struct directory *)folder, name, &status, &req->error);
+    char *real_path = examine((struct local_folder *)folder, name, &status, &req->error);
     if (!real_path)
         return false;
     char *path = path_join(folder->name, name, &req->error);
-    if (S_ISDIR(status.st_mode)) {
-        struct folder model = {&directory_kind, folder->io, folder, path, .mtime = status.st_mtim};
-        out->folder = directory_new(&model, real_path, &req->error);
-        return out->folder != NULL;
+    if (!path) {
+        free(real_path);
+        return false;
     }
-    bool ok = path && place_of_file(req, folder->io, path, NULL, out);
+    bool ok;
+    if (S_ISDIR(status.st_mode)) {
+        struct folder model = {
+            .ops = folder->ops,
+            .io = folder->io,
+            .parent = folder,
+            .name = path,
+            .mtime = status.st_mtim,
+        };
+        out->folder = directory_new(&model, real_path, &req->error);
+        ok = out->folder != NULL;
+    } else {
+        free(real_path);
+        ok = place_of_source(req, file_source_new, folder->io, path, NULL, out);
+    }
     free(path);
-    free(real_path);
     return ok;
 }
 
-static bool enter_directory(struct request *req, struct folder *folder,
-                            const struct folder_entry *entry, struct place *out)
+static void free_directory(struct folder *folder)
 {
-    return find_in_directory(req, folder, entry->name, NULL, out);
+    free(((struct local_folder *)folder)->real_path);
 }
 
-static void clear_directory(struct folder *folder)
+static const struct folder_ops directory_ops = {
+    .list = list_directory,
+    .find = find_in_directory,
+    .free = free_directory,
+};
+
+static struct folder *open_top(struct io *io, const char *path, struct timespec mtime,
+                               struct error *err)
 {
-    free(((struct directory *)folder)->real_path);
+    char *real_path = realpath(path, NULL);
+    if (!real_path)
+        goto fail;
+    if (access(real_path, R_OK | X_OK) != 0)
+        goto fail;
+    struct folder model = {.ops = &directory_ops, .io = io, .name = real_path, .mtime = mtime};
+    return directory_new(&model, real_path, err);
+fail:
+    error_from_errno(err, errno);
+    free(real_path);
+    return NULL;
 }
 
-static const struct folder_kind directory_kind = {list_directory, find_in_directory,
-                                                  enter_directory, clear_directory};
-
-struct folder *folder_of_directory(struct io *io, const char *path, struct error *err)
+bool place_open_local(struct request *req, struct io *io, const char *path, enum source_edge edge,
+                      struct place *out)
 {
     struct stat status;
-    char *real_path = realpath(path, NULL);
-    if (!real_path || stat(real_path, &status) != 0 || access(real_path, R_OK | X_OK) != 0) {
-        error_from_errno(err, errno);
-        free(real_path);
-        return NULL;
-    }
-    struct folder model = {&directory_kind, io, .name = text_copy(real_path, err),
-                           .mtime = status.st_mtim};
-    return directory_new(&model, real_path, err);
+    bool exists = stat(path, &status) == 0;
+    if (!exists || !S_ISDIR(status.st_mode))
+        return place_open_source(req, file_source_new, io, path, edge, out);
+    out->folder = open_top(io, path, status.st_mtim, &req->error);
+    if (!out->folder)
+        return error_wrap(&req->error, "%s", path);
+    return true;
 }

@@ -1,16 +1,15 @@
-/* An S3 prefix. Where a name is both a key and a prefix, the prefix wins: the key is most often an
- * empty marker for it. */
-#include "core/storage/folder_kind.h"
+#include "core/storage/folder_s3.h"
 
 #include "core/base/text.h"
+#include "core/storage/remote_source.h"
 #include "core/storage/s3_pages.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A position is the low bits of an edition, a page's number and an index in it. */
-enum { EDITION_BITS = 22, EDITION_SHIFT = PAGE_NUMBER_BITS + PAGE_INDEX_BITS };
+/* A position is the low bits of a generation, a page's number and an index in it. */
+enum { GENERATION_BITS = 22, GENERATION_SHIFT = PAGE_NUMBER_BITS + PAGE_INDEX_BITS };
 #define LOW_BITS(value, count) ((value) & ((INT64_C(1) << (count)) - 1))
 
 /* For so long a page also proves that a name is missing. Later, the name may have been uploaded. */
@@ -18,31 +17,32 @@ enum { EDITION_BITS = 22, EDITION_SHIFT = PAGE_NUMBER_BITS + PAGE_INDEX_BITS };
 /* Keys such as "a.txt" sort between "a" and "a/". */
 enum { NEIGHBOURS = 100 };
 
-struct prefix {
+struct s3_folder {
     struct folder folder;
-    struct pages pages;
+    struct s3_pages pages;
 };
 
-struct key {
+struct s3_folder_key {
     char text[NAME_MAX + 2];
 };
 
-static const struct folder_kind prefix_kind;
-
-static struct key key_as_prefix(const char *name)
+static struct s3_folder_key key_as_prefix(const char *name)
 {
-    struct key key;
+    struct s3_folder_key key;
     snprintf(key.text, sizeof key.text, "%s/", name);
     return key;
 }
 
-static struct prefix *prefix_new(const struct folder *model, struct error *err)
+static struct s3_folder *prefix_new(const struct folder *model, struct error *err)
 {
-    struct prefix *prefix = folder_new(sizeof *prefix, model, err);
-    if (!prefix || pages_init(&prefix->pages, model->io, prefix->folder.name, err))
-        return prefix;
-    folder_release(&prefix->folder);
-    return NULL;
+    struct s3_folder *prefix = folder_new(sizeof *prefix, model, err);
+    if (!prefix)
+        return NULL;
+    if (!s3_pages_init(&prefix->pages, model->io, prefix->folder.name, err)) {
+        folder_release(&prefix->folder);
+        return NULL;
+    }
+    return prefix;
 }
 
 static bool enter_prefix(struct request *req, struct folder *folder,
@@ -50,36 +50,44 @@ static bool enter_prefix(struct request *req, struct folder *folder,
 {
     char *uri =
         text_format(&req->error, "%s%s%s", folder->name, entry->name, entry->is_folder ? "/" : "");
+    if (!uri)
+        return false;
+    bool ok;
     if (entry->is_folder) {
-        struct folder model = {&prefix_kind, folder->io, folder, uri, .mtime = folder->mtime};
+        struct folder model = {
+            .ops = folder->ops,
+            .io = folder->io,
+            .parent = folder,
+            .name = uri,
+            .mtime = folder->mtime,
+        };
         out->folder = (struct folder *)prefix_new(&model, &req->error);
-        return out->folder != NULL;
+        ok = out->folder != NULL;
+    } else {
+        ok = place_of_source(req, remote_source_new, folder->io, uri, entry->version, out);
     }
-    bool ok = uri && place_of_file(req, folder->io, uri, entry->version, out);
     free(uri);
     return ok;
 }
 
 /* The prefix of an object's name may be on a later page, which the listing needs next anyway. */
-static bool is_shadowed(struct request *req, struct pages *pages, struct page *page,
+static bool find_shadow(struct request *req, struct s3_pages *pages, struct s3_cached_page *page,
                         const char *name, bool *shadowed)
 {
-    struct key key = key_as_prefix(name);
+    struct s3_folder_key key = key_as_prefix(name);
     page = cache_retain(page);
-    while (page && !keys_reach(&page->keys, key.text)) {
-        struct page *next = pages_next(req, pages, page);
-        cache_release(page);
-        page = next;
+    while (!s3_keys_reach(&page->keys, key.text)) {
+        page = s3_pages_next(req, pages, page);
+        if (!page)
+            return false;
     }
-    if (!page)
-        return false;
-    *shadowed = keys_find(&page->keys, key.text) != NULL;
+    *shadowed = s3_keys_find(&page->keys, key.text) != NULL;
     cache_release(page);
     return true;
 }
 
 /* False for a key that no directory could hold, or that repeats the one before. */
-static bool entry_of(const struct page *page, size_t index, struct key *name,
+static bool entry_of(const struct s3_cached_page *page, size_t index, struct s3_folder_key *name,
                      struct folder_entry *entry)
 {
     const struct s3_entry *listed = &page->keys.entries[index];
@@ -89,179 +97,248 @@ static bool entry_of(const struct page *page, size_t index, struct key *name,
         return false;
     memcpy(name->text, listed->key, length);
     name->text[length - is_folder] = '\0';
-    int64_t next = LOW_BITS(page->edition, EDITION_BITS) << EDITION_SHIFT |
+    int64_t next = LOW_BITS(page->generation, GENERATION_BITS) << GENERATION_SHIFT |
                    page->number << PAGE_INDEX_BITS | ((int64_t)index + 1);
-    *entry =
-        (struct folder_entry){name->text, is_folder, is_folder ? NULL : &listed->version, next};
+    *entry = (struct folder_entry){
+        .name = name->text,
+        .is_folder = is_folder,
+        .version = is_folder ? NULL : &listed->version,
+        .next = next,
+    };
     return text_is_file_name(name->text);
 }
 
-struct visitor {
+struct s3_folder_visitor {
     folder_visit *visit;
     void *context;
     bool stopped;
 };
 
-static bool list_page(struct request *req, struct pages *pages, struct page *page, size_t index,
-                      struct visitor *visitor)
+static bool list_page(struct request *req, struct s3_pages *pages, struct s3_cached_page *page,
+                      size_t index, struct s3_folder_visitor *visitor)
 {
     for (; index < page->keys.count && !visitor->stopped; index++) {
-        struct key name;
+        struct s3_folder_key name;
         struct folder_entry entry;
-        bool shadowed = false;
         if (!entry_of(page, index, &name, &entry))
             continue;
-        if (!entry.is_folder && !is_shadowed(req, pages, page, entry.name, &shadowed))
-            return false;
-        visitor->stopped = !shadowed && !visitor->visit(visitor->context, &entry);
+        bool shadowed = false;
+        if (!entry.is_folder) {
+            if (!find_shadow(req, pages, page, entry.name, &shadowed))
+                return false;
+        }
+        if (!shadowed)
+            visitor->stopped = !visitor->visit(visitor->context, &entry);
     }
     return true;
+}
+
+/* Lists from `index` in `page` on, and releases that. */
+static bool list_from(struct request *req, struct s3_pages *pages, struct s3_cached_page *page,
+                      size_t index, struct s3_folder_visitor *visitor)
+{
+    for (;; index = 0) {
+        bool ok = list_page(req, pages, page, index, visitor);
+        if (!ok || visitor->stopped || !page->keys.next_token) {
+            cache_release(page);
+            return ok;
+        }
+        page = s3_pages_next(req, pages, page);
+        if (!page)
+            return false;
+    }
 }
 
 static bool list_prefix(struct request *req, struct folder *folder, int64_t position,
                         folder_visit *visit, void *context)
 {
-    struct pages *pages = &((struct prefix *)folder)->pages;
+    struct s3_pages *pages = &((struct s3_folder *)folder)->pages;
     int64_t now = clock_now() / SECONDS(1);
-    int64_t edition = now - LOW_BITS(now - (position >> EDITION_SHIFT), EDITION_BITS);
+    int64_t generation = now - LOW_BITS(now - (position >> GENERATION_SHIFT), GENERATION_BITS);
     int64_t number = LOW_BITS(position >> PAGE_INDEX_BITS, PAGE_NUMBER_BITS);
     size_t index = (size_t)LOW_BITS(position, PAGE_INDEX_BITS);
-    if (position == 0 && !pages_edition(req, pages, &edition))
-        return false;
-    struct visitor visitor = {visit, context, false};
-    for (struct page *page = pages_get(req, pages, edition, number), *next; page; page = next) {
-        bool ok = page->number < number || list_page(req, pages, page, index, &visitor);
-        bool more = ok && !visitor.stopped && page->keys.next_token;
-        next = more ? pages_next(req, pages, page) : NULL;
-        cache_release(page);
-        if (!more)
-            return ok;
-        index = 0;
+    if (position == 0) {
+        if (!s3_pages_generation(req, pages, &generation))
+            return false;
     }
-    return false;
+    struct s3_cached_page *page = s3_pages_get(req, pages, generation, number);
+    if (!page)
+        return false;
+    /* The listing has become shorter than the position. */
+    if (page->number < number)
+        index = page->keys.count;
+    struct s3_folder_visitor visitor = {.visit = visit, .context = context};
+    return list_from(req, pages, page, index, &visitor);
 }
 
-static struct page *first_page(struct request *req, struct pages *pages)
+static struct s3_cached_page *get_first_page(struct request *req, struct s3_pages *pages)
 {
-    int64_t edition;
-    return pages_edition(req, pages, &edition) ? pages_get(req, pages, edition, 0) : NULL;
+    int64_t generation;
+    if (!s3_pages_generation(req, pages, &generation))
+        return NULL;
+    return s3_pages_get(req, pages, generation, 0);
 }
 
-bool folder_first_page(struct request *req, struct folder *folder, folder_visit *visit,
-                       void *context, bool *is_cut)
+static bool list_first_page(struct request *req, struct folder *folder, folder_visit *visit,
+                            void *context, bool *is_cut)
 {
-    struct page *page = first_page(req, &((struct prefix *)folder)->pages);
+    struct s3_cached_page *page = get_first_page(req, &((struct s3_folder *)folder)->pages);
     if (!page)
         return false;
     bool more = true;
     for (size_t i = 0; more && i < page->keys.count; i++) {
-        struct key name;
+        struct s3_folder_key name;
         struct folder_entry entry;
-        more = !entry_of(page, i, &name, &entry) || visit(context, &entry);
+        if (entry_of(page, i, &name, &entry))
+            more = visit(context, &entry);
     }
     *is_cut = more && page->keys.next_token;
     cache_release(page);
     return true;
 }
 
-/* These leave `out` empty if they don't find the name. */
+static bool is_found(const struct place *place)
+{
+    return place->folder || place->source;
+}
+
+/* These, down to `search`, leave `out` empty if they don't find the name. */
 
 static bool take_from(struct request *req, struct folder *folder, const struct s3_page *keys,
                       const char *name, struct place *out)
 {
-    const struct s3_entry *object = keys_find(keys, name);
-    struct folder_entry entry = {name, keys_find(keys, key_as_prefix(name).text) != NULL};
-    if (!entry.is_folder && object)
+    struct folder_entry entry = {.name = name};
+    const struct s3_entry *object = s3_keys_find(keys, name);
+    if (s3_keys_find(keys, key_as_prefix(name).text))
+        entry.is_folder = true;
+    else if (object)
         entry.version = &object->version;
-    return !(entry.is_folder || object) || enter_prefix(req, folder, &entry, out);
+    else
+        return true;
+    return enter_prefix(req, folder, &entry, out);
 }
 
-static bool find_in_pages(struct request *req, struct prefix *prefix, const char *name,
+/* Sets `absent` if the cached pages are fresh enough to prove that the name is missing. */
+static bool find_in_pages(struct request *req, struct s3_folder *prefix, const char *name,
                           struct place *out, bool *absent)
 {
-    struct key as_prefix = key_as_prefix(name);
+    struct s3_folder_key as_prefix = key_as_prefix(name);
     const char *keys[] = {as_prefix.text, name};
-    bool ok = true;
     *absent = true;
-    for (size_t i = 0; i < COUNT_OF(keys) && ok && !out->folder && !out->source; i++) {
-        struct page *page = pages_peek(&prefix->pages, keys[i]);
-        *absent = *absent && page && clock_now() - page->fetched_at < ABSENCE_LIFE;
-        ok = !page || take_from(req, &prefix->folder, &page->keys, name, out);
+    for (size_t i = 0; i < COUNT_OF(keys) && !is_found(out); i++) {
+        struct s3_cached_page *page = s3_pages_peek(&prefix->pages, keys[i]);
+        if (!page || clock_now() - page->fetched_at >= ABSENCE_LIFE)
+            *absent = false;
+        if (!page)
+            continue;
+        bool ok = take_from(req, &prefix->folder, &page->keys, name, out);
         cache_release(page);
+        if (!ok)
+            return false;
     }
-    return ok;
+    return true;
 }
 
-static bool find_as_prefix(struct request *req, struct prefix *prefix, const char *name,
+/* A prefix takes the place of an object that `out` holds. */
+static bool find_as_prefix(struct request *req, struct s3_folder *prefix, const char *name,
                            struct place *out)
 {
     struct s3_page keys;
-    if (!pages_ask(req, &prefix->pages, key_as_prefix(name).text, 1, &keys))
+    if (!s3_pages_ask(req, &prefix->pages, key_as_prefix(name).text, 1, &keys))
         return false;
-    bool there = keys.count || keys.next_token;
+    bool exists = keys.count || keys.next_token;
     s3_page_free(&keys);
-    if (there)
-        place_release(out);
-    return !there || enter_prefix(req, &prefix->folder, &(struct folder_entry){name, true}, out);
+    if (!exists)
+        return true;
+    place_release(out);
+    struct folder_entry entry = {.name = name, .is_folder = true};
+    return enter_prefix(req, &prefix->folder, &entry, out);
 }
 
-static bool find_by_listing(struct request *req, struct prefix *prefix, const char *name,
+static bool find_by_listing(struct request *req, struct s3_folder *prefix, const char *name,
                             struct place *out)
 {
     struct s3_page keys;
-    if (!pages_ask(req, &prefix->pages, name, NEIGHBOURS, &keys))
+    if (!s3_pages_ask(req, &prefix->pages, name, NEIGHBOURS, &keys))
         return false;
-    bool ok =
-        take_from(req, &prefix->folder, &keys, name, out) &&
-        (keys_reach(&keys, key_as_prefix(name).text) || find_as_prefix(req, prefix, name, out));
+    bool ok = take_from(req, &prefix->folder, &keys, name, out);
+    bool complete = s3_keys_reach(&keys, key_as_prefix(name).text);
     s3_page_free(&keys);
-    return ok;
+    if (!ok || complete)
+        return ok;
+    return find_as_prefix(req, prefix, name, out);
 }
 
-static bool find_by_opening(struct request *req, struct prefix *prefix, const char *name,
+static bool find_by_opening(struct request *req, struct s3_folder *prefix, const char *name,
                             enum source_edge edge, struct place *out)
 {
-    if (!enter_prefix(req, &prefix->folder, &(struct folder_entry){name}, out))
+    struct folder_entry entry = {.name = name};
+    if (!enter_prefix(req, &prefix->folder, &entry, out))
         return false;
-    if (!source_open(req, out->source, edge)) {
+    if (source_open(req, out->source, edge)) {
+        if (out->source->version.size > 0)
+            return true;
+    } else {
         place_release(out);
         if (req->error.code != ENOENT)
             return false;
     }
-    return (out->source && out->source->version.size) || find_as_prefix(req, prefix, name, out);
+    return find_as_prefix(req, prefix, name, out);
+}
+
+static bool search(struct request *req, struct s3_folder *prefix, const char *name,
+                   const enum source_edge *edge, struct place *out)
+{
+    bool absent;
+    if (!find_in_pages(req, prefix, name, out, &absent))
+        return false;
+    if (is_found(out))
+        return true;
+    if (edge)
+        return find_by_opening(req, prefix, name, *edge, out);
+    if (absent)
+        return true;
+    return find_by_listing(req, prefix, name, out);
 }
 
 static bool find_in_prefix(struct request *req, struct folder *folder, const char *name,
                            const enum source_edge *edge, struct place *out)
 {
-    struct prefix *prefix = (struct prefix *)folder;
-    bool absent;
-    bool ok = find_in_pages(req, prefix, name, out, &absent);
-    if (ok && !out->folder && !out->source)
-        ok = edge ? find_by_opening(req, prefix, name, *edge, out)
-                  : absent || find_by_listing(req, prefix, name, out);
-    if (!ok)
+    if (!search(req, (struct s3_folder *)folder, name, edge, out)) {
         place_release(out);
-    return ok && (out->folder || out->source || error_errno(&req->error, ENOENT));
+        return false;
+    }
+    if (!is_found(out))
+        return error_errno(&req->error, ENOENT);
+    return true;
 }
 
-static void clear_prefix(struct folder *folder)
+static void free_prefix(struct folder *folder)
 {
-    pages_clear(&((struct prefix *)folder)->pages);
+    s3_pages_clear(&((struct s3_folder *)folder)->pages);
 }
 
-static const struct folder_kind prefix_kind = {list_prefix, find_in_prefix, enter_prefix,
-                                               clear_prefix};
+static const struct folder_ops prefix_ops = {
+    .list = list_prefix,
+    .first_page = list_first_page,
+    .find = find_in_prefix,
+    .enter = enter_prefix,
+    .free = free_prefix,
+};
 
-struct folder *folder_of_prefix(struct request *req, struct io *io, const char *uri, bool *empty)
+/* Fetches the first page. `uri` may lack the last slash. */
+static struct folder *open_top(struct request *req, struct io *io, const char *uri, bool *empty)
 {
     char *name = text_format(&req->error, "%s%s", uri, text_ends_with_nocase(uri, "/") ? "" : "/");
+    if (!name)
+        return NULL;
     /* A prefix has no time of its own. */
-    struct folder model = {&prefix_kind, io, .name = name, .mtime = {time(NULL)}};
-    struct prefix *prefix = prefix_new(&model, &req->error);
+    struct folder model = {.ops = &prefix_ops, .io = io, .name = name, .mtime = {time(NULL)}};
+    struct s3_folder *prefix = prefix_new(&model, &req->error);
+    free(name);
     if (!prefix)
         return NULL;
-    struct page *first = first_page(req, &prefix->pages);
+    struct s3_cached_page *first = get_first_page(req, &prefix->pages);
     if (!first) {
         folder_release(&prefix->folder);
         return NULL;
@@ -269,4 +346,49 @@ struct folder *folder_of_prefix(struct request *req, struct io *io, const char *
     *empty = !first->keys.count && !first->keys.next_token;
     cache_release(first);
     return &prefix->folder;
+}
+
+/* `out` holds an empty object, or nothing if the request's error says that there is none. */
+static bool prefer_prefix(struct request *req, struct io *io, const char *uri, struct place *out)
+{
+    struct request listing = request_child(req);
+    bool empty;
+    struct folder *folder = open_top(&listing, io, uri, &empty);
+    if (!folder) {
+        /* One may be allowed to read an object, but not to list. */
+        if (out->source && !request_is_over(req))
+            return true;
+        place_release(out);
+        req->error = listing.error;
+        return error_wrap(&req->error, "%s", uri);
+    }
+    if (empty) {
+        folder_release(folder);
+        return out->source != NULL;
+    }
+    place_release(out);
+    out->folder = folder;
+    return true;
+}
+
+bool place_open_s3(struct request *req, struct io *io, const char *uri, enum source_edge edge,
+                   struct place *out)
+{
+    struct s3_uri parts;
+    if (!s3_split(uri, &parts, &req->error))
+        return false;
+    if (!*parts.key || text_ends_with_nocase(uri, "/")) {
+        bool empty;
+        out->folder = open_top(req, io, uri, &empty);
+        if (!out->folder)
+            return error_wrap(&req->error, "%s", uri);
+        return true;
+    }
+    if (place_open_source(req, remote_source_new, io, uri, edge, out)) {
+        if (out->source->version.size > 0)
+            return true;
+    } else if (req->error.code != ENOENT) {
+        return false;
+    }
+    return prefer_prefix(req, io, uri, out);
 }

@@ -1,8 +1,10 @@
-/* A list file, read and sorted. It keeps of each line little more than what follows the lines'
- * common prefix. Immutable. */
+/* A list file, read and sorted. Each line is a path or a URL as people write it, with quotes,
+ * comments and stray blanks. It keeps of each little more than what follows the lines' common
+ * prefix. Immutable. */
 #pragma once
 
 #include "core/base/buffer.h"
+#include "core/base/request.h"
 
 #include <time.h>
 
@@ -15,9 +17,10 @@ struct list_file {
     struct buffer common, records;
 };
 
-/* A duplicate, or a path that is both a file and a directory, fails. Errors name the line. Free
- * the list even after a failure. */
-bool list_file_read(struct list_file *list, const char *path, struct error *err);
+/* `path` is local; "-" is standard input. The deadline does not bind the wait for a pipe. A
+ * duplicate, or a path that is both a file and a directory, fails. Errors name the file and the
+ * line. */
+struct list_file *list_file_read(struct request *req, const char *path);
 void list_file_free(struct list_file *list);
 size_t list_file_heap(const struct list_file *list);
 

@@ -1,11 +1,10 @@
 #include "core/storage/output.h"
 
-#include "core/io/backing.h"
 #include "core/io/range_cache.h"
-#include "core/net/s3.h"
-#include "core/net/url.h"
-#include "core/storage/sink.h"
+#include "core/io/read.h"
+#include "core/storage/scheme.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -13,6 +12,7 @@
 #define LOCAL_PIECE KIB(512) /* stays in the processor's cache */
 #define REMOTE_PIECE MIB(2)
 #define KERNEL_STEP MIB(16)
+#define LONGEST_REMOVAL SECONDS(10)
 enum { MOST_READERS = 8, FILE_BLOCK = 4096 };
 
 struct output {
@@ -25,27 +25,17 @@ struct output {
     void *context;
 };
 
-static struct sink *sink_of(struct request *req, struct io *io, const char *uri, bool force)
-{
-    if (!uri_is_http(uri))
-        return uri_is_s3(uri) ? sink_of_s3(req, io, uri, force)
-                              : sink_of_file(uri, force, &req->error);
-    char *name = url_public_name(uri, &req->error);
-    if (name)
-        error_format(&req->error, ENOTSUP,
-                     "%s: cannot write over HTTP: name a local file or an s3:// URI", name);
-    free(name);
-    return NULL;
-}
-
 struct output *output_new(struct request *req, struct io *io, const char *uri, bool force)
 {
-    struct sink *sink = sink_of(req, io, uri, force);
-    struct output *output = sink ? allocate(1, sizeof *output, &req->error) : NULL;
-    if (output)
-        *output = (struct output){.io = io, .sink = sink};
-    else if (sink)
-        sink->kind->free(sink);
+    struct sink *sink = scheme_of(uri)->sink_new(req, io, uri, force);
+    if (!sink)
+        return NULL;
+    struct output *output = allocate(1, sizeof *output, &req->error);
+    if (!output) {
+        sink->ops->free(sink);
+        return NULL;
+    }
+    *output = (struct output){.io = io, .sink = sink};
     return output;
 }
 
@@ -53,7 +43,7 @@ void output_free(struct output *output)
 {
     if (!output)
         return;
-    output->sink->kind->free(output->sink);
+    output->sink->ops->free(output->sink);
     buffer_free(&output->pending);
     free(output);
 }
@@ -85,7 +75,9 @@ static void note_written(struct output *output, int64_t bytes)
 
 static bool pass_on(struct request *req, struct output *output, const void *data, size_t size)
 {
-    if (!request_check(req) || !output->sink->kind->write(req, output->sink, data, size))
+    if (!request_check(req))
+        return fail(output, &req->error);
+    if (!output->sink->ops->write(req, output->sink, data, size))
         return fail(output, &req->error);
     note_written(output, (int64_t)size);
     return true;
@@ -94,8 +86,9 @@ static bool pass_on(struct request *req, struct output *output, const void *data
 static bool flush(struct request *req, struct output *output)
 {
     struct buffer *pending = &output->pending;
-    bool ok = (buffer_check(pending, &req->error) || fail(output, &req->error)) &&
-              pass_on(req, output, pending->data, pending->size);
+    if (!buffer_check(pending, &req->error))
+        return fail(output, &req->error);
+    bool ok = pass_on(req, output, pending->data, pending->size);
     buffer_clear(pending);
     return ok;
 }
@@ -103,15 +96,20 @@ static bool flush(struct request *req, struct output *output)
 bool output_write(struct request *req, struct output *output, const void *data, size_t size)
 {
     output->size += (int64_t)size;
-    if (size >= PENDING_SIZE)
-        return flush(req, output) && pass_on(req, output, data, size);
+    if (size >= PENDING_SIZE) {
+        if (!flush(req, output))
+            return false;
+        return pass_on(req, output, data, size);
+    }
     buffer_put(&output->pending, data, size);
-    return (output->pending.size < PENDING_SIZE && !output->pending.failed) || flush(req, output);
+    if (output->pending.size >= PENDING_SIZE || output->pending.failed)
+        return flush(req, output);
+    return true;
 }
 
 /* Pieces are written in order, so those in hand are neighbours and can share a ring. They end at
  * round offsets of the output, which the page cache takes much faster. */
-struct copy {
+struct output_transfer {
     struct output *output;
     struct source *source;
     struct range range;
@@ -120,7 +118,7 @@ struct copy {
     uint8_t *ring;
 };
 
-static struct piece piece_of(const struct copy *copy, int64_t item)
+static struct piece piece_of(const struct output_transfer *copy, int64_t item)
 {
     int64_t start = copy->range.start - copy->skew + item * copy->piece_size;
     struct range range = {max64(start, copy->range.start),
@@ -130,19 +128,21 @@ static struct piece piece_of(const struct copy *copy, int64_t item)
 
 static bool read_piece(struct request *req, void *context, int64_t item)
 {
-    const struct copy *copy = context;
+    const struct output_transfer *copy = context;
     struct source *source = copy->source;
     struct piece piece = piece_of(copy, item);
-    struct range rest =
-        source->remote ? range_cache_get_ends(source, piece.range, piece.out) : piece.range;
-    return source_read(req, source, rest,
-                       (uint8_t *)piece.out + (rest.start - piece.range.start)) ||
-           error_wrap(&req->error, "%s", source->name);
+    struct range rest = piece.range;
+    if (source->remote)
+        rest = range_cache_get_ends(source, piece.range, piece.out);
+    uint8_t *out = (uint8_t *)piece.out + (rest.start - piece.range.start);
+    if (!region_read_range(req, region_of(source), &hint_direct, rest, out))
+        return error_wrap(&req->error, "%s", source->name);
+    return true;
 }
 
 static bool write_piece(struct request *req, void *context, int64_t item)
 {
-    const struct copy *copy = context;
+    const struct output_transfer *copy = context;
     struct piece piece = piece_of(copy, item);
     return output_write(req, copy->output, piece.out, (size_t)range_length(piece.range));
 }
@@ -152,7 +152,7 @@ static bool copy_through_memory(struct request *req, struct output *output,
 {
     bool remote = from->source->remote;
     int64_t size = remote ? REMOTE_PIECE : LOCAL_PIECE;
-    struct copy copy = {
+    struct output_transfer copy = {
         .output = output,
         .source = from->source,
         .range = {from->offset, from->offset + from->length},
@@ -161,11 +161,18 @@ static bool copy_through_memory(struct request *req, struct output *output,
         .readers =
             remote ? (int)clamp64(output->io->options.memory / 4 / size, 1, MOST_READERS) : 1,
     };
-    struct parallel_loop loop = {divide_up(copy.skew + from->length, size), copy.readers, &copy,
-                                 read_piece, write_piece};
+    struct parallel_loop loop = {
+        .count = divide_up(copy.skew + from->length, size),
+        .threads = copy.readers,
+        .context = &copy,
+        .work = read_piece,
+        .finish = write_piece,
+    };
     copy.ring = allocate((size_t)min64(loop.count, copy.readers), (size_t)min64(size, from->length),
                          &req->error);
-    bool ok = copy.ring ? parallel_run(req, &loop) : fail(output, &req->error);
+    if (!copy.ring)
+        return fail(output, &req->error);
+    bool ok = parallel_run(req, &loop);
     free(copy.ring);
     return ok;
 }
@@ -177,8 +184,7 @@ static bool copy_in_kernel(struct request *req, struct output *output, struct re
         return false;
     for (int64_t done = KERNEL_STEP; done == KERNEL_STEP && rest->length;) {
         struct region step = {rest->source, rest->offset, min64(rest->length, KERNEL_STEP)};
-        done = 0;
-        if (!local_copy(req, &step, output->sink->file, &done))
+        if (!rest->source->ops->copy(req, &step, output->sink->file, &done))
             return error_wrap(&req->error, "%s", rest->source->name);
         output->size += done;
         rest->offset += done;
@@ -188,16 +194,33 @@ static bool copy_in_kernel(struct request *req, struct output *output, struct re
     return true;
 }
 
+/* The kernel is faster only where blocks line up, and then it may even share them. */
+static bool suits_kernel(const struct output *output, const struct region *from)
+{
+    return output->sink->file >= 0 && from->source->ops->copy && from->length >= PENDING_SIZE &&
+           (from->offset - output->size) % FILE_BLOCK == 0;
+}
+
+static bool copy_region(struct request *req, struct output *output, struct region rest)
+{
+    if (suits_kernel(output, &rest)) {
+        if (!copy_in_kernel(req, output, &rest))
+            return false;
+    }
+    if (rest.length == 0)
+        return true;
+    return copy_through_memory(req, output, &rest);
+}
+
 bool output_copy(struct request *req, struct output *output, const struct region *from)
 {
-    struct region rest = *from;
-    /* The kernel is faster only where blocks line up, and then it may even share them. */
-    bool in_kernel = output->sink->file >= 0 && (rest.offset - output->size) % FILE_BLOCK == 0 &&
-                     rest.length >= PENDING_SIZE && !rest.source->remote &&
-                     !backing_of(rest.source)->entry;
-    bool ok = (!in_kernel || copy_in_kernel(req, output, &rest)) &&
-              (rest.length == 0 || copy_through_memory(req, output, &rest));
-    output->broken |= !ok;
+    assert(from->length >= 0);
+    if (from->length == 0)
+        return true;
+    assert(source_is_open(from->source));
+    bool ok = copy_region(req, output, *from);
+    if (!ok)
+        output->broken = true;
     return ok;
 }
 
@@ -208,7 +231,7 @@ int64_t output_size(const struct output *output)
 
 bool output_replaces(const struct output *output, const struct source *source)
 {
-    return output->sink->kind->replaces(output->sink, source);
+    return output->sink->ops->replaces(output->sink, source);
 }
 
 bool output_commit(struct request *req, struct output *output)
@@ -216,6 +239,23 @@ bool output_commit(struct request *req, struct output *output)
     if (output->broken)
         return error_set(&req->error, EIO, "%s: not written, since a part of it failed",
                          output->sink->name);
-    return flush(req, output) &&
-           (output->sink->kind->commit(req, output->sink) || fail(output, &req->error));
+    if (!flush(req, output))
+        return false;
+    if (!output->sink->ops->commit(req, output->sink))
+        return fail(output, &req->error);
+    return true;
+}
+
+bool output_remove(struct request *req, struct io *io, const char *uri)
+{
+    const struct scheme *scheme = scheme_of(uri);
+    /* Where nothing can be written, there is nothing to clean up. */
+    if (!scheme->remove)
+        return true;
+    struct request cleanup = request_root();
+    request_renew(&cleanup, LONGEST_REMOVAL);
+    if (scheme->remove(&cleanup, io, uri))
+        return true;
+    req->error = cleanup.error;
+    return error_wrap(&req->error, "%s", uri);
 }

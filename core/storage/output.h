@@ -1,12 +1,13 @@
 /* A local file or an s3:// object that appears whole under its name, or not at all. For one thread
- * at a time. Errors name the output. */
+ * at a time, in the process that made it. After a failure, free it: that also ends what is still
+ * being sent. Errors name the output. */
 #pragma once
 
 #include "core/io/source.h"
 
 /* Without `force`, a name that exists is EEXIST, now and again at the commit. */
 struct output *output_new(struct request *req, struct io *io, const char *uri, bool force);
-/* Discards what was not committed, even while the program is stopping. Takes NULL too. */
+/* Discards what was not committed, even after a cancellation. Takes NULL too. */
 void output_free(struct output *output);
 
 /* Tells `advance` of all further bytes, a few megabytes at a time, from any thread. */
@@ -24,6 +25,6 @@ bool output_replaces(const struct output *output, const struct source *source);
  * that another writer's are. */
 bool output_commit(struct request *req, struct output *output);
 
-/* Removes a local file or an s3:// object, even while the program is stopping. One that is not
- * there counts as removed. */
+/* Removes a local file or an s3:// object. One that is not there counts as removed. As clean-up, it
+ * outlasts a cancellation and has a deadline of its own. */
 bool output_remove(struct request *req, struct io *io, const char *uri);

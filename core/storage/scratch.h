@@ -11,7 +11,7 @@ void scratch_free(struct scratch *scratch);
 
 /* For reading and writing. */
 int scratch_descriptor(const struct scratch *scratch);
-/* Ends the writing. The region is valid until the scratch is freed. */
+/* Ends the writing, once. The region is valid until the scratch is freed. */
 bool scratch_read(struct request *req, struct scratch *scratch, struct io *io, struct region *out);
 /* Says where the file lies, if the error is one of space. Returns false. */
 bool scratch_explain_error(const struct scratch *scratch, struct error *err);

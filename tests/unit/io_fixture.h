@@ -39,16 +39,21 @@ static inline struct cursor pattern_at(struct range range)
 
 static inline void fill(uint8_t *out, struct range range)
 {
-    for (struct cursor part; (part = pattern_at(range)).left; range.start += (int64_t)part.left)
+    while (range.start < range.end) {
+        struct cursor part = pattern_at(range);
         out = mempcpy(out, part.data, part.left);
+        range.start += (int64_t)part.left;
+    }
 }
 
 static inline bool is_content(const uint8_t *bytes, struct range range)
 {
-    for (struct cursor part; (part = pattern_at(range)).left; range.start += (int64_t)part.left) {
+    while (range.start < range.end) {
+        struct cursor part = pattern_at(range);
         if (memcmp(bytes, part.data, part.left) != 0)
             return false;
         bytes += part.left;
+        range.start += (int64_t)part.left;
     }
     return true;
 }
@@ -68,7 +73,8 @@ static inline bool write_content(int file, int64_t size)
 static inline void make_file(const char *path, int64_t size)
 {
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
-    assert_true(file >= 0 && write_content(file, size));
+    assert_true(file >= 0);
+    assert_true(write_content(file, size));
     close(file);
 }
 
@@ -83,7 +89,7 @@ static inline struct source *open_source(const char *uri)
 /* Ends the io as a process would, and starts another on the same cache directory. */
 static inline void restart(int64_t memory, int64_t disk_cache)
 {
-    struct io_options options = io_default_options();
+    struct options options = options_default();
     options.cache_dir = "cache";
     options.memory = memory;
     options.disk_cache = disk_cache;
@@ -92,32 +98,35 @@ static inline void restart(int64_t memory, int64_t disk_cache)
     assert_non_null(io);
 }
 
-static struct survey {
+static struct tally {
     int64_t files, bytes; /* `bytes` counts whole pages, and directories too */
     mode_t modes;
-} survey_total;
+} tally_total;
 
-static inline int add_to_survey(const char *path, const struct stat *status, int kind,
-                                struct FTW *place)
+static inline int add_to_tally(const char *path, const struct stat *status, int kind,
+                               struct FTW *place)
 {
-    (void)path, (void)place;
-    survey_total.files += kind == FTW_F;
-    survey_total.bytes += kind == FTW_F ? divide_up(status->st_size, 4096) * 4096 : 4096;
-    survey_total.modes |= status->st_mode & 0777;
+    (void)path;
+    (void)place;
+    tally_total.files += kind == FTW_F;
+    tally_total.bytes += kind == FTW_F ? divide_up(status->st_size, 4096) * 4096 : 4096;
+    tally_total.modes |= status->st_mode & 0777;
     return 0;
 }
 
-static inline struct survey survey(const char *path)
+static inline struct tally tally(const char *path)
 {
-    survey_total = (struct survey){0};
-    nftw(path, add_to_survey, 8, FTW_PHYS);
-    return survey_total;
+    tally_total = (struct tally){0};
+    nftw(path, add_to_tally, 8, FTW_PHYS);
+    return tally_total;
 }
 
 static inline int remove_item(const char *path, const struct stat *status, int kind,
                               struct FTW *place)
 {
-    (void)status, (void)kind, (void)place;
+    (void)status;
+    (void)kind;
+    (void)place;
     return remove(path);
 }
 
@@ -129,7 +138,9 @@ static inline int set_up(void **state)
         pattern[i] = (uint8_t)(next_random(&random) >> 24);
     const char *parent = getenv("TMPDIR");
     snprintf(scratch, sizeof scratch, "%s/gopfs-test-XXXXXX", parent ? parent : "/tmp");
-    if (!mkdtemp(scratch) || chdir(scratch) != 0)
+    if (!mkdtemp(scratch))
+        return -1;
+    if (chdir(scratch) != 0)
         return -1;
     restart(MIB(512), 0);
     return 0;
@@ -140,7 +151,47 @@ static inline int tear_down(void **state)
     (void)state;
     io_free(io);
     io = NULL;
-    return chdir("/") || nftw(scratch, remove_item, 8, FTW_DEPTH | FTW_PHYS);
+    if (chdir("/") != 0)
+        return -1;
+    return nftw(scratch, remove_item, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+/* Work on a thread of its own, under a request that the test may cancel. */
+struct background {
+    bool (*work)(struct request *req);
+    struct request request;
+    pthread_t thread;
+    bool ok;
+};
+
+static inline void *run_background(void *argument)
+{
+    struct background *job = argument;
+    job->ok = job->work(&job->request);
+    return NULL;
+}
+
+/* Gives the work a moment to get to its wait. The deadline turns a hang into a failure. */
+static inline void background_start(struct background *job, bool (*work)(struct request *req))
+{
+    *job = (struct background){.work = work, .request = request_root()};
+    request_renew(&job->request, SECONDS(20));
+    assert_true(thread_start(&job->thread, run_background, job));
+    usleep(30000);
+}
+
+/* Returns 0 or the errno. */
+static inline int background_end(struct background *job)
+{
+    pthread_join(job->thread, NULL);
+    assert_true(clock_now() < job->request.deadline);
+    return job->ok ? 0 : job->request.error.code;
+}
+
+static inline int background_cancel(struct background *job)
+{
+    request_cancel(&job->request);
+    return background_end(job);
 }
 
 #define IO_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -1,12 +1,13 @@
 #include "core/io/disk_cache.h"
+#include "core/io/disk_usage.h"
 #include "core/io/files.h"
-#include "core/io/shelf.h"
 #include "tests/unit/io_fixture.h"
 
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 
-#define SHELF "cache/v1/payload"
+#define PAYLOAD "cache/v1/payload"
 enum { SIZE = 40000 };
 
 static struct digest key_of(int64_t number)
@@ -17,7 +18,8 @@ static struct digest key_of(int64_t number)
 static const char *path_of(int64_t number)
 {
     static char path[128];
-    snprintf(path, sizeof path, SHELF "/%s", shelf_name_of(key_of(number)).text);
+    unsigned long long word = key_of(number).words[0];
+    snprintf(path, sizeof path, PAYLOAD "/%02llx/%016llx0000000000000007", word % 256, word);
     return path;
 }
 
@@ -62,28 +64,31 @@ TEST(a_damaged_cut_or_misplaced_entry_is_removed)
     }
     put(1);
     put(2);
-    assert_false(rename(path_of(1), "moved") || rename("moved", path_of(2)));
+    assert_int_equal(rename(path_of(1), "moved"), 0);
+    assert_int_equal(rename("moved", path_of(2)), 0);
     assert_false(has(2));
 }
 
-TEST(a_shelf_stays_private_and_within_its_limit_and_keeps_what_is_used)
+TEST(a_cache_stays_private_and_within_its_limit_and_keeps_what_is_used)
 {
     restart(MIB(512), MIB(1));
     for (int i = 0; i < 100; i++) {
         put(i);
-        assert_true(has(i) && has(0));
+        assert_true(has(i));
+        assert_true(has(0));
         /* File times are too coarse to order entries that are made this fast. */
         if (i)
             utimensat(AT_FDCWD, path_of(i), (struct timespec[2]){{i}, {i}}, 0);
-        assert_in_range(survey(SHELF).bytes, i < 30 ? 0 : MIB(1) * 3 / 4, MIB(1));
+        assert_in_range(tally(PAYLOAD).bytes, i < 30 ? 0 : MIB(1) * 3 / 4, MIB(1));
     }
-    assert_true(has(90) && !has(50));
-    assert_int_equal(survey("cache").modes & 077, 0);
+    assert_true(has(90));
+    assert_false(has(50));
+    assert_int_equal(tally("cache").modes & 077, 0);
 
     restart(MIB(512), KIB(200));
     put(100);
     assert_true(has(100));
-    assert_in_range(survey(SHELF).bytes, 1, KIB(200));
+    assert_in_range(tally(PAYLOAD).bytes, 1, KIB(200));
 }
 
 TEST(a_lost_count_and_old_drafts_are_put_right)
@@ -93,15 +98,15 @@ TEST(a_lost_count_and_old_drafts_are_put_right)
         for (int i = 0; i < 30; i++)
             put(round * 30 + i);
         assert_true(has(round * 30 + 29));
-        assert_in_range(survey(SHELF).bytes, 1, MIB(1));
-        assert_int_equal(access(SHELF "/" DRAFT_PREFIX "old", F_OK), -1);
-        make_file(SHELF "/usage", round ? 3000 : 0);
-        make_file(SHELF "/" DRAFT_PREFIX "old", 10);
-        utimensat(AT_FDCWD, SHELF "/" DRAFT_PREFIX "old", (struct timespec[2]){{1}, {1}}, 0);
+        assert_in_range(tally(PAYLOAD).bytes, 1, MIB(1));
+        assert_int_equal(access(PAYLOAD "/" DRAFT_PREFIX "old", F_OK), -1);
+        make_file(PAYLOAD "/usage", round ? 3000 : 0);
+        make_file(PAYLOAD "/" DRAFT_PREFIX "old", 10);
+        utimensat(AT_FDCWD, PAYLOAD "/" DRAFT_PREFIX "old", (struct timespec[2]){{1}, {1}}, 0);
     }
 }
 
-TEST(writers_that_run_at_once_and_get_killed_leave_a_sound_shelf)
+TEST(writers_that_run_at_once_and_get_killed_leave_a_sound_cache)
 {
     restart(MIB(512), MIB(1));
     for (int round = 0; round < 5; round++) {
@@ -117,7 +122,7 @@ TEST(writers_that_run_at_once_and_get_killed_leave_a_sound_shelf)
             kill(children[i], SIGKILL);
             waitpid(children[i], NULL, 0);
         }
-        assert_in_range(survey(SHELF).bytes, 0, MIB(1));
+        assert_in_range(tally(PAYLOAD).bytes, 0, MIB(1));
         for (int i = 0; i < 200; i++) {
             bool exists = access(path_of(i), F_OK) == 0;
             assert_int_equal(has(i), exists);
@@ -133,7 +138,9 @@ static bool write_entry(struct request *req, void *context, int descriptor)
     int *failures = context;
     if ((*failures)-- > 0)
         return error_errno(&req->error, ENOSPC);
-    return write_content(descriptor, MIB(2) + 5) && lseek(descriptor, 3, SEEK_SET) == 3;
+    if (!write_content(descriptor, MIB(2) + 5))
+        return false;
+    return lseek(descriptor, 3, SEEK_SET) == 3;
 }
 
 static void assert_reads_and_release(struct source *source)
@@ -142,8 +149,7 @@ static void assert_reads_and_release(struct source *source)
     assert_non_null(source);
     assert_int_equal(source->version.size, sizeof bytes);
     for (struct range range = {0, sizeof bytes}; range.start < range.end; range.end -= 300001) {
-        assert_true(
-            fetch_region(&attempt, &(struct region){source, 0, sizeof bytes}, range, bytes));
+        assert_true(region_read_range(&attempt, region_of(source), &hint_file, range, bytes));
         assert_true(is_content(bytes, range));
         range.start += 16000;
     }
@@ -164,13 +170,14 @@ TEST(a_made_entry_is_a_checked_source_that_outlives_eviction)
 
     uint8_t byte;
     flip(path_of(2), 100);
-    assert_false(source_read(&attempt, second, (struct range){0, 1}, &byte));
+    assert_false(
+        region_read_range(&attempt, region_of(second), &hint_direct, (struct range){0, 1}, &byte));
     assert_int_equal(attempt.error.code, EIO);
     assert_null(disk_cache_open(io->payload, key_of(2)));
     source_release(second);
 }
 
-TEST(a_shelf_that_is_off_small_full_or_unusable_still_makes_entries)
+TEST(a_cache_that_is_off_small_full_or_unusable_still_makes_entries)
 {
     const int64_t limits[] = {0, MIB(1), MIB(8), MIB(8)};
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
@@ -187,15 +194,41 @@ TEST(a_shelf_that_is_off_small_full_or_unusable_still_makes_entries)
     assert_int_equal(attempt.error.code, ENOSPC);
 }
 
+static bool lock_usage(struct request *req)
+{
+    struct disk_usage usage;
+    if (!disk_usage_lock(req, &usage, PAYLOAD))
+        return false;
+    disk_usage_unlock(&usage);
+    return true;
+}
+
+TEST(a_cancellation_ends_the_wait_for_the_lock_and_does_not_pause_the_cache)
+{
+    restart(MIB(512), MIB(1));
+    put(1);
+    int file = open(PAYLOAD "/usage", O_RDWR);
+    assert_int_equal(flock(file, LOCK_EX), 0);
+    struct background locker;
+    background_start(&locker, lock_usage);
+    assert_int_equal(background_cancel(&locker), ECANCELED);
+    disk_cache_put(&locker.request, io->payload, key_of(2), "x", 1);
+    assert_int_equal(access(path_of(2), F_OK), -1);
+    close(file);
+    put(3);
+    assert_true(has(3));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         IO_TEST(a_damaged_cut_or_misplaced_entry_is_removed),
-        IO_TEST(a_shelf_stays_private_and_within_its_limit_and_keeps_what_is_used),
+        IO_TEST(a_cache_stays_private_and_within_its_limit_and_keeps_what_is_used),
         IO_TEST(a_lost_count_and_old_drafts_are_put_right),
-        IO_TEST(writers_that_run_at_once_and_get_killed_leave_a_sound_shelf),
+        IO_TEST(writers_that_run_at_once_and_get_killed_leave_a_sound_cache),
         IO_TEST(a_made_entry_is_a_checked_source_that_outlives_eviction),
-        IO_TEST(a_shelf_that_is_off_small_full_or_unusable_still_makes_entries),
+        IO_TEST(a_cache_that_is_off_small_full_or_unusable_still_makes_entries),
+        IO_TEST(a_cancellation_ends_the_wait_for_the_lock_and_does_not_pause_the_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,7 @@ static int read_errno(struct source *source)
 {
     uint8_t bytes[10];
     struct range range = {5, 15};
-    if (!source_read(&attempt, source, range, bytes))
+    if (!region_read_range(&attempt, region_of(source), &hint_direct, range, bytes))
         return attempt.error.code;
     assert_true(is_content(bytes, range));
     return 0;
@@ -43,12 +43,27 @@ TEST(pieces_in_any_order_are_gathered)
         pieces[i] = (struct piece){{at, at + (int64_t)(next_random(&random) % 300)}, bytes[i]};
         at = pieces[i].range.end;
     }
-    assert_true(fetch_pieces(&attempt, source, &(struct fetch_plan){{0, MIB(2)}, -1}, pieces, 700));
+    assert_true(region_read(&attempt, region_of(source), &hint_file, pieces, 700));
     for (int i = 0; i < 700; i++)
         assert_true(is_content(bytes[i], pieces[i].range));
-    assert_false(source_read(&attempt, source, (struct range){MIB(2) - 1, MIB(2) + 1}, bytes));
+    assert_false(region_read_range(&attempt, region_of(source), &hint_direct,
+                                   (struct range){MIB(2) - 1, MIB(2) + 1}, bytes));
     assert_int_equal(attempt.error.code, EDAMAGED);
     source_release(source);
+}
+
+static void change_file(int way, struct timespec mtime)
+{
+    if (way == 0) {
+        assert_int_equal(truncate("a", 7), 0);
+    } else if (way == 1) {
+        assert_int_equal(unlink("a"), 0);
+    } else if (way == 2) {
+        assert_int_equal(utimensat(AT_FDCWD, "a", (struct timespec[2]){{1}, {1}}, 0), 0);
+    } else {
+        assert_int_equal(utimensat(AT_FDCWD, "b", (struct timespec[2]){mtime, mtime}, 0), 0);
+        assert_int_equal(rename("b", "a"), 0);
+    }
 }
 
 TEST(a_file_that_changes_is_stale_whether_or_not_its_descriptor_was_kept)
@@ -60,11 +75,7 @@ TEST(a_file_that_changes_is_stale_whether_or_not_its_descriptor_was_kept)
         if (way & 4)
             push_out_descriptors();
         assert_int_equal(read_errno(source), 0);
-        const struct timespec same[] = {source->version.mtime, source->version.mtime};
-        assert_false(way % 4 == 0   ? truncate("a", 7)
-                     : way % 4 == 1 ? unlink("a")
-                     : way % 4 == 2 ? utimensat(AT_FDCWD, "a", (struct timespec[2]){{1}, {1}}, 0)
-                                    : utimensat(AT_FDCWD, "b", same, 0) || rename("b", "a"));
+        change_file(way % 4, source->version.mtime);
         if (way & 4)
             push_out_descriptors();
         assert_int_equal(read_errno(source), ESTALE);
@@ -123,8 +134,10 @@ TEST(an_output_appears_whole_at_its_commit)
     const int64_t cuts[] = {0, 9, MIB(1), MIB(2), MIB(2) + 50, MIB(2) + 99, MIB(3)};
     for (size_t i = 0; i + 1 < COUNT_OF(cuts); i++) {
         struct region part = {source, cuts[i], cuts[i + 1] - cuts[i]};
-        assert_true(i % 2 ? output_copy(&attempt, output, &part)
-                          : output_write(&attempt, output, bytes + cuts[i], (size_t)part.length));
+        if (i % 2)
+            assert_true(output_copy(&attempt, output, &part));
+        else
+            assert_true(output_write(&attempt, output, bytes + cuts[i], (size_t)part.length));
         assert_int_equal(output_size(output), cuts[i + 1]);
     }
     assert_int_equal(access("out", F_OK), -1);
@@ -135,10 +148,11 @@ TEST(an_output_appears_whole_at_its_commit)
     source = open_source("out");
     memset(bytes, 0, sizeof bytes);
     assert_int_equal(source->version.size, MIB(3));
-    assert_true(source_read(&attempt, source, (struct range){0, MIB(3)}, bytes));
+    assert_true(region_read_range(&attempt, region_of(source), &hint_direct,
+                                  (struct range){0, MIB(3)}, bytes));
     assert_true(is_content(bytes, (struct range){0, MIB(3)}));
     source_release(source);
-    assert_int_equal(survey(".").files, 2);
+    assert_int_equal(tally(".").files, 2);
 }
 
 TEST(only_force_replaces_and_links_and_permissions_survive_it)
@@ -151,18 +165,20 @@ TEST(only_force_replaces_and_links_and_permissions_survive_it)
     assert_null(output_new(&attempt, io, "a", false));
     assert_int_equal(attempt.error.code, EEXIST);
 
-    assert_false(symlink("a", "link") || chmod("a", 0640));
+    assert_int_equal(symlink("a", "link"), 0);
+    assert_int_equal(chmod("a", 0640), 0);
     struct source *source = open_source("a");
     output = output_new(&attempt, io, "link", true);
     assert_true(output_replaces(output, source));
-    assert_true(output_write(&attempt, output, "new", 3) && output_commit(&attempt, output));
+    assert_true(output_write(&attempt, output, "new", 3));
+    assert_true(output_commit(&attempt, output));
     output_free(output);
     source_release(source);
     struct stat status;
     assert_int_equal(lstat("a", &status), 0);
     assert_int_equal(status.st_size, 3);
     assert_int_equal(status.st_mode & 0777, 0640);
-    assert_int_equal(survey(".").files, 1);
+    assert_int_equal(tally(".").files, 1);
 }
 
 TEST(a_draft_with_a_name_keeps_the_same_promises)
@@ -174,8 +190,8 @@ TEST(a_draft_with_a_name_keeps_the_same_promises)
                               text_copy("draft", &attempt.error)};
         assert_int_equal(draft_publish(&draft, targets[i], i == 2, &attempt.error), i > 0);
         draft_close(&draft);
-        assert_int_equal(survey(".").files, i ? 2 : 1);
-        assert_int_equal(survey("taken").bytes == 0, i == 2);
+        assert_int_equal(tally(".").files, i ? 2 : 1);
+        assert_int_equal(tally("taken").bytes == 0, i == 2);
     }
 }
 
@@ -187,8 +203,11 @@ TEST(a_failed_write_or_a_kill_leaves_nothing)
         signal(SIGXFSZ, SIG_IGN);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){1000, 1000});
         struct output *output = output_new(&attempt, io, "out", false);
-        if (output && !output_write(&attempt, output, bytes, sizeof bytes) &&
-            !output_commit(&attempt, output))
+        if (!output)
+            _exit(1);
+        bool written = output_write(&attempt, output, bytes, sizeof bytes);
+        bool committed = output_commit(&attempt, output);
+        if (!written && !committed)
             raise(SIGKILL);
         _exit(1);
     }
@@ -197,9 +216,48 @@ TEST(a_failed_write_or_a_kill_leaves_nothing)
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
     assert_int_equal(access("out", F_OK), -1);
     int unnamed = open(".", O_TMPFILE | O_RDWR, 0600);
-    assert_int_equal(survey(".").files, unnamed < 0);
+    assert_int_equal(tally(".").files, unnamed < 0);
     if (unnamed >= 0)
         close(unnamed);
+}
+
+TEST(removal_outlasts_a_cancellation)
+{
+    make_file("a", 20);
+    struct request cancelled = request_root();
+    request_cancel(&cancelled);
+    assert_true(output_remove(&cancelled, io, "file://a"));
+    assert_int_equal(access("a", F_OK), -1);
+    assert_true(output_remove(&cancelled, io, "a"));
+    assert_false(output_remove(&cancelled, io, "."));
+    assert_string_equal(cancelled.error.text, ".: Is a directory");
+}
+
+static bool open_list(struct request *req)
+{
+    struct folder *folder = folder_open_list(req, io, "fifo");
+    bool opened = folder != NULL;
+    folder_release(folder);
+    return opened;
+}
+
+TEST(a_list_in_a_fifo_is_awaited_until_its_end_or_a_cancellation)
+{
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    struct background reader;
+    background_start(&reader, open_list);
+    assert_int_equal(background_cancel(&reader), ECANCELED);
+
+    for (int ends = 0; ends < 2; ends++) {
+        background_start(&reader, open_list);
+        int writer = open("fifo", O_WRONLY);
+        assert_int_equal(write(writer, "a.mp4\nb", 7), 7);
+        if (!ends)
+            assert_int_equal(background_cancel(&reader), ECANCELED);
+        close(writer);
+        if (ends)
+            assert_int_equal(background_end(&reader), 0);
+    }
 }
 
 int main(void)
@@ -213,6 +271,8 @@ int main(void)
         IO_TEST(only_force_replaces_and_links_and_permissions_survive_it),
         IO_TEST(a_draft_with_a_name_keeps_the_same_promises),
         IO_TEST(a_failed_write_or_a_kill_leaves_nothing),
+        IO_TEST(removal_outlasts_a_cancellation),
+        IO_TEST(a_list_in_a_fifo_is_awaited_until_its_end_or_a_cancellation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

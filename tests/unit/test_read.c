@@ -1,9 +1,8 @@
-#include "core/base/request.h"
 #include "core/io/readahead.h"
-#include "core/storage/storage.h"
 #include "tests/unit/fake_remote.h"
 
-#define URL "http://server/object"
+#include <sys/wait.h>
+
 enum { READ_SIZE = 131072, UNITS = 600 };
 
 static struct source *source;
@@ -13,15 +12,15 @@ static void begin(int64_t memory, int64_t size)
 {
     restart(memory, 0);
     serve(size, NULL);
-    source = open_source(URL);
+    source = open_fake_source();
     reset_counts();
 }
 
 /* Lets the readahead that has started run to its end, so that the counts are final. */
 static void finish(void)
 {
-    pool_free(io->pool);
-    io->pool = NULL;
+    while (source->references > 1)
+        usleep(100);
     source_release(source);
 }
 
@@ -31,28 +30,37 @@ static void cut_units(uint64_t seed, int64_t least, int64_t most)
         starts[i + 1] = starts[i] + least + (int64_t)next_random(&seed) % (most - least + 1);
 }
 
-/* Reads in the kernel's steps. */
-static bool read_planned(struct request *req, const struct fetch_plan *plan)
+/* Reads a unit in the kernel's steps. Readahead stops at `limit`. */
+static bool read_in_steps(struct request *req, struct range unit, int64_t next, int64_t limit)
 {
+    struct region region = {source, 0, limit};
+    struct read_hint hint = {READ_PAYLOAD, unit, next};
     uint8_t bytes[READ_SIZE];
-    for (struct range part = {.end = plan->unit.start}; part.end < plan->unit.end;) {
-        part = (struct range){part.end, min64(part.end + READ_SIZE, plan->unit.end)};
-        if (!fetch_range(req, source, plan, part, bytes) || !is_content(bytes, part))
+    for (struct range part = {.end = unit.start}; part.end < unit.end;) {
+        part = (struct range){part.end, min64(part.end + READ_SIZE, unit.end)};
+        if (!region_read_range(req, &region, &hint, part, bytes))
             return false;
+        if (!is_content(bytes, part))
+            return error_set(&req->error, EDAMAGED, "wrong bytes");
     }
     return true;
 }
 
-static int64_t read_unit(int unit)
+static int64_t read_unit(int number)
 {
-    struct fetch_plan plan = {{starts[unit], starts[unit + 1]}, starts[unit + 1], starts[UNITS]};
-    assert_true(read_planned(&attempt, &plan));
-    return range_length(plan.unit);
+    struct range unit = {starts[number], starts[number + 1]};
+    assert_true(read_in_steps(&attempt, unit, unit.end, starts[UNITS]));
+    return range_length(unit);
 }
 
 static void read_alone(int64_t start, int64_t end)
 {
-    assert_true(read_planned(&attempt, &(struct fetch_plan){{start, end}, -1, end}));
+    assert_true(read_in_steps(&attempt, (struct range){start, end}, -1, end));
+}
+
+static bool read_first_megabyte(struct request *req)
+{
+    return read_in_steps(req, (struct range){0, MIB(1)}, -1, MIB(1));
 }
 
 TEST(a_unit_costs_one_request_for_just_what_is_missing)
@@ -129,7 +137,8 @@ TEST(a_big_file_in_order_comes_once)
     for (int64_t step = 0; step < region.length / READ_SIZE; step++) {
         /* The kernel's reads can overtake each other. */
         int64_t at = (step < 16 ? step : step ^ 3) * READ_SIZE;
-        assert_true(fetch_region(&attempt, &region, (struct range){at, at + READ_SIZE}, bytes));
+        assert_true(region_read_range(&attempt, &region, &hint_file,
+                                      (struct range){at, at + READ_SIZE}, bytes));
         assert_true(is_content(bytes, (struct range){777 + at, 777 + at + READ_SIZE}));
     }
     finish();
@@ -139,12 +148,14 @@ TEST(a_big_file_in_order_comes_once)
 
 TEST(a_fast_reader_gets_a_window_of_many_requests)
 {
-    struct stream_step step = {.blocks = true, .plan.limit = GIB(1)};
-    struct stream_advice last = {0};
-    while (step.plan.next < MIB(100)) {
-        step.asked = step.plan.unit = (struct range){step.plan.next, step.plan.next + STREAM_BLOCK};
-        step.missing = step.plan.next = step.asked.end;
-        struct stream_advice advice = readahead_advise(io->streams, &step);
+    struct readahead_step step = {.blocks = true, .limit = GIB(1)};
+    struct readahead_advice last = {0};
+    while (step.next < MIB(100)) {
+        step.unit = (struct range){step.next, step.next + READAHEAD_BLOCK};
+        step.asked = step.unit;
+        step.next = step.unit.end;
+        step.missing = step.unit.end;
+        struct readahead_advice advice = readahead_advise(io->readahead, &step);
         if (range_length(advice.ahead))
             last = advice;
     }
@@ -156,9 +167,10 @@ TEST(a_glance_at_a_big_file_costs_one_block)
     begin(MIB(512), GIB(1));
     uint8_t bytes[100];
     struct region region = {source, 0, MIB(500)};
-    assert_true(fetch_region(&attempt, &region, (struct range){MIB(9), MIB(9) + 100}, bytes));
-    assert_false(
-        fetch_region(&attempt, &region, (struct range){MIB(500) - 1, MIB(500) + 1}, bytes));
+    assert_true(region_read_range(&attempt, &region, &hint_file,
+                                  (struct range){MIB(9), MIB(9) + 100}, bytes));
+    assert_false(region_read_range(&attempt, &region, &hint_file,
+                                   (struct range){MIB(500) - 1, MIB(500) + 1}, bytes));
     finish();
     assert_int_equal(server.bytes, KIB(256));
 }
@@ -169,10 +181,10 @@ TEST(more_large_units_than_memory_holds_cost_a_bounded_surplus)
     uint8_t bytes[READ_SIZE];
     for (int64_t at = 0; at < MIB(3); at += READ_SIZE)
         for (int64_t reader = 0; reader < 16; reader++) {
-            struct fetch_plan plan = {{reader * MIB(8), reader * MIB(8) + MIB(3)}, -1};
-            struct range part = {plan.unit.start + at, plan.unit.start + at + READ_SIZE};
-            assert_true(fetch_range(&attempt, source, &plan, part, bytes) &&
-                        is_content(bytes, part));
+            struct read_hint hint = {READ_PAYLOAD, {reader * MIB(8), reader * MIB(8) + MIB(3)}, -1};
+            struct range part = {hint.unit.start + at, hint.unit.start + at + READ_SIZE};
+            assert_true(region_read_range(&attempt, region_of(source), &hint, part, bytes));
+            assert_true(is_content(bytes, part));
         }
     finish();
     assert_in_range(server.bytes, 16 * MIB(3), 16 * MIB(3) * 5 / 2);
@@ -183,7 +195,7 @@ static bool read_own_stretch(struct request *req, void *context, int64_t reader)
     (void)context;
     int64_t start = reader * MIB(8), limit = start + MIB(3), size = KIB(100);
     for (; start + size <= limit; start += size)
-        if (!read_planned(req, &(struct fetch_plan){{start, start + size}, start + size, limit}))
+        if (!read_in_steps(req, (struct range){start, start + size}, start + size, limit))
             return false;
     return true;
 }
@@ -210,12 +222,15 @@ static bool read_anything(struct request *req, void *context, int64_t item)
         int64_t at = start + (int64_t)next_random(&random) % (length - 1999);
         pieces[i] = (struct piece){{at, at + (int64_t)(next_random(&random) % 2001)}, bytes[i]};
     }
-    struct fetch_plan plan = {{start, start + length}, start + length, INT64_MAX};
-    bool ok = fetch_pieces(req, source, &plan, pieces, 2) &&
-              source_read_metadata(req, source, pieces[2].range, bytes[2]);
+    struct read_hint hint = {READ_PAYLOAD, {start, start + length}, start + length};
+    if (!region_read(req, region_of(source), &hint, pieces, 2))
+        return false;
+    if (!region_read(req, region_of(source), &hint_metadata, &pieces[2], 1))
+        return false;
     for (int i = 0; i < 3; i++)
-        ok = ok && is_content(bytes[i], pieces[i].range);
-    return ok;
+        if (!is_content(bytes[i], pieces[i].range))
+            return false;
+    return true;
 }
 
 TEST(any_overlap_of_units_gives_the_right_bytes)
@@ -223,7 +238,7 @@ TEST(any_overlap_of_units_gives_the_right_bytes)
     for (int64_t disk_cache = 0; disk_cache <= MIB(4); disk_cache += MIB(4)) {
         restart(MIB(2), disk_cache);
         serve(MIB(5), disk_cache ? "\"1\"" : NULL);
-        source = open_source(URL);
+        source = open_fake_source();
         assert_true(parallel_run(&attempt, &(struct parallel_loop){1000, 8, NULL, read_anything}));
         finish();
     }
@@ -231,15 +246,17 @@ TEST(any_overlap_of_units_gives_the_right_bytes)
 
 static bool open_and_read(struct request *req, void *context, int64_t item)
 {
-    (void)context, (void)item;
-    return source_open(req, source, SOURCE_TAIL) &&
-           read_planned(req, &(struct fetch_plan){{0, MIB(1)}, -1});
+    (void)context;
+    (void)item;
+    if (!source_open(req, source, SOURCE_TAIL))
+        return false;
+    return read_first_megabyte(req);
 }
 
 TEST(concurrent_opens_and_misses_share_their_requests_and_failures_are_forgotten)
 {
     serve(GIB(1), NULL);
-    source = source_new(io, URL, NULL, &attempt.error);
+    source = new_fake_source();
     server.down = true;
     assert_false(source_open(&attempt, source, SOURCE_TAIL));
     server.down = false;
@@ -248,7 +265,7 @@ TEST(concurrent_opens_and_misses_share_their_requests_and_failures_are_forgotten
     assert_int_equal(server.requests, 2);
 
     server.down = true;
-    assert_false(read_planned(&attempt, &(struct fetch_plan){{MIB(2), MIB(3)}, -1}));
+    assert_false(read_in_steps(&attempt, (struct range){MIB(2), MIB(3)}, -1, MIB(3)));
     server.down = false;
     read_alone(MIB(2), MIB(3));
     finish();
@@ -257,11 +274,11 @@ TEST(concurrent_opens_and_misses_share_their_requests_and_failures_are_forgotten
 static void read_footer_and_index(void)
 {
     static uint8_t bytes[100000];
-    source = open_source(URL);
+    source = open_fake_source();
     for (int64_t size = 10; size <= 100000; size *= 100) {
         struct range range = {server.size - size, server.size};
-        assert_true(source_read_metadata(&attempt, source, range, bytes) &&
-                    is_content(bytes, range));
+        assert_true(region_read_range(&attempt, region_of(source), &hint_metadata, range, bytes));
+        assert_true(is_content(bytes, range));
     }
     source_release(source);
 }
@@ -279,19 +296,19 @@ TEST(metadata_is_fetched_once_for_each_version_with_a_strong_etag)
 {
     assert_new_process_fetches("W/\"1\"", 2, 100000);
     assert_new_process_fetches(NULL, 2, 100000);
-    assert_int_equal(survey("cache").files, 0);
+    assert_int_equal(tally("cache").files, 0);
     assert_new_process_fetches("\"1\"", 2, 100000);
     assert_new_process_fetches("\"1\"", 1, 1);
     assert_new_process_fetches("\"2\"", 3, 100001);
     assert_new_process_fetches("\"2\"", 1, 1);
 }
 
-TEST(the_payload_shelf_serves_other_cuts_than_it_was_given)
+TEST(the_disk_cache_serves_other_cuts_than_it_was_given)
 {
     for (int run = 0; run < 2; run++) {
         restart(MIB(512), MIB(64));
         serve(GIB(1), "\"1\"");
-        source = open_source(URL);
+        source = open_fake_source();
         reset_counts();
         if (run == 0) {
             read_alone(MIB(3), MIB(5));
@@ -305,6 +322,128 @@ TEST(the_payload_shelf_serves_other_cuts_than_it_was_given)
         }
         finish();
     }
+}
+
+TEST(hints_count_from_the_region_and_readahead_stops_at_its_end)
+{
+    begin(MIB(512), GIB(1));
+    struct region region = {source, MIB(7), 20000};
+    uint8_t bytes[1000];
+    for (int64_t at = 0; at < region.length; at += 1000) {
+        struct read_hint hint = {READ_PAYLOAD, {at, at + 1000}, at + 1000};
+        assert_true(region_read_range(&attempt, &region, &hint, hint.unit, bytes));
+        assert_true(is_content(bytes, (struct range){MIB(7) + at, MIB(7) + at + 1000}));
+    }
+    finish();
+    assert_int_equal(server.bytes, region.length);
+    assert_in_range(server.requests, 1, 5);
+}
+
+TEST(a_unit_of_metadata_may_reach_outside_its_region)
+{
+    begin(MIB(512), GIB(1));
+    uint8_t bytes[100];
+    for (int64_t at = 900; at >= 0; at -= 100) {
+        struct region region = {source, MIB(1) + at, 100};
+        struct read_hint hint = {.use = READ_METADATA, .unit = {-at, 1000 - at}};
+        assert_true(region_read_range(&attempt, &region, &hint, (struct range){0, 100}, bytes));
+        assert_true(is_content(bytes, (struct range){region.offset, region.offset + 100}));
+    }
+    finish();
+    assert_int_equal(server.requests, 1);
+    assert_int_equal(server.bytes, 1000);
+}
+
+TEST(an_empty_piece_past_a_large_unit_is_harmless)
+{
+    begin(MIB(512), GIB(1));
+    uint8_t bytes[10];
+    struct read_hint hint = {READ_PAYLOAD, {0, MIB(20)}, -1};
+    struct piece pieces[] = {{{MIB(20) - 10, MIB(20)}, bytes}, {{MIB(20) + 5, MIB(20) + 5}, bytes}};
+    assert_true(region_read(&attempt, region_of(source), &hint, pieces, 2));
+    assert_true(is_content(bytes, pieces[0].range));
+    finish();
+}
+
+static bool open_and_read_first_megabyte(struct request *req)
+{
+    return open_and_read(req, NULL, 0);
+}
+
+/* The first reader's request stalls at the server, and the second waits for that. */
+static void start_two_readers(struct background readers[2], bool is_open)
+{
+    restart(MIB(512), 0);
+    serve(GIB(1), NULL);
+    source = new_fake_source();
+    if (is_open)
+        assert_true(source_open(&attempt, source, SOURCE_TAIL));
+    reset_counts();
+    stall(true);
+    background_start(&readers[0], open_and_read_first_megabyte);
+    while (server.requests == 0)
+        usleep(100);
+    background_start(&readers[1], open_and_read_first_megabyte);
+    assert_int_equal(server.requests, 1);
+}
+
+TEST(when_the_reader_who_fetches_is_cancelled_another_takes_over)
+{
+    for (int opens = 0; opens < 2; opens++) {
+        struct background readers[2];
+        start_two_readers(readers, !opens);
+        assert_int_equal(background_cancel(&readers[0]), ECANCELED);
+        stall(false);
+        assert_int_equal(background_end(&readers[1]), 0);
+        finish();
+        assert_int_equal(server.requests, 2 + opens);
+    }
+}
+
+TEST(a_cancelled_wait_for_another_readers_fetch_ends_and_leaves_that_alone)
+{
+    for (int opens = 0; opens < 2; opens++) {
+        struct background readers[2];
+        start_two_readers(readers, !opens);
+        assert_int_equal(background_cancel(&readers[1]), ECANCELED);
+        stall(false);
+        assert_int_equal(background_end(&readers[0]), 0);
+        finish();
+        assert_int_equal(server.requests, 1 + opens);
+    }
+}
+
+TEST(a_cancelled_wait_for_memory_ends_and_leaves_the_range_free)
+{
+    begin(MIB(32), GIB(1));
+    assert_true(cache_reserve(&attempt, io->cache, MIB(12)));
+    struct background reader;
+    background_start(&reader, read_first_megabyte);
+    assert_int_equal(background_cancel(&reader), ECANCELED);
+    assert_int_equal(server.requests, 0);
+    cache_unreserve(io->cache, MIB(12));
+    read_alone(100, 200);
+    finish();
+    assert_int_equal(server.bytes, 100);
+}
+
+TEST(a_forked_child_fetches_what_its_parent_is_waiting_for)
+{
+    struct background readers[2];
+    start_two_readers(readers, true);
+    pid_t child = fork();
+    if (child == 0) {
+        server.stalled = false;
+        request_renew(&attempt, SECONDS(10));
+        _exit(read_first_megabyte(&attempt) ? 0 : 1);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    stall(false);
+    assert_int_equal(background_end(&readers[0]), 0);
+    assert_int_equal(background_end(&readers[1]), 0);
+    finish();
 }
 
 int main(void)
@@ -322,7 +461,14 @@ int main(void)
         IO_TEST(any_overlap_of_units_gives_the_right_bytes),
         IO_TEST(concurrent_opens_and_misses_share_their_requests_and_failures_are_forgotten),
         IO_TEST(metadata_is_fetched_once_for_each_version_with_a_strong_etag),
-        IO_TEST(the_payload_shelf_serves_other_cuts_than_it_was_given),
+        IO_TEST(the_disk_cache_serves_other_cuts_than_it_was_given),
+        IO_TEST(hints_count_from_the_region_and_readahead_stops_at_its_end),
+        IO_TEST(a_unit_of_metadata_may_reach_outside_its_region),
+        IO_TEST(an_empty_piece_past_a_large_unit_is_harmless),
+        IO_TEST(when_the_reader_who_fetches_is_cancelled_another_takes_over),
+        IO_TEST(a_cancelled_wait_for_another_readers_fetch_ends_and_leaves_that_alone),
+        IO_TEST(a_cancelled_wait_for_memory_ends_and_leaves_the_range_free),
+        IO_TEST(a_forked_child_fetches_what_its_parent_is_waiting_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,73 @@
+#include "core/storage/remote_source.h"
+
+#include "core/io/read.h"
+#include "core/net/remote.h"
+
+/* A remote takes this much, and twice its URI. */
+enum { REMOTE_COST = 256 };
+
+struct remote_source {
+    struct source source;
+    struct remote *remote;
+};
+
+static struct remote *remote_of(struct source *source)
+{
+    return ((struct remote_source *)source)->remote;
+}
+
+static bool probe_remote(struct request *req, struct source *source, enum source_edge edge,
+                         size_t size, void *out, struct range *range)
+{
+    struct remote_probe probe;
+    if (!remote_probe(req, remote_of(source), edge, size, out, &probe))
+        return false;
+    *range = probe.range;
+    return source_set_version(source, &probe.version, &req->error);
+}
+
+static bool open_remote(struct request *req, struct source *source, enum source_edge edge)
+{
+    return source_open_by_probe(req, source, edge, probe_remote);
+}
+
+static bool read_remote(struct request *req, struct source *source, int64_t base,
+                        const struct piece *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct range range = {base + pieces[i].range.start, base + pieces[i].range.end};
+        if (range.start == range.end)
+            continue;
+        if (!remote_read(req, remote_of(source), &source->version, range, pieces[i].out))
+            return false;
+    }
+    return true;
+}
+
+static void free_remote(struct source *source)
+{
+    remote_free(remote_of(source));
+}
+
+static const struct source_ops remote_ops = {
+    .remote = true,
+    .open = open_remote,
+    .read = read_remote,
+    .free = free_remote,
+};
+
+struct source *remote_source_new(struct io *io, const char *uri, struct error *err)
+{
+    struct remote *remote = remote_new(io, uri, err);
+    if (!remote)
+        return NULL;
+    struct remote_source *own = source_allocate(io, &remote_ops, sizeof *own, uri, err);
+    if (!own) {
+        remote_free(remote);
+        return NULL;
+    }
+    own->remote = remote;
+    own->source.name = remote_name(remote);
+    source_charge(&own->source, REMOTE_COST + 2 * (int64_t)strlen(uri));
+    return &own->source;
+}
