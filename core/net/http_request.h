@@ -28,6 +28,5 @@ struct http_request {
     struct http_range *range;   /* takes the body of a successful GET; else the reply does */
     size_t reply_limit;         /* 0: 1 MiB */
     int tries;                  /* 0: until the deadline */
-    bool outlasts_stop;         /* RETIRED: use a request_root() of your own */
     bool lasts_while_moving;    /* time in which bytes move does not count towards the deadline */
 };

@@ -16,12 +16,6 @@ struct remote {
     char *target; /* where redirects led last, or NULL */
 };
 
-/* RETIRED: use the scheme table's, which overrides this one. */
-__attribute__((weak)) bool uri_is_remote(const char *uri)
-{
-    return uri_is_http(uri) || uri_is_s3(uri);
-}
-
 static bool set_address(struct remote *remote, const char *uri, struct error *err)
 {
     if (uri_is_s3(uri)) {

@@ -5,9 +5,6 @@
 
 #include "core/net/http.h"
 
-/* RETIRED: use the one of core/storage's scheme table. */
-bool uri_is_remote(const char *uri);
-
 /* No I/O. It takes about 200 bytes, and twice the URI. */
 struct remote *remote_new(struct io *io, const char *uri, struct error *err);
 /* Takes NULL too. */

@@ -174,16 +174,6 @@ bool s3_call(struct request *req, struct io *io, const struct s3_request *reques
              struct http_reply *reply)
 {
     assert(request->bucket && request->key);
-    /* RETIRED, with outlasts_stop. */
-    if (request->http.outlasts_stop) {
-        struct s3_request plain = *request;
-        plain.http.outlasts_stop = false;
-        struct request root = request_root();
-        root.deadline = req->deadline;
-        bool done = s3_call(&root, io, &plain, reply);
-        req->error = root.error;
-        return done;
-    }
     *reply = (struct http_reply){0};
     struct s3_call call = {.s3 = io->s3, .request = request, .signs = !io->options.no_sign_request};
     int64_t outer = request_limit(req, io->options.timeout);
