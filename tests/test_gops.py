@@ -39,19 +39,21 @@ def test_gops_and_clips_are_exact(mount, corpus, name):
     assert stored.read_bytes() == (corpus / name).read_bytes()
 
 
-@pytest.mark.parametrize("name", MISORDERED)
-def test_misordered_videos_are_exact_or_refused_with_cause_and_cure(gopfs, mount, corpus, name):
+def test_b_frames_in_an_avi_are_exact(mount, corpus):
+    assert_gops_and_clips_exact(corpus / "mpeg4.avi", mount(corpus / "mpeg4.avi"), clips=10)
+
+
+@pytest.mark.parametrize("name", [name for name in MISORDERED if name != "mpeg4.avi"])
+def test_misordered_videos_are_refused_with_cause_and_cure(gopfs, mount, corpus, name):
     mounted = mount(corpus / name)
-    if "error" not in mounted.json("meta.json"):
-        assert_gops_and_clips_exact(corpus / name, mounted, clips=10)
-        return
+    assert "order" in mounted.json("meta.json")["error"]
     why = gopfs.refusal(corpus / name)
     assert "order" in why
     assert "gopfs rewrite" in why
     for path in "gops/1.mp4", "clips/3-9.mp4", "frames/4.png":
         with pytest.raises(OSError) as failure:
             (mounted / path).read_bytes()
-        assert failure.value.errno != errno.ENOENT
+        assert failure.value.errno == errno.EIO
     assert "gopfs rewrite" in mounted.log
     assert next(mounted.path.glob("video.*")).read_bytes() == (corpus / name).read_bytes()
 

@@ -1,6 +1,5 @@
 """Kinds of video beyond the corpus are exact, or else refused: never wrong."""
 
-import errno
 import shutil
 
 import numpy as np
@@ -72,30 +71,13 @@ def test_audio_is_in_sync(mount, name):
         assert_in_sync(whole, clip, span)
 
 
-def readable(mounted, cuts):
-    """Those of `cuts` that can be read. Each of the others fails with a line in the log."""
-    kept = {}
-    for path, span in cuts.items():
-        try:
-            path.read_bytes()
-            kept[path] = span
-        except OSError as error:
-            assert error.errno != errno.ENOENT
-            assert mounted.log
-    return kept
-
-
-@pytest.mark.parametrize("name", kinds.EXACT_OR_REFUSED)
-def test_doubtful_videos_are_exact_or_refused(gopfs, mount, name):
+@pytest.mark.parametrize("name", kinds.ODD_STARTS_AND_TIMES)
+def test_every_cut_of_a_video_with_an_odd_start_or_odd_times_is_exact(mount, name):
     source = kind(name)
-    if gopfs("cat", source, "gops.jsonl", status=None).returncode:
-        assert gopfs.refusal(source)
-        return
     mounted = mount(source)
     total = mounted.json("meta.json")["frames"]
     spans = [range(first, min(first + 4, total)) for first in range(0, total, 3)]
-    cuts = readable(mounted, gop_cuts(mounted) | clip_cuts(mounted, spans))
-    assert assert_exact(source, cuts) == total
+    assert assert_exact(source, gop_cuts(mounted) | clip_cuts(mounted, spans)) == total
 
 
 @pytest.mark.parametrize("name", kinds.REFUSED_EDITS)
@@ -111,12 +93,12 @@ def test_a_file_that_lost_the_end_of_its_moov_is_refused(gopfs, corpus, tmp_path
 
 
 @pytest.mark.parametrize("missing", [1, 15_000])
-def test_gops_past_the_end_of_a_partial_download_fail(gopfs, mount, tmp_path, missing):
+def test_a_partial_download_is_refused_as_truncated(gopfs, tmp_path, missing):
     whole = encode(tmp_path / "whole.mp4", f"{kinds.CLOSED} -movflags faststart")
     source = shutil.copy(whole, tmp_path / "partial.mp4")
     with source.open("r+b") as file:
         file.truncate(whole.stat().st_size - missing)
     assert not gopfs("cat", source, "gops/4.mp4", status=1).stdout
-    if gopfs("cat", source, "gops.jsonl", status=None).returncode == 0:
-        mounted = mount(source)
-        assert_exact(whole, readable(mounted, gop_cuts(mounted)))
+    assert not gopfs("cat", source, "gops.jsonl", status=1).stdout
+    why = gopfs.refusal(source).replace(str(source), "")
+    assert "truncated" in why and f"in {source.stat().st_size} bytes" in why

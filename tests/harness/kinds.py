@@ -225,7 +225,7 @@ SOUNDS = {
 EXACT = LAYOUTS | STREAMS | JOINS | EDITS | CONTAINERS | SOUNDS
 
 # Players disagree about these, or no MP4 can show a part of them. Any answer must be right.
-EXACT_OR_REFUSED = {
+ODD_STARTS_AND_TIMES = {
     "repeated_pts.mp4": edited(encoded(PLAIN), repeat_a_pts),
     "refresh_cut.mp4": copied(refresh, "-ss 1.1"),
     "refresh_cut_at_its_start.mp4": copied(refresh, "-ss 0.5"),
@@ -253,7 +253,7 @@ REFUSED_EDITS = {
 
 def kind(name):
     """The path of that video, which is made on first use."""
-    make = (EXACT | EXACT_OR_REFUSED | HIDDEN_SETS | REFUSED_EDITS)[name]
+    make = (EXACT | ODD_STARTS_AND_TIMES | HIDDEN_SETS | REFUSED_EDITS)[name]
     here = Path(__file__)
     recipe = "".join(here.with_stem(stem).read_text() for stem in ("kinds", "boxes", "media"))
     return made_once(f"kind-{name}", recipe, lambda folder: make(folder / name)) / name
