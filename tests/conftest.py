@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests, and the environment that they run in."""
 
 import os
+import signal
 import tempfile
 from contextlib import ExitStack
 
@@ -14,6 +15,16 @@ from harness.program import PROGRAM, Gopfs, Mount  # noqa: E402
 from harness.server import Server  # noqa: E402
 
 SHARED = ROOT.parent / "shared"
+
+
+def pytest_configure():
+    """nohup and a shell's `&` make us ignore signals, and gopfs would inherit and respect that.
+
+    A handler that does nothing ignores them too, but our children start with the default.
+    """
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.network import failure_of, noisy_video, random_file, s3_error
+from harness.network import failure_of, noisy_video, random_file, s3_error, wait_for_request
 
 pytest_plugins = ["harness.network"]
 pytestmark = pytest.mark.concurrent
@@ -182,8 +182,7 @@ def test_a_body_is_never_resumed_from_another_version(faulty, mount):
     server.set(etag="weak", script=["stall in body"])
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(failure_of, mounted / "gops/30.mp4")
-        while not server.requests():
-            time.sleep(0.005)
+        wait_for_request(server)
         time.sleep(0.1)
         random_file(server.root / "a.mp4", noisy_video().stat().st_size)
         assert reading.result() == "ESTALE"
@@ -195,8 +194,7 @@ def test_stopping_does_not_wait_for_a_stalled_request(faulty, mount):
     server.set(faults=["stall"])
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(failure_of, mounted / "gops/30.mp4")
-        while not server.requests():
-            time.sleep(0.005)
+        wait_for_request(server)
         mounted.process.terminate()
         assert mounted.process.wait(20) == 0
         assert reading.result()

@@ -339,11 +339,7 @@ def test_reindexing_replaces_a_damaged_index_and_refuses_other_damage(
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
 def test_a_signal_while_encoding_leaves_no_file(gopfs, small, out, how):
     command = [gopfs.path, "pack", "-o", out, small, *RAW]
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
         # More than a pipe holds, so the encoder is at work once this returns.
         process.stdin.write(raw_frames(25))
         process.stdin.flush()

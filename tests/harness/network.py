@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from harness.corpus import made_once
 from harness.faulty_server import FaultyServer
 from harness.media import X264, encode
+from harness.program import PATIENCE
 
 NOISY = f"-vf noise=alls=60:allf=t {X264}:keyint=4 -crf 8"
 
@@ -35,6 +37,14 @@ def failure_of(path):
     with pytest.raises(OSError) as caught:
         path.read_bytes()
     return errno.errorcode[caught.value.errno]
+
+
+def wait_for_request(server, fault=None):
+    """Until a FaultyServer has got a request: any, or one that meets `fault`."""
+    deadline = time.monotonic() + PATIENCE
+    while not any(fault in (None, request["fault"]) for request in server.requests()):
+        assert time.monotonic() < deadline, "no request came"
+        time.sleep(0.005)
 
 
 def all_that_is_kept(mounted):

@@ -17,18 +17,12 @@ def noise_pack(path, size, seed=0):
     return Pack([random.Random(seed).randbytes(size)], [b""], [(1, 0, 0)]).write(path)
 
 
-def _heed_signals():
-    """A shell makes its background jobs ignore SIGINT."""
-    for number in STOPPING_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-
-
 @contextmanager
 def running_until(condition, *args):
     """Starts gopfs, and yields the process once `condition()` holds."""
     command = [str(word) for word in (PROGRAM, *args)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, preexec_fn=_heed_signals, **pipes) as process:
+    with subprocess.Popen(command, **pipes) as process:
         try:
             deadline = time.monotonic() + PATIENCE
             while not condition():
