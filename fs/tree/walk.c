@@ -82,7 +82,7 @@ static void show(struct tree_walker *walker, struct node *node, const struct err
 /* A step that was cut short says nothing of its directory. */
 static void step_failed(struct tree_walker *walker)
 {
-    if (request_is_over(&walker->step)) {
+    if (request_is_cancelled(&walker->step)) {
         walker->req->error = walker->step.error;
         walker->failed = true;
         return;

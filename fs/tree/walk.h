@@ -9,6 +9,6 @@ struct node *node_resolve(struct request *req, struct node *from, const char *pa
 
 /* Shows the directory of every video and blob file at or below `top`, in the order of listings, and
  * opens none. A pack or folder that can't be read is shown with its failure, and the walk goes on.
- * Each step of the walk has `timeout=` to itself, and one that is cancelled or runs out of time
- * fails the walk. `visit` runs under the caller's deadline. */
+ * Each step of the walk has `timeout=` to itself, and a cancellation fails the walk.
+ * `visit` runs under the caller's deadline. */
 bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void *context);
