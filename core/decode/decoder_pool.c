@@ -216,6 +216,7 @@ static struct slot_choice choose(struct decoder_ticket *ticket)
     }
     bool must_wait =
         pool->running == pool->cores || (wants_pin(ticket) && pool->pinned == pool->cores);
+    /* One without a start looks all the same, so as to read it before its turn. */
     if (must_wait && (ticket->slot || ticket->target->has_start))
         return (struct slot_choice){0};
     if (ticket->slot)

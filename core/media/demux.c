@@ -232,9 +232,3 @@ const int32_t *demux_display_matrix(const AVStream *stream)
 #endif
     return size >= 9 * sizeof(int32_t) ? data : NULL;
 }
-
-void media_silence(void)
-{
-    av_log_set_level(AV_LOG_QUIET);
-    setenv("SVT_LOG", "0", 0); /* SVT-AV1 has a log of its own */
-}

@@ -32,6 +32,3 @@ bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool
 
 /* The nine numbers of a stream's display matrix, or NULL. */
 const int32_t *demux_display_matrix(const AVStream *stream);
-
-/* RETIRED: use av_log_set_level(AV_LOG_QUIET) and setenv("SVT_LOG", "0", 0) in the program. */
-void media_silence(void);

@@ -1,6 +1,5 @@
-/* Encodes frames as H.264, HEVC, AV1 or VP9, in closed GOPs of exactly one size, and prints
- * nothing, except that SVT-AV1 logs unless the environment has SVT_LOG=0. For one thread at a time.
- */
+/* Encodes frames as H.264, HEVC, AV1 or VP9, in closed GOPs of exactly one size. Only SVT-AV1
+ * prints anything, unless the environment has SVT_LOG=0. For one thread at a time. */
 #pragma once
 
 #include "core/media/muxer.h"

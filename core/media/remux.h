@@ -4,14 +4,14 @@
 
 #include "core/io/source.h"
 
-/* How the copy relates to the original. Its video samples are the original's packets, in order. */
+/* How the copy relates to the original. It has the original's video packets, in order. */
 struct remux_map {
     int time_base_num, time_base_den; /* the original's; the copy's timescale is the denominator */
-    int64_t first_pts;                /* of the first sample, in the original's time base */
+    int64_t first_pts;                /* of the first packet, in the original's time base */
     int64_t shown_pts;                /* the least that the original doesn't mark as discarded */
     int64_t sample_count;
     int64_t sync_count;
-    int64_t *sync_positions; /* in the original, for each sync sample; the caller frees it */
+    int64_t *sync_positions; /* in the original, for each sync packet; the caller frees it */
     char lost_audio[32];     /* the codec of audio that had to be left out, or empty */
 };
 
