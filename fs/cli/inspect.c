@@ -1,13 +1,9 @@
+#include "core/base/numbers.h"
 #include "core/base/text.h"
-#include "fs/cli/for_each_video.h"
+#include "fs/cli/events.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-/* They mostly wait for a server. Each holds a moov, so a small budget allows fewer. */
-enum { MOST_THREADS = 32, MEMORY_PER_THREAD = 8 << 20 };
 
 /* The path comes last, so that a row can be written before the longest path is known. */
 #define ROW "%-10s %11s %7s %9s %7s %11s %9s  %-9s %-5s  %s"
@@ -19,7 +15,7 @@ struct inspection {
     struct buffer line;
 };
 
-struct cell {
+struct table_cell {
     char text[32];
 };
 
@@ -28,17 +24,17 @@ static double real_of(const json_t *meta, const char *key)
     return json_number_value(json_object_get(meta, key));
 }
 
-static struct cell number_cell(const json_t *meta, const char *key, const char *format)
+static struct table_cell number_cell(const json_t *meta, const char *key, const char *format)
 {
-    struct cell cell = {"-"};
+    struct table_cell cell = {"-"};
     if (json_is_number(json_object_get(meta, key)))
         snprintf(cell.text, sizeof cell.text, format, real_of(meta, key));
     return cell;
 }
 
-static struct cell time_cell(double seconds)
+static struct table_cell time_cell(double seconds)
 {
-    struct cell cell = {"-"};
+    struct table_cell cell = {"-"};
     long long tenths = llround(fmin(seconds, 1e15) * 10);
     if (seconds > 0)
         snprintf(cell.text, sizeof cell.text, "%lld:%02lld:%02lld.%lld", tenths / 36000,
@@ -46,18 +42,18 @@ static struct cell time_cell(double seconds)
     return cell;
 }
 
-static struct cell picture_cell(const json_t *meta)
+static struct table_cell picture_cell(const json_t *meta)
 {
-    struct cell cell = {"-"};
+    struct table_cell cell = {"-"};
     if (real_of(meta, "width") > 0)
         snprintf(cell.text, sizeof cell.text, "%.0fx%.0f", real_of(meta, "width"),
                  real_of(meta, "height"));
     return cell;
 }
 
-static struct cell codec_cell(const json_t *stream)
+static struct table_cell codec_cell(const json_t *stream)
 {
-    struct cell cell = {"-"};
+    struct table_cell cell = {"-"};
     const char *codec = json_get_text(stream, "codec");
     if (codec)
         text_escape(codec, cell.text, sizeof cell.text);
@@ -67,7 +63,7 @@ static struct cell codec_cell(const json_t *stream)
 static void put_row(struct inspection *inspection, const json_t *meta, const char *path)
 {
     struct buffer *line = &inspection->line;
-    if (inspection->listed++ == 0)
+    if (inspection->listed == 0)
         buffer_printf(line, ROW, "CODEC", "SIZE", "FPS", "FRAMES", "GOPS", "DURATION", "BYTES",
                       "AUDIO", "INDEX", "PATH\n");
     int64_t bytes = json_get_number(meta, "bytes", -1);
@@ -84,6 +80,7 @@ static void put_row(struct inspection *inspection, const json_t *meta, const cha
         text_put_escaped(line, problem);
     }
     buffer_put_text(line, "\n");
+    inspection->listed++;
     inspection->frames += json_get_number(meta, "frames", 0);
     inspection->bytes += max64(bytes, 0);
     inspection->seconds += real_of(meta, "duration");
@@ -93,64 +90,68 @@ static bool put_json(struct buffer *line, json_t *meta, const char *path, struct
 {
     json_t *object = json_object();
     json_put(&object, "path", json_text(path));
-    const char *key;
-    json_t *value;
-    json_object_foreach(meta, key, value) json_put(&object, key, json_incref(value));
+    for (void *at = json_object_iter(meta); at; at = json_object_iter_next(meta, at))
+        json_put(&object, json_object_iter_key(at), json_incref(json_object_iter_value(at)));
     return json_write(object, false, line, err);
 }
 
-static bool describe(struct request *req, void *context, struct finding *finding)
+static bool print_video(struct inspection *inspection, json_t *meta, const char *path,
+                        struct error *err)
 {
-    (void)context;
-    finding->meta = video_describe(req, &finding->place);
-    return finding->meta != NULL;
-}
-
-static bool report(struct request *req, void *context, struct finding *finding)
-{
-    struct inspection *inspection = context;
-    if (!finding->failed && node_is_blob(finding->node))
-        return true;
-    if (finding->failed) {
-        inspection->failed = true;
-        cli_fail(&finding->failure);
-        finding->meta = json_object();
-        json_put(&finding->meta, "error", json_text(finding->failure.text));
-    }
-    char *path = node_path(finding->node, &req->error);
-    bool ok = path && (finding->meta || error_memory(&req->error));
     struct buffer *line = &inspection->line;
     buffer_clear(line);
-    if (ok && inspection->as_json)
-        ok = put_json(line, finding->meta, path, &req->error);
-    else if (ok)
-        put_row(inspection, finding->meta, path);
-    free(path);
-    return ok && buffer_check(line, &req->error) && cli_write(line->data, line->size, &req->error);
+    if (!inspection->as_json)
+        put_row(inspection, meta, path);
+    else if (!put_json(line, meta, path, err))
+        return false;
+    if (!buffer_check(line, err))
+        return false;
+    return cli_write(line->data, line->size, err);
 }
 
-static void discard(struct finding *finding)
+static bool print_failure(struct inspection *inspection, const char *message, const char *path,
+                          struct error *err)
 {
-    json_decref(finding->meta);
+    inspection->failed = true;
+    logger_error(NULL, "%s", message);
+    json_t *meta = json_object();
+    json_put(&meta, "error", json_text(message));
+    if (!meta)
+        return error_memory(err);
+    bool ok = print_video(inspection, meta, path, err);
+    json_decref(meta);
+    return ok;
+}
+
+static bool show_event(void *context, const char *name, const json_t *event, struct error *err)
+{
+    const char *path = json_get_text(event, "path");
+    if (text_is(name, "video"))
+        return print_video(context, json_object_get(event, "meta"), path, err);
+    if (text_is(name, "failure"))
+        return print_failure(context, json_get_text(event, "message"), path, err);
+    return true;
+}
+
+static void print_totals(const struct inspection *inspection)
+{
+    if (inspection->listed == 0)
+        puts("no videos");
+    if (inspection->listed > 1)
+        printf("%lld videos, %lld frames, %s, %s\n", (long long)inspection->listed,
+               (long long)inspection->frames, time_cell(inspection->seconds).text,
+               text_of_size(inspection->bytes).text);
 }
 
 static int run(struct call *call)
 {
     struct inspection inspection = {.as_json = cli_flag(call, "json") != NULL};
-    int threads = (int)clamp64(call->options.memory / MEMORY_PER_THREAD, 2, MOST_THREADS);
-    struct survey survey = {
-        threads, &inspection, NULL, describe, report, discard, .with_blob_videos = true};
-    struct request *req = call->request;
-    bool ok = survey_run(req, call, &survey);
+    int status = events_run(call, json_object(), show_event, &inspection);
     buffer_free(&inspection.line);
-    if (!ok)
-        return cli_fail(&req->error);
-    if (!inspection.as_json && inspection.listed == 0)
-        puts("no videos");
-    if (inspection.listed > 1)
-        printf("%lld videos, %lld frames, %s, %s\n", (long long)inspection.listed,
-               (long long)inspection.frames, time_cell(inspection.seconds).text,
-               text_of_size(inspection.bytes).text);
+    if (status != EXIT_DONE)
+        return status;
+    if (!inspection.as_json)
+        print_totals(&inspection);
     return inspection.failed ? EXIT_FAILED : EXIT_DONE;
 }
 

@@ -1,212 +1,172 @@
+/* A JSON library takes four times as long over a million keyframes as all the rest. So this reads
+ * its events itself, and cuts the lines out of their text, as fs/lib/run_keyframes.c writes it. */
+#include "core/base/json.h"
 #include "core/base/text.h"
-#include "core/pack/index_batch.h"
-#include "core/storage/folder.h"
-#include "core/storage/storage.h"
-#include "core/video/video.h"
 #include "fs/cli/cli.h"
-#include "fs/tree/tree.h"
 
-#include <inttypes.h>
+#include <assert.h>
 #include <stdlib.h>
 
-struct query {
-    const struct call *call;
-    int64_t only_video; /* or -1 */
-    int64_t *frames;
-    size_t frame_count; /* 0: all keyframes */
-    int64_t video;      /* being listed */
-    struct buffer path; /* in a folder: the video's path as a JSON member, and a comma */
+#define BATCH_START "{\"event\":\"keyframes\",\"keyframes\":["
+
+struct keyframe_printer {
+    struct call *call;
+    struct buffer line_start; /* the brace, and in a tree the path and a comma */
     struct buffer lines;
-    bool output_failed, any_failed;
+    bool any_failed; /* a video, after which the command went on */
+    bool ended;
+    struct error failure; /* why it has ended */
 };
 
-static bool print_span(struct request *req, void *context, const struct keyframe_span *span)
+/* `members` is what follows a batch's array and its comma: the path, and the closing brace. */
+static bool put_path(struct buffer *out, const char *members, struct error *err)
 {
-    struct query *query = context;
-    buffer_clear(&query->lines);
-    for (int64_t i = 0; i < span->count; i++) {
-        const struct keyframe *entry = &span->entries[i];
-        buffer_printf(&query->lines,
-                      "{%s\"video\":%" PRId64 ",\"gop\":%" PRId64 ",\"frame\":%" PRId64
-                      ",\"pts\":%" PRId64 ",\"offset\":%" PRId64 "}\n",
-                      buffer_text(&query->path), query->video, span->gop + i, entry->frame,
-                      entry->pts, entry->position);
-    }
-    query->output_failed = !buffer_check(&query->lines, &req->error) ||
-                           !cli_write(query->lines.data, query->lines.size, &req->error);
-    /* A slow reader of the output is no reason to time out. */
-    cli_renew_deadline(query->call);
-    return !query->output_failed;
+    char *text = text_format(err, "{%s", members);
+    if (!text)
+        return false;
+    json_t *object = json_decode_message(text, err);
+    free(text);
+    if (!object)
+        return false;
+    json_t *path = json_text(json_get_text(object, "path"));
+    char *quoted = json_dumps(path, JSON_ENCODE_ANY);
+    json_decref(path);
+    json_decref(object);
+    if (!quoted)
+        return error_memory(err);
+    buffer_printf(out, "\"path\":%s,", quoted);
+    free(quoted);
+    return true;
 }
 
-static bool print_keyframes(struct request *req, struct query *query, const struct keyframes *index)
+/* `items` follows BATCH_START. They hold only numbers, so no brace or bracket is in a string. */
+static bool print_batch(struct keyframe_printer *printer, const char *items, struct error *err)
 {
-    if (query->frame_count == 0)
-        return keyframes_visit(req, index, print_span, query);
-    for (size_t i = 0; i < query->frame_count; i++) {
-        struct keyframe entry;
-        struct keyframe_span span = {.count = 1, .entries = &entry};
-        if (!keyframes_before(req, index, query->frames[i], &span.gop) ||
-            !keyframes_get(req, index, span.gop, &entry) || !print_span(req, query, &span))
+    const char *end = strchr(items, ']');
+    assert(end);
+    struct buffer *start = &printer->line_start;
+    buffer_clear(start);
+    buffer_put_text(start, "{");
+    if (end[1] == ',') {
+        if (!put_path(start, end + 2, err))
             return false;
     }
+    if (!buffer_check(start, err))
+        return false;
+
+    struct buffer *lines = &printer->lines;
+    buffer_clear(lines);
+    for (const char *open = items; open < end;) {
+        const char *close = strchr(open, '}');
+        assert(*open == '{' && close);
+        buffer_put(lines, start->data, start->size);
+        buffer_put(lines, open + 1, (size_t)(close - open));
+        buffer_put(lines, "\n", 1);
+        open = close + 2;
+    }
+    if (!buffer_check(lines, err))
+        return false;
+    return cli_write(lines->data, lines->size, err);
+}
+
+static bool show_event(struct keyframe_printer *printer, const char *text, struct error *err)
+{
+    if (text_take(&text, BATCH_START))
+        return print_batch(printer, text, err);
+    json_t *event = json_decode_message(text, err);
+    if (!event)
+        return false;
+    const char *name = json_get_text(event, "event");
+    const char *message = json_get_text(event, "message");
+    if (text_is(name, "warning")) {
+        logger_warn(&printer->call->logger, message);
+    } else if (text_is(name, "notice")) {
+        logger_error(&printer->call->logger, "%s", message);
+    } else if (text_is(name, "failure")) {
+        logger_error(NULL, "%s", message);
+        printer->any_failed = true;
+    }
+    json_decref(event);
     return true;
 }
 
-static bool print_gop_list(struct request *req, struct query *query,
-                           const struct video_location *place)
+static int on_event(void *context, const char *text)
 {
-    struct gop_list *list = gop_list_open(req, place);
-    bool ok = list && print_keyframes(req, query, list->keyframes);
-    cache_release(list);
-    return ok;
+    struct keyframe_printer *printer = context;
+    printer->ended = !show_event(printer, text, &printer->failure);
+    return printer->ended;
 }
 
-static bool print_video(struct request *req, struct query *query, struct index_batch *batch,
-                        const struct video_location *place)
+/* Takes over `members`. */
+static char *encode_command(const struct call *call, json_t *members, struct error *err)
 {
-    cli_renew_deadline(query->call);
-    struct keyframes *index =
-        place->index.length ? index_batch_open(req, batch, place->number) : NULL;
-    bool ok = false;
-    if (index)
-        ok = print_keyframes(req, query, index);
-    else if (!place->index.length || req->error.code == EREFUSED)
-        ok = print_gop_list(req, query, place);
-    keyframes_free(index);
-    return ok || (!query->output_failed && error_wrap(&req->error, "%s", video_name(place).text));
+    json_t *options = json_array();
+    for (size_t i = 0; i < call->option_count; i++)
+        json_push(&options, json_bytes(call->option_texts[i]));
+    json_put(&members, "command", json_string("keyframes"));
+    json_put(&members, "options", options);
+    if (call->source)
+        json_put(&members, "source", json_bytes(call->source));
+    if (call->list)
+        json_put(&members, "list", json_bytes(call->list));
+    return json_encode_message(members, err);
 }
 
-/* Without a pack, the source is its only video. */
-static int print_videos(struct query *query, struct source *source, const struct pack *pack)
+static int print_keyframes(struct call *call, json_t *members)
 {
-    struct request *req = query->call->request;
-    int64_t count = pack ? pack->video_count : 1;
-    if (query->only_video >= count) {
-        error_format(&req->error, ENOENT, "%s: no video %" PRId64 ": it has %" PRId64, source->name,
-                     query->only_video, count);
-        return cli_fail(&req->error);
-    }
-    int64_t end = query->only_video < 0 ? count : query->only_video + 1;
-    struct index_batch batch = {pack, end, query->frame_count == 0};
-    int status = EXIT_DONE;
-    for (query->video = max64(query->only_video, 0); query->video < end; query->video++) {
-        struct video_location place = {{source, 0, source->version.size}, {source}, -1};
-        if (pack)
-            place = (struct video_location){pack_video(pack, query->video),
-                                            pack_index(pack, query->video), query->video};
-        if (print_video(req, query, &batch, &place))
-            continue;
-        status = cli_fail(&req->error);
-        if (!error_is_permanent(&req->error))
-            break;
-    }
-    index_batch_free(&batch);
-    return status;
+    struct keyframe_printer printer = {.call = call};
+    char *command = encode_command(call, members, &printer.failure);
+    if (!command)
+        return cli_fail(&printer.failure);
+    int result = gopfs_run(call->library, command, on_event, &printer);
+    free(command);
+    buffer_free(&printer.line_start);
+    buffer_free(&printer.lines);
+    if (printer.ended)
+        return cli_fail(&printer.failure);
+    if (result != 0)
+        return cli_fail_request(call, call->library);
+    return printer.any_failed ? EXIT_FAILED : EXIT_DONE;
 }
 
-static bool open_if_pack(struct request *req, struct source *source, struct pack **pack)
+static int put_video(const struct call *call, json_t **members)
 {
-    bool is_pack = text_ends_with_nocase(source->name, ".video");
-    if (!is_pack && !(source_open(req, source, SOURCE_TAIL) && pack_detect(req, source, &is_pack)))
-        return false;
-    *pack = is_pack ? pack_open(req, source) : NULL;
-    return *pack || !is_pack;
-}
-
-static bool take_path(struct query *query, const struct node *node, struct error *err)
-{
-    char *path = node_path(node, err);
-    json_t *text = path ? json_text(path) : NULL;
-    char *quoted = json_dumps(text, JSON_ENCODE_ANY);
-    buffer_clear(&query->path);
-    if (quoted)
-        buffer_printf(&query->path, "\"path\":%s,", quoted);
-    bool ok = quoted ? buffer_check(&query->path, err) : error_memory(err);
-    free(quoted);
-    json_decref(text);
-    free(path);
-    return ok;
-}
-
-static bool print_directory(struct request *req, struct query *query, struct node *node)
-{
-    struct video_location place;
-    cli_renew_deadline(query->call);
-    if (!node_video(req, node, &place))
-        return false;
-    query->video = max64(place.number, 0);
-    if (query->only_video >= 0 && query->only_video != query->video)
-        return true;
-    return (take_path(query, node, &req->error) && print_gop_list(req, query, &place)) ||
-           (!query->output_failed && error_wrap(&req->error, "%s", video_name(&place).text));
-}
-
-static bool print_found(struct request *req, void *context, struct node *node,
-                        const struct error *failure)
-{
-    struct query *query = context;
-    if (!failure && (node_is_blob(node) || print_directory(req, query, node)))
-        return true;
-    if (query->output_failed)
-        return false;
-    query->any_failed = true;
-    cli_fail(failure ? failure : &req->error);
-    return true;
-}
-
-static int print_folder(struct query *query)
-{
-    struct request *req = query->call->request;
-    struct tree *tree =
-        tree_open(req, query->call->io, query->call->source, query->call->list, NULL);
-    bool ok = tree && tree_walk(req, tree_root(tree), print_found, query);
-    tree_free(tree);
-    return !ok ? cli_fail(&req->error) : query->any_failed ? EXIT_FAILED : EXIT_DONE;
-}
-
-static int print_source(struct query *query)
-{
-    struct request *req = query->call->request;
-    struct place place;
-    cli_renew_deadline(query->call);
-    if (!place_open(req, query->call->io, query->call->source, SOURCE_TAIL, &place))
-        return cli_fail(&req->error);
-    if (place.folder) {
-        place_release(&place);
-        return print_folder(query);
-    }
-    struct source *source = place.source;
-    struct pack *pack = NULL;
-    bool opened = open_if_pack(req, source, &pack) || error_wrap(&req->error, "%s", source->name);
-    int status = opened ? print_videos(query, source, pack) : cli_fail(&req->error);
-    cache_release(pack);
-    source_release(source);
-    return status;
-}
-
-static int parse_query(struct query *query)
-{
-    const struct call *call = query->call;
     const char *text = cli_flag(call, "video");
-    if (text && !text_to_number(text, &query->only_video))
+    if (!text)
+        return EXIT_DONE;
+    int64_t video;
+    if (!text_to_number(text, &video))
         return cli_usage(call, "--video takes a number from 0, not '%s'", text);
-    for (size_t at = 0; (text = cli_next_flag(call, "frame", &at));)
-        if (!text_to_number(text, &query->frames[query->frame_count++]))
+    json_put(members, "video", json_integer(video));
+    return EXIT_DONE;
+}
+
+static int put_frames(const struct call *call, json_t **members)
+{
+    json_t *frames = json_array();
+    size_t at = 0;
+    for (const char *text = cli_next_flag(call, "frame", &at); text;
+         text = cli_next_flag(call, "frame", &at)) {
+        int64_t frame;
+        if (!text_to_number(text, &frame)) {
+            json_decref(frames);
             return cli_usage(call, "--frame takes a number from 0, not '%s'", text);
+        }
+        json_push(&frames, json_integer(frame));
+    }
+    json_put(members, "frame", frames);
     return EXIT_DONE;
 }
 
 static int run(struct call *call)
 {
-    struct error err;
-    struct query query = {call, -1, allocate(call->given_count, sizeof(int64_t), &err)};
-    int status = query.frames ? parse_query(&query) : cli_fail(&err);
+    json_t *members = json_object();
+    int status = put_video(call, &members);
     if (status == EXIT_DONE)
-        status = call->list ? print_folder(&query) : print_source(&query);
-    free(query.frames);
-    buffer_free(&query.path);
-    buffer_free(&query.lines);
+        status = put_frames(call, &members);
+    if (status == EXIT_DONE)
+        return print_keyframes(call, members);
+    json_decref(members);
     return status;
 }
 

@@ -33,9 +33,13 @@ static struct cursor rows_of(struct cursor deltas)
 {
     static uint8_t rows[PAGE_BYTES];
     size_t size = deltas.left - deltas.left % INDEX_ENTRY_SIZE;
-    for (size_t column = 0; column < INDEX_ENTRY_SIZE; column += 8)
-        for (uint64_t at = column, sum = 0; at < size; at += INDEX_ENTRY_SIZE)
-            store_le(rows + at, sum += cursor_le(&deltas, 8), 8);
+    for (size_t column = 0; column < INDEX_ENTRY_SIZE; column += 8) {
+        uint64_t sum = 0;
+        for (size_t at = column; at < size; at += INDEX_ENTRY_SIZE) {
+            sum += cursor_le(&deltas, 8);
+            store_le(rows + at, sum, 8);
+        }
+    }
     return cursor_of(rows, size);
 }
 
@@ -61,45 +65,65 @@ static void repair(uint8_t *index, size_t size, bool ends)
     struct cursor in = cursor_of(index, size);
     bool paged = cursor_u8(&in) == 2;
     cursor_skip(&in, sizeof INDEX_MAGIC);
-    uint64_t ranges = cursor_le32(&in), count = cursor_le(&in, paged ? 8 : 4);
-    bool zlib = !paged || cursor_u8(&in) == INDEX_CODEC_DELTA_ZLIB;
+    uint64_t ranges = cursor_le32(&in);
+    uint64_t count = cursor_le(&in, paged ? 8 : 4);
+    bool zlib = true;
+    if (paged)
+        zlib = cursor_u8(&in) == INDEX_CODEC_DELTA_ZLIB;
     cursor_skip(&in, ranges * INDEX_RANGE_SIZE);
     if (!paged)
         repair_zlib(index + size - in.left, in.left);
     for (uint64_t i = 0; paged && i < count && in.left >= INDEX_RECORD_SIZE;
-         i += KEYFRAMES_PER_PAGE, cursor_skip(&in, INDEX_RECORD_SIZE))
+         i += KEYFRAMES_PER_PAGE) {
         repair_record(index, size, index + size - in.left, zlib, ends);
+        cursor_skip(&in, INDEX_RECORD_SIZE);
+    }
+}
+
+static int64_t gop_of(struct request *req, const struct keyframes *index, int64_t frame)
+{
+    int64_t gop;
+    REQUIRE_OK(keyframes_before(req, index, frame, &gop), &req->error);
+    return gop;
 }
 
 static void check_lookups(const struct keyframes *index)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct keyframe before = {-1, INT64_MIN, -1}, entry;
-    int64_t step = index->count / 16 + 1, found;
-    for (int64_t gop = (index->count - 1) % step; gop < index->count; gop += step, before = entry) {
-        REQUIRE_OK(keyframes_get(&attempt, index, gop, &entry), &attempt.error);
+    struct request req = request_root();
+    struct keyframe before = {-1, INT64_MIN, -1};
+    struct keyframe entry;
+    int64_t step = index->count / 16 + 1;
+    for (int64_t gop = (index->count - 1) % step; gop < index->count; gop += step) {
+        REQUIRE_OK(keyframes_get(&req, index, gop, &entry), &req.error);
         REQUIRE(entry.frame > before.frame && entry.pts >= before.pts);
         REQUIRE(entry.position > before.position && entry.position < VIDEO_LENGTH);
-        REQUIRE(keyframes_before(&attempt, index, entry.frame, &found) && found == gop);
-        REQUIRE(gop == 0 ||
-                (keyframes_before(&attempt, index, entry.frame - 1, &found) && found == gop - 1));
+        REQUIRE(gop_of(&req, index, entry.frame) == gop);
+        if (gop > 0)
+            REQUIRE(gop_of(&req, index, entry.frame - 1) == gop - 1);
+        before = entry;
     }
-    REQUIRE(!keyframes_get(&attempt, index, index->count, &entry) && attempt.error.code == ENOENT);
+    REQUIRE(!keyframes_get(&req, index, index->count, &entry));
+    REQUIRE(req.error.code == ENOENT);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct cursor in = cursor_of(data, size), last = cursor_take_last(&in, 1);
-    uint8_t repairs = cursor_u8(&last), *bytes = fuzz_copy(in);
+    struct cursor in = cursor_of(data, size);
+    struct cursor last = cursor_take_last(&in, 1);
+    uint8_t repairs = cursor_u8(&last);
+    uint8_t *bytes = fuzz_copy(in);
     if (repairs & REPAIR_CHECKSUMS)
         repair(bytes, in.left, repairs & REPAIR_ENDS);
     struct region region = {fuzz_source(cursor_of(bytes, in.left)), 0, (int64_t)in.left};
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct keyframes *index = index_open(&attempt, &region, VIDEO_LENGTH);
-    if (fuzz_accepted(index && keyframes_check(&attempt, index), &attempt.error))
+    struct request req = request_root();
+    struct keyframes *index = index_open(&req, &region, VIDEO_LENGTH);
+    bool sound = false;
+    if (index)
+        sound = keyframes_check(&req, index);
+    if (fuzz_accepted(sound, &req.error))
         check_lookups(index);
     struct keyframes *same =
-        index_open_bytes(&attempt, &region, cursor_of(bytes, in.left), VIDEO_LENGTH);
+        index_open_bytes(&req, &region, cursor_of(bytes, in.left), VIDEO_LENGTH);
     REQUIRE(!index == !same);
     keyframes_free(same);
     keyframes_free(index);

@@ -29,12 +29,12 @@ static void check_runs(const struct pack *pack)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request req = request_root();
     struct source *source = fuzz_source(cursor_of(data, size));
     bool is_pack;
-    REQUIRE_OK(pack_detect(&attempt, source, &is_pack), &attempt.error);
-    struct pack *pack = pack_open(&attempt, source);
-    if (fuzz_accepted(pack, &attempt.error)) {
+    REQUIRE_OK(pack_detect(&req, source, &is_pack), &req.error);
+    struct pack *pack = pack_open(&req, source);
+    if (fuzz_accepted(pack, &req.error)) {
         REQUIRE(is_pack);
         check_regions(pack, (int64_t)size);
         check_runs(pack);

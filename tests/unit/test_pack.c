@@ -16,28 +16,28 @@ enum { VIDEO_LENGTH = 1 << 30 };
 static const enum index_format formats[] = {INDEX_V1, INDEX_V2_RAW, INDEX_V2_DELTA_ZLIB};
 
 /* A source with the given bytes, and a cache of its own. */
-struct file {
+struct test_file {
     char path[32];
     struct io *io;
     struct region region;
 };
 
-static struct file file_of(const uint8_t *bytes, size_t size)
+static struct test_file file_of(const uint8_t *bytes, size_t size)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct io_options options = io_default_options();
+    struct request req = request_root();
+    struct options options = options_default();
     options.cache_dir = "";
-    struct file file = {"/tmp/gopfs-test-XXXXXX", io_new(&options, &attempt.error)};
+    struct test_file file = {"/tmp/gopfs-test-XXXXXX", io_new(&options, &req.error)};
     int descriptor = mkstemp(file.path);
     assert_int_equal(write(descriptor, bytes, size), size);
     close(descriptor);
     file.region =
-        (struct region){source_new(file.io, file.path, NULL, &attempt.error), 0, (int64_t)size};
-    assert_true(source_open(&attempt, file.region.source, SOURCE_TAIL));
+        (struct region){source_new(file.io, file.path, NULL, &req.error), 0, (int64_t)size};
+    assert_true(source_open(&req, file.region.source, SOURCE_TAIL));
     return file;
 }
 
-static void file_free(struct file *file)
+static void file_free(struct test_file *file)
 {
     source_release(file->region.source);
     io_free(file->io);
@@ -52,33 +52,36 @@ static struct keyframe entry_of(int64_t gop)
 
 static struct buffer index_of(int64_t count, enum index_format format)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct keyframe *entries = allocate((size_t)count, sizeof *entries, &attempt.error);
+    struct request req = request_root();
+    struct keyframe *entries = allocate((size_t)count, sizeof *entries, &req.error);
     for (int64_t gop = 0; gop < count; gop++)
         entries[gop] = entry_of(gop);
-    struct keyframes *array = keyframes_of_array(entries, count, NULL, 0, &attempt.error);
+    struct keyframes *array = keyframes_of_array(entries, count, NULL, 0, &req.error);
     struct buffer bytes = {0};
-    assert_true(index_write(&attempt, array, VIDEO_LENGTH, format, &bytes));
+    assert_true(index_write(&req, array, VIDEO_LENGTH, format, &bytes));
     keyframes_free(array);
     return bytes;
 }
 
 static void assert_holds(const struct keyframes *index, int64_t count)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request req = request_root();
     struct keyframe entry;
     int64_t found;
     assert_int_equal(index->count, count);
     for (int64_t gop = 0; gop < count; gop++) {
         struct keyframe expected = entry_of(gop);
-        assert_true(keyframes_get(&attempt, index, gop, &entry));
+        assert_true(keyframes_get(&req, index, gop, &entry));
         assert_memory_equal(&entry, &expected, sizeof entry);
-        assert_true(keyframes_before(&attempt, index, expected.frame, &found) && found == gop);
-        assert_true(keyframes_before(&attempt, index, entry_of(gop + 1).frame - 1, &found) &&
-                    found == gop);
+        assert_true(keyframes_before(&req, index, expected.frame, &found));
+        assert_int_equal(found, gop);
+        assert_true(keyframes_before(&req, index, entry_of(gop + 1).frame - 1, &found));
+        assert_int_equal(found, gop);
     }
-    assert_true(!keyframes_get(&attempt, index, count, &entry) && attempt.error.code == ENOENT);
-    assert_true(!keyframes_before(&attempt, index, -1, &found) && attempt.error.code == ENOENT);
+    assert_false(keyframes_get(&req, index, count, &entry));
+    assert_int_equal(req.error.code, ENOENT);
+    assert_false(keyframes_before(&req, index, -1, &found));
+    assert_int_equal(req.error.code, ENOENT);
 }
 
 static void indexes_give_back_their_keyframes(void **state)
@@ -88,9 +91,9 @@ static void indexes_give_back_their_keyframes(void **state)
     for (size_t i = 0; i < COUNT_OF(counts) * COUNT_OF(formats); i++) {
         int64_t count = counts[i / COUNT_OF(formats)];
         struct buffer bytes = index_of(count, formats[i % COUNT_OF(formats)]);
-        struct file file = file_of(bytes.data, bytes.size);
-        struct request attempt = {.deadline = NO_DEADLINE};
-        struct keyframes *index = index_open(&attempt, &file.region, VIDEO_LENGTH);
+        struct test_file file = file_of(bytes.data, bytes.size);
+        struct request req = request_root();
+        struct keyframes *index = index_open(&req, &file.region, VIDEO_LENGTH);
         assert_non_null(index);
         assert_holds(index, count);
         if (index->version == 2)
@@ -103,14 +106,14 @@ static void indexes_give_back_their_keyframes(void **state)
 
 static void assert_refused_or_right(const uint8_t *bytes, size_t size, bool may_open)
 {
-    struct file file = file_of(bytes, size);
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct keyframes *index = index_open(&attempt, &file.region, VIDEO_LENGTH);
+    struct test_file file = file_of(bytes, size);
+    struct request req = request_root();
+    struct keyframes *index = index_open(&req, &file.region, VIDEO_LENGTH);
     if (index) {
         assert_true(may_open);
         assert_holds(index, 5);
     } else {
-        assert_true(error_is_permanent(&attempt.error));
+        assert_true(error_is_permanent(&req.error));
     }
     keyframes_free(index);
     file_free(&file);
@@ -147,16 +150,38 @@ static void an_index_of_any_other_length_is_damaged(void **state)
 static void the_writer_refuses_what_readers_would(void **state)
 {
     (void)state;
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct keyframe *entries = allocate(2, sizeof *entries, &attempt.error);
+    struct request req = request_root();
+    struct keyframe *entries = allocate(2, sizeof *entries, &req.error);
     entries[1] = (struct keyframe){1, 0, 1};
-    struct keyframes *array = keyframes_of_array(entries, 2, NULL, 0, &attempt.error);
+    struct keyframes *array = keyframes_of_array(entries, 2, NULL, 0, &req.error);
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         struct buffer bytes = {0};
-        assert_false(index_write(&attempt, array, VIDEO_LENGTH, formats[i], &bytes));
-        assert_int_equal(attempt.error.code, EDAMAGED);
+        assert_false(index_write(&req, array, VIDEO_LENGTH, formats[i], &bytes));
+        assert_int_equal(req.error.code, EDAMAGED);
         buffer_free(&bytes);
     }
+    keyframes_free(array);
+}
+
+static bool cancel_on_visit(struct request *req, void *visits, const struct keyframe_span *span)
+{
+    (void)span;
+    ++*(int *)visits;
+    request_cancel(req);
+    return true;
+}
+
+static void a_cancellation_ends_a_visit_before_the_next_page(void **state)
+{
+    (void)state;
+    enum { COUNT = 3 * KEYFRAMES_PER_PAGE };
+    struct request req = request_root();
+    struct keyframe *entries = allocate(COUNT, sizeof *entries, &req.error);
+    struct keyframes *array = keyframes_of_array(entries, COUNT, NULL, 0, &req.error);
+    int visits = 0;
+    assert_false(keyframes_visit(&req, array, cancel_on_visit, &visits));
+    assert_int_equal(req.error.code, ECANCELED);
+    assert_int_equal(visits, 1);
     keyframes_free(array);
 }
 
@@ -170,7 +195,8 @@ static struct buffer pack_of(const int64_t values[PACK_ARRAYS][2])
         struct varint_writer array = {0};
         varint_put(&array, values[i][0]);
         varint_put(&array, values[i][1]);
-        buffer_put(&bytes, array.out.data, sizes[i] = array.out.size);
+        sizes[i] = array.out.size;
+        buffer_put(&bytes, array.out.data, sizes[i]);
         buffer_free(&array.out);
     }
     for (size_t i = 0; i < PACK_ARRAYS; i++)
@@ -182,12 +208,13 @@ static struct buffer pack_of(const int64_t values[PACK_ARRAYS][2])
 /* Whether it opens. One that does stays within its file and its videos. */
 static bool opens(const uint8_t *bytes, size_t size)
 {
-    struct file file = file_of(bytes, size);
-    struct request attempt = {.deadline = NO_DEADLINE};
-    struct pack *pack = pack_open(&attempt, file.region.source);
-    assert_true(pack || error_is_permanent(&attempt.error));
+    struct test_file file = file_of(bytes, size);
+    struct request req = request_root();
+    struct pack *pack = pack_open(&req, file.region.source);
+    assert_true(pack || error_is_permanent(&req.error));
     for (int64_t video = 0; pack && video < pack->video_count; video++) {
-        struct region payload = pack_video(pack, video), index = pack_index(pack, video);
+        struct region payload = pack_video(pack, video);
+        struct region index = pack_index(pack, video);
         assert_in_range(payload.offset + payload.length, 1, index.offset);
         assert_in_range(index.offset + index.length, index.offset, size - PACK_FOOTER_SIZE);
     }
@@ -249,6 +276,7 @@ int main(void)
         cmocka_unit_test(no_flipped_bit_changes_a_keyframe),
         cmocka_unit_test(an_index_of_any_other_length_is_damaged),
         cmocka_unit_test(the_writer_refuses_what_readers_would),
+        cmocka_unit_test(a_cancellation_ends_a_visit_before_the_next_page),
         cmocka_unit_test(a_damaged_footer_stays_in_bounds),
         cmocka_unit_test(impossible_footers_are_refused),
     };
