@@ -1,3 +1,10 @@
 core_sources += files(
+  'compact_table.c',
+  'heat_file.c',
+  'merge.c',
+  'pack_inputs.c',
+  'pack_prepare.c',
+  'pack_videos.c',
+  'rewrite.c',
   'rewrite_video.c',
 )

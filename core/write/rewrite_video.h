@@ -18,7 +18,7 @@ struct rewritten {
     int lost_streams;
 };
 
-/* `part` is NULL for all of the video. */
-bool video_rewrite(struct request *req, const struct video_location *place,
+/* `part` is NULL for all of the video. Errors don't name it. */
+bool video_rewrite(struct request *req, const struct video_location *location,
                    const struct transcode *how, const struct patch_request *part,
                    struct scratch *scratch, struct rewritten *out);

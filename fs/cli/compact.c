@@ -1,233 +1,306 @@
+#include "core/base/numbers.h"
 #include "core/base/text.h"
-#include "core/net/s3.h"
-#include "core/storage/output.h"
-#include "core/storage/storage.h"
-#include "fs/cli/cli.h"
-#include "fs/cli/compact_documents.h"
-#include "fs/cli/progress_line.h"
+#include "fs/cli/events.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 
-enum { RUNNERS = 4 };
+#define LARGEST_FILE GIB(1)
 
-struct job {
+/* Of the plans and results whose members this file reads. */
+enum { DOCUMENT_VERSION = 1 };
+
+struct compact_report {
     const struct call *call;
-    struct table *table;
-    struct compact_view view;
-    json_t *plan;
-    json_t *results;
-    json_t **finished; /* by task, while they run */
-    struct progress_line progress;
+    bool separate_appends;
 };
 
-static bool make_plan(struct request *req, struct job *job)
+/* It stops at once at what is no JSON, so that a mistyped name of a huge file costs nothing. */
+static bool read_stream(FILE *file, struct buffer *text, struct error *err)
 {
-    if (compact_view_open(req, &job->view, job->table))
-        job->plan = compact_plan(req, &job->view);
-    return job->plan != NULL;
+    for (;;) {
+        char piece[16384];
+        size_t size = fread(piece, 1, sizeof piece, file);
+        if (ferror(file))
+            return error_errno(err, errno);
+        if (memchr(piece, 0, size))
+            return error_set(err, EDAMAGED, "not JSON in UTF-8");
+        buffer_put(text, piece, size);
+        if (text->size > LARGEST_FILE)
+            return error_set(err, EFBIG, "larger than 1 GiB");
+        if (size < sizeof piece)
+            return buffer_check(text, err);
+    }
 }
 
-static bool show_plan(struct request *req, struct job *job)
+static bool read_file(const char *path, struct buffer *text, struct error *err)
 {
-    if (!make_plan(req, job))
-        return false;
-    compact_print_plan(job->plan);
-    compact_print_rest(job->plan, stdout);
-    return true;
-}
-
-static bool print_plan(struct request *req, struct job *job)
-{
-    if (!make_plan(req, job))
-        return false;
-    if (json_array_size(json_object_get(job->plan, "tasks")) == 0)
-        compact_print_rest(job->plan, stderr);
-    return compact_print_document(job->plan, true, &req->error);
-}
-
-static json_t *run_task(struct request *req, struct job *job, int64_t number)
-{
-    const json_t *task = json_array_get(json_object_get(job->plan, "tasks"), (size_t)number);
-    struct compact_watcher watcher = {progress_line_add_bytes, &job->progress};
-    json_t *result = compact_run(req, &job->view, task, watcher);
-    if (!result)
-        error_prefix(&req->error, "task %" PRId64, number);
-    return result;
-}
-
-/* Takes back the job's own outputs, even after a signal. */
-static void discard_results(struct job *job)
-{
-    compact_discard(job->table, job->results);
-}
-
-static bool read_plan(struct job *job, int64_t number, struct error *err)
-{
-    const char *path = cli_flag(job->call, "run");
-    json_t *documents = json_array();
-    bool ok = compact_read_documents(path, documents, err);
-    if (json_array_size(documents) == 1)
-        job->plan = json_incref(json_array_get(documents, 0));
-    json_decref(documents);
-    const json_t *tasks = json_object_get(job->plan, "tasks");
-    if (ok && !json_is_array(tasks))
-        return error_set(err, EINVAL, "%s: not a plan that --plan printed", path);
-    return ok && ((size_t)number < json_array_size(tasks) ||
-                  error_set(err, EINVAL, "%s: no task %" PRId64 ": the plan has %zu, from 0", path,
-                            number, json_array_size(tasks)));
-}
-
-static bool run_one(struct request *req, struct job *job)
-{
-    int64_t number = 0;
-    text_to_number(cli_flag(job->call, "task"), &number);
-    if (!read_plan(job, number, &req->error) || !compact_view_open(req, &job->view, job->table))
-        return false;
-    progress_line_start(&job->progress, "compact", 0, NULL);
-    json_t *result = run_task(req, job, number);
-    progress_line_end(&job->progress);
-    if (!result)
-        return false;
-    bool ok = compact_print_document(result, false, &req->error);
-    json_push(&job->results, result);
-    if (!ok)
-        discard_results(job);
+    if (text_is(path, "-"))
+        return read_stream(stdin, text, err);
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return error_errno(err, errno);
+    bool ok = read_stream(file, text, err);
+    fclose(file);
     return ok;
 }
 
-static bool commit(struct request *req, struct job *job)
+/* The library would refuse it too, but can't name the file. */
+static bool check_version(const json_t *document, struct error *err)
 {
-    struct compact_outcome outcome;
-    if (!compact_commit(req, job->table, job->results, &outcome))
-        return false;
-    compact_print_outcome(&outcome);
-    return !outcome.stale ||
-           error_set(&req->error, ESTALE,
-                     "%s: the table changed under %zu task%s: compact it again", job->table->root,
-                     outcome.stale, outcome.stale == 1 ? "" : "s");
-}
-
-static bool commit_given(struct request *req, struct job *job)
-{
-    for (int i = 1; i < job->call->argument_count; i++)
-        if (!compact_read_documents(job->call->arguments[i], job->results, &req->error))
-            return false;
-    return commit(req, job);
-}
-
-static bool run_item(struct request *req, void *context, int64_t item)
-{
-    struct job *job = context;
-    job->finished[item] = run_task(req, job, item);
-    return job->finished[item] != NULL;
-}
-
-static bool run_all(struct request *req, struct job *job, size_t count)
-{
-    job->finished = allocate(count, sizeof(json_t *), &req->error);
-    if (!job->finished)
-        return false;
-    progress_line_start(&job->progress, "compact",
-                        (double)compact_plan_total(job->plan, "output_bytes"), NULL);
-    /* An upload to S3 has its own threads, and takes its own share of the memory. */
-    int threads = uri_is_s3(job->table->root) ? RUNNERS / 2 : RUNNERS;
-    bool ok = parallel_run(req, &(struct parallel_loop){(int64_t)count, threads, job, run_item});
-    progress_line_end(&job->progress);
-    for (size_t i = 0; i < count; i++)
-        if (job->finished[i])
-            json_push(&job->results, job->finished[i]);
-    free((void *)job->finished);
-    return ok && (job->results || error_memory(&req->error));
-}
-
-static bool compact_whole(struct request *req, struct job *job)
-{
-    if (!make_plan(req, job))
-        return false;
-    size_t count = json_array_size(json_object_get(job->plan, "tasks"));
-    if (count == 0) {
-        compact_print_plan(job->plan);
-    } else {
-        bool ran = run_all(req, job, count);
-        if (!ran || !commit(req, job)) {
-            if (!ran || req->error.code != EUNSURE)
-                discard_results(job);
-            return false;
-        }
-    }
-    compact_print_rest(job->plan, stdout);
+    int64_t version = json_get_number(document, "version", -1);
+    if (version < 0)
+        return error_set(err, EINVAL,
+                         "not a plan or a result: it has no whole number as `version`");
+    if (version != DOCUMENT_VERSION)
+        return error_set(err, EREFUSED,
+                         "it is of version %" PRId64 ", and this gopfs knows only %d", version,
+                         DOCUMENT_VERSION);
     return true;
 }
 
-static const struct step {
-    const char *flag;
-    bool (*run)(struct request *req, struct job *job);
-    bool commits;
-} steps[] = {
-    {NULL, compact_whole, true},    {"dry-run", show_plan}, {"plan", print_plan}, {"run", run_one},
-    {"commit", commit_given, true},
-};
-
-static bool open_table(struct request *req, struct job *job)
+/* Moves `*at` past it. */
+static bool take_document(const char **at, const char *end, json_t *documents, struct error *err)
 {
-    struct place place = {0};
-    if (!place_open(req, job->call->io, job->call->arguments[0], SOURCE_HEAD, &place))
-        return false;
-    bool is_table = false;
-    if (!place.folder || table_detect(req, place.folder, &is_table)) {
-        if (is_table)
-            job->table = table_open(req, job->call->io, place.folder);
-        else
-            error_format(&req->error, EINVAL,
-                         "%s: not a Paimon table, which has snapshot/ and schema/",
-                         place.folder ? folder_name(place.folder) : place.source->name);
-    }
-    place_release(&place);
-    return job->table != NULL;
+    json_error_t problem;
+    json_t *document = json_loadb(*at, (size_t)(end - *at),
+                                  JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &problem);
+    if (!document)
+        return error_set(err, EDAMAGED, "not valid JSON, at its line %d, column %d", problem.line,
+                         problem.column);
+    *at += problem.position;
+    if (json_array_append_new(documents, document) != 0)
+        return error_memory(err);
+    return check_version(document, err);
 }
 
-static int choose_step(const struct call *call, const struct step **step)
+static bool parse_documents(const struct buffer *text, json_t *documents, struct error *err)
 {
-    *step = steps;
-    for (size_t i = 1; i < COUNT_OF(steps); i++) {
-        if (!cli_flag(call, steps[i].flag))
+    const char *at = buffer_text(text);
+    const char *end = at + text->size;
+    text_take(&at, "\xef\xbb\xbf");
+    for (size_t number = 1;; number++) {
+        at += strspn(at, " \t\r\n");
+        if (!*at)
+            return true;
+        if (take_document(&at, end, documents, err))
             continue;
-        if ((*step)->flag)
-            return cli_usage(call, "--%s and --%s don't go together", (*step)->flag, steps[i].flag);
-        *step = &steps[i];
+        if (number > 1)
+            error_prefix(err, "item %zu", number);
+        return false;
     }
-    const char *task = cli_flag(call, "task");
-    int64_t number;
-    if (!task != !cli_flag(call, "run"))
+}
+
+/* Appends each JSON object of a file, or of standard input for "-", to the array `documents`. */
+static bool read_documents(const char *path, json_t *documents, struct error *err)
+{
+    struct buffer text = {0};
+    bool ok = read_file(path, &text, err);
+    if (ok)
+        ok = parse_documents(&text, documents, err);
+    buffer_free(&text);
+    if (!ok)
+        return error_wrap(err, "%s", text_is(path, "-") ? "standard input" : path);
+    return true;
+}
+
+static bool print_document(json_t *document, bool indented, struct error *err)
+{
+    struct buffer text = {0};
+    bool ok = json_write(json_incref(document), indented, &text, err);
+    if (ok)
+        ok = cli_write_now(&text, err);
+    buffer_free(&text);
+    return ok;
+}
+
+static void print_change(int64_t inputs, int64_t input_bytes, int64_t outputs, int64_t bytes)
+{
+    printf("%" PRId64 " files of %s into %" PRId64 " of %s", inputs, text_of_size(input_bytes).text,
+           outputs, text_of_size(bytes).text);
+}
+
+static int64_t count_inputs(const json_t *task)
+{
+    return (int64_t)json_array_size(json_object_get(task, "inputs"));
+}
+
+static void print_task(size_t number, const json_t *task)
+{
+    char column[1024];
+    text_escape(json_get_text(task, "column"), column, sizeof column);
+    int64_t first = json_get_number(task, "first_row_id", 0);
+    printf("task %zu: %s, rows %" PRId64 " to %" PRId64 ": ", number, column, first,
+           first + json_get_number(task, "rows", 0) - 1);
+    print_change(count_inputs(task), json_get_number(task, "input_bytes", 0), 1,
+                 json_get_number(task, "output_bytes", 0));
+    putchar('\n');
+}
+
+static void print_tasks(const json_t *tasks)
+{
+    size_t count = json_array_size(tasks);
+    if (count == 0) {
+        puts("nothing to compact");
+        return;
+    }
+    int64_t inputs = 0, before = 0, after = 0;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *task = json_array_get(tasks, i);
+        print_task(i, task);
+        inputs += count_inputs(task);
+        before += json_get_number(task, "input_bytes", 0);
+        after += json_get_number(task, "output_bytes", 0);
+    }
+    fputs("would compact ", stdout);
+    print_change(inputs, before, (int64_t)count, after);
+    printf(", which saves %s once the older snapshots expire\n", text_of_size(before - after).text);
+}
+
+/* Says what the plan leaves to other programs, if anything. */
+static void print_rest(const struct compact_report *report, FILE *out)
+{
+    if (report->separate_appends)
+        fputs("small files of separate appends remain: they merge only together with their Parquet "
+              "files, which is Flink's or Spark's job\n",
+              out);
+}
+
+static bool print_plan(struct compact_report *report, json_t *plan, struct error *err)
+{
+    const json_t *tasks = json_object_get(plan, "tasks");
+    bool empty = json_array_size(tasks) == 0;
+    report->separate_appends = json_is_true(json_object_get(plan, "separate_appends"));
+    if (cli_flag(report->call, "plan")) {
+        if (empty)
+            print_rest(report, stderr);
+        return print_document(plan, true, err);
+    }
+    if (empty || cli_flag(report->call, "dry-run"))
+        print_tasks(tasks);
+    return true;
+}
+
+static void print_outcome(const json_t *outcome)
+{
+    int64_t tasks = json_get_number(outcome, "tasks", 0);
+    int64_t repeated = json_get_number(outcome, "repeated", 0);
+    if (tasks) {
+        printf("snapshot %" PRId64 ": compacted ", json_get_number(outcome, "snapshot", 0));
+        print_change(json_get_number(outcome, "inputs", 0),
+                     json_get_number(outcome, "input_bytes", 0), tasks,
+                     json_get_number(outcome, "output_bytes", 0));
+        putchar('\n');
+    }
+    if (repeated)
+        printf("%" PRId64 " result%s already committed\n", repeated,
+               repeated == 1 ? " was" : "s were");
+    if (!tasks && !repeated && json_get_number(outcome, "stale", 0) == 0)
+        puts("nothing to commit");
+}
+
+static bool handle_event(void *report, const char *name, const json_t *event, struct error *err)
+{
+    if (text_is(name, "plan"))
+        return print_plan(report, json_object_get(event, "plan"), err);
+    if (text_is(name, "result"))
+        return print_document(json_object_get(event, "result"), false, err);
+    if (text_is(name, "committed"))
+        print_outcome(event);
+    return true;
+}
+
+/* Sets `*task` if --task is given. Returns EXIT_DONE, or the status of a fault that it has
+ * reported. */
+static int check_flags(const struct call *call, int64_t *task)
+{
+    static const char *const steps[] = {"dry-run", "plan", "run", "commit"};
+    const char *chosen = NULL;
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        if (!cli_flag(call, steps[i]))
+            continue;
+        if (chosen)
+            return cli_usage(call, "--%s and --%s don't go together", chosen, steps[i]);
+        chosen = steps[i];
+    }
+    const char *number = cli_flag(call, "task");
+    if ((number != NULL) != text_is(chosen, "run"))
         return cli_usage(call, "--run PLAN and --task N go together");
-    if (task && !text_to_number(task, &number))
-        return cli_usage(call, "--task takes a number, from 0");
-    if (cli_flag(call, "commit") && call->argument_count == 1)
+    if (number) {
+        if (!text_to_number(number, task))
+            return cli_usage(call, "--task takes a number, from 0");
+    }
+    bool commits = text_is(chosen, "commit");
+    if (commits && call->argument_count == 1)
         return cli_usage(call, "--commit needs files of results, or - for standard input");
-    if (!cli_flag(call, "commit") && call->argument_count > 1)
+    if (!commits && call->argument_count > 1)
         return cli_usage(call, "it takes one TABLE");
-    if ((*step)->commits && uri_is_s3(call->arguments[0]) && !cli_flag(call, "no-other-writers"))
-        return cli_usage(call, "a commit on S3 needs --no-other-writers, because Paimon's Java "
-                               "writer there can overwrite another's snapshot");
     return EXIT_DONE;
+}
+
+static bool put_task(json_t **members, const char *path, int64_t task, json_t *documents,
+                     struct error *err)
+{
+    if (!read_documents(path, documents, err))
+        return false;
+    json_t *plan = json_array_get(documents, 0);
+    const json_t *tasks = json_object_get(plan, "tasks");
+    if (json_array_size(documents) != 1 || !json_is_array(tasks))
+        return error_set(err, EINVAL, "%s: not a plan that --plan printed", path);
+    if ((size_t)task >= json_array_size(tasks))
+        return error_set(err, EINVAL, "%s: no task %" PRId64 ": the plan has %zu, from 0", path,
+                         task, json_array_size(tasks));
+    json_put(members, "step", json_string("run"));
+    json_put(members, "plan", json_incref(plan));
+    json_put(members, "task", json_integer(task));
+    return true;
+}
+
+static bool put_results(json_t **members, const struct call *call, json_t *documents,
+                        struct error *err)
+{
+    for (int i = 1; i < call->argument_count; i++)
+        if (!read_documents(call->arguments[i], documents, err))
+            return false;
+    json_put(members, "step", json_string("commit"));
+    json_put(members, "results", json_incref(documents));
+    return true;
+}
+
+static bool put_step(json_t **members, const struct call *call, int64_t task, struct error *err)
+{
+    json_t *documents = json_array();
+    if (!documents)
+        return error_memory(err);
+    bool ok = true;
+    if (cli_flag(call, "run"))
+        ok = put_task(members, cli_flag(call, "run"), task, documents, err);
+    else if (cli_flag(call, "commit"))
+        ok = put_results(members, call, documents, err);
+    else if (cli_flag(call, "plan") || cli_flag(call, "dry-run"))
+        json_put(members, "step", json_string("plan"));
+    json_decref(documents);
+    return ok;
 }
 
 static int run(struct call *call)
 {
-    const struct step *step;
-    int status = choose_step(call, &step);
+    int64_t task = 0;
+    int status = check_flags(call, &task);
     if (status != EXIT_DONE)
         return status;
-    struct request *req = call->request;
-    struct job job = {call, .results = json_array()};
-    if (!(job.results || error_memory(&req->error)) || !open_table(req, &job) ||
-        !step->run(req, &job))
-        status = cli_fail(&req->error);
-    json_decref(job.plan);
-    json_decref(job.results);
-    compact_view_close(&job.view);
-    table_release(job.table);
+    json_t *members = json_object();
+    json_put(&members, "table", json_bytes(call->arguments[0]));
+    json_put(&members, "no_other_writers", json_boolean(cli_flag(call, "no-other-writers")));
+    struct error err;
+    if (!put_step(&members, call, task, &err)) {
+        json_decref(members);
+        return cli_fail(&err);
+    }
+    struct compact_report report = {.call = call};
+    status = events_run(call, members, handle_event, &report);
+    if (status == EXIT_DONE && !cli_flag(call, "plan"))
+        print_rest(&report, stdout);
     return status;
 }
 

@@ -2,45 +2,50 @@
 
 #include "core/base/text.h"
 
-int cli_read_index(const struct call *call, enum index_format *format)
+#include <assert.h>
+
+static void put_flag(json_t **members, const struct flag *flag, const char *value)
 {
-    const char *index = cli_flag(call, "index"), *compression = cli_flag(call, "compression");
-    bool raw = text_is(compression, "none");
-    if (compression && !raw && !text_is(compression, "delta-zlib"))
-        return cli_usage(call, "--compression takes delta-zlib or none, not '%s'", compression);
-    if (!index || text_is(index, "v2"))
-        *format = raw ? INDEX_V2_RAW : INDEX_V2_DELTA_ZLIB;
-    else if (text_is(index, "v1"))
-        *format = INDEX_V1;
-    else if (text_is(index, "none"))
-        *format = INDEX_NONE;
-    else
-        return cli_usage(call, "--index takes v2, v1 or none, not '%s'", index);
-    if (compression && *format == INDEX_V1)
-        log_warning(&call->io->log, "--compression is for v2 indexes; v1 always uses zlib");
-    return EXIT_DONE;
+    char key[32] = "";
+    assert(strlen(flag->name) < sizeof key);
+    for (size_t i = 0; flag->name[i]; i++)
+        key[i] = (char)(flag->name[i] == '-' ? '_' : flag->name[i]);
+    json_put(members, key, flag->value ? json_bytes(value) : json_true());
 }
 
-static int read_number(const struct call *call, const char *name, int least, int most, int *out)
+json_t *writing_members(const struct call *call)
 {
-    const char *text = cli_flag(call, name);
-    int64_t number;
-    if (!text)
-        return EXIT_DONE;
-    if (!text_to_number(text, &number) || number < least || number > most)
-        return cli_usage(call, "--%s takes a whole number from %d to %d, not '%s'", name, least,
-                         most, text);
-    *out = (int)number;
-    return EXIT_DONE;
+    json_t *members = json_object();
+    for (const struct flag *flag = call->command->flags; flag->name; flag++) {
+        const char *value = cli_flag(call, flag->name);
+        if (value && !text_is(flag->name, "json"))
+            put_flag(&members, flag, value);
+    }
+    return members;
 }
 
-int cli_read_encoding(const struct call *call, struct encoding *encoding)
+int writing_run(struct call *call, json_t *members, event_handler *handle)
 {
-    const char *name = cli_flag(call, "codec");
-    *encoding = (struct encoding){AV_CODEC_ID_NONE, DEFAULT_GOP, DEFAULT_CRF};
-    if (name && (encoding->codec = encoder_codec_named(name)) == AV_CODEC_ID_NONE)
-        return cli_usage(call, "--codec takes " ENCODER_NAMES ", not '%s'", name);
-    int highest_crf = encoder_highest_crf(name ? encoding->codec : AV_CODEC_ID_AV1);
-    int status = read_number(call, "gop", 1, LONGEST_GOP, &encoding->gop);
-    return status != EXIT_DONE ? status : read_number(call, "crf", 0, highest_crf, &encoding->crf);
+    struct writing_report report = {.call = call};
+    int status = events_run(call, members, handle, &report);
+    if (status == EXIT_DONE) {
+        struct error err;
+        if (!cli_write_now(&report.lines, &err))
+            status = cli_fail(&err);
+    }
+    buffer_free(&report.lines);
+    return status;
+}
+
+json_t *writing_pick(const json_t *event, const char *const *keys)
+{
+    json_t *line = json_object();
+    for (; *keys; keys++) {
+        json_t *value = json_object_get(event, *keys);
+        if (json_is_string(value))
+            json_put(&line, *keys, json_text(json_string_value(value)));
+        else
+            json_put(&line, *keys, json_incref(value));
+    }
+    return line;
 }
