@@ -414,3 +414,9 @@ def test_progress_shows_on_a_terminal_and_is_erased(gopfs, small, out):
 )
 def test_wrong_usage_exits_2(refusal, args):
     refusal(*args.split(), status=2)
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc", "av1", "vp9"])
+def test_encoders_keep_their_own_logs_to_themselves(gopfs, out, codec):
+    options = {"input": raw_frames(3), "text": False, "env": {"SVT_LOG": None}}
+    assert gopfs("pack", "-o", out, *RAW, "--codec", codec, **options).stderr == b""

@@ -1,4 +1,4 @@
-libraries += dependency('libturbojpeg', include_type: 'system')
+libraries += dependency('libjpeg', include_type: 'system')
 
 core_sources += files(
   'converter.c',

@@ -175,6 +175,7 @@ int main(int count, char **words)
     /* A write past the limit of a file's size is then an error like any other. */
     signal(SIGXFSZ, SIG_IGN);
     av_log_set_level(AV_LOG_QUIET);
+    setenv("SVT_LOG", "0", 0); /* SVT-AV1 has a log of its own */
     raise_descriptor_limit();
     int status = dispatch(count, words);
     int cause = ferror(stdout) ? EIO : 0;
