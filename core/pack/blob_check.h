@@ -22,12 +22,3 @@ bool blob_verify(struct request *req, const struct blob *blob, enum blob_shape s
  * it on the way. */
 bool blob_read_entry(struct request *req, struct source *source, const struct blob_plan *plan,
                      struct piece wanted);
-
-/* RETIRED: use struct blob_plan, which has the members of fetch_plan, and blob_plan_of; blob_read
- * for fetch_pieces; blob_read_entry for blob_read_checked. */
-#define blob_plan(blob, row)                                                         \
-    ((struct fetch_plan){blob_plan_of(blob, row).unit, blob_plan_of(blob, row).next, \
-                         blob_plan_of(blob, row).limit})
-#define blob_read_checked(req, source, plan, wanted)                                             \
-    blob_read_entry(req, source, &(struct blob_plan){(plan)->unit, (plan)->next, (plan)->limit}, \
-                    wanted)
