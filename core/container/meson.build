@@ -1,8 +1,12 @@
 core_sources += files(
+  'copy_track.c',
   'mp4/box.c',
   'mp4/header.c',
   'mp4/locate.c',
   'mp4/movie.c',
   'mp4/mp4_cut.c',
+  'mp4/mp4_track.c',
   'mp4/samples.c',
+  'track.c',
+  'track_open.c',
 )

@@ -1,38 +1,48 @@
-/* meta.json */
-#include "core/video/codec.h"
+#include "core/video/describe.h"
 
-static json_t *describe_audio(struct request *req, const struct video *video)
+#include "core/video/gops.h"
+#include "core/video/open.h"
+#include "core/video/open_video.h"
+#include "core/video/times.h"
+
+#include <libavcodec/avcodec.h>
+
+/* `*out` is NULL for want of memory, which json_put notices. */
+static bool describe_audio(struct request *req, const struct track *track, json_t **out)
 {
-    const char *lost = video->map ? video->map->lost_audio : "";
-    if (*lost)
-        return json_pack("{ss ss}", "codec", lost, "error",
+    if (track->lost_audio) {
+        *out = json_pack("{ss ss}", "codec", track->lost_audio, "error",
                          "MP4 can't hold it, so clips are silent");
-    if (video->movie.audio_problem)
-        return json_pack("{so}", "error", json_text(video->movie.audio_problem));
-    if (video->movie.audio.samples.count == 0)
-        return json_null();
-    struct demux *demux = codec_describe(req, video, 0, true);
-    if (!demux)
-        return error_is_permanent(&req->error)
-                   ? json_pack("{so}", "error", json_text(req->error.text))
-                   : NULL;
-    const AVCodecParameters *audio =
-        demux->format->streams[demux->format->nb_streams - 1]->codecpar;
-    json_t *object =
-        json_pack("{ss si si}", "codec", avcodec_get_name(audio->codec_id), "sample_rate",
-                  audio->sample_rate, "channels", audio->ch_layout.nb_channels);
-    demux_free(demux);
-    return object;
+        return true;
+    }
+    if (track->audio_problem) {
+        *out = json_pack("{so}", "error", json_text(track->audio_problem));
+        return true;
+    }
+    if (!track->has_audio) {
+        *out = json_null();
+        return true;
+    }
+    AVCodecParameters *audio = track->ops->audio_parameters(req, track);
+    if (audio)
+        *out = json_pack("{ss si si}", "codec", avcodec_get_name(audio->codec_id), "sample_rate",
+                         audio->sample_rate, "channels", audio->ch_layout.nb_channels);
+    else if (error_is_permanent(&req->error))
+        *out = json_pack("{so}", "error", json_text(req->error.text));
+    else
+        return false;
+    avcodec_parameters_free(&audio);
+    return true;
 }
 
 static void put_picture(json_t **object, const struct video *video)
 {
     int width, height;
     video_size(video, &width, &height);
-    json_put(object, "codec", json_string(video->codec));
+    json_put(object, "codec", json_string(video->picture.codec));
     json_put(object, "width", json_integer(width));
     json_put(object, "height", json_integer(height));
-    json_put(object, "rotation", json_integer(video->orientation.rotation));
+    json_put(object, "rotation", json_integer(video->picture.orientation.rotation));
 }
 
 static void put_times(json_t **object, const struct video *video)
@@ -44,8 +54,8 @@ static void put_times(json_t **object, const struct video *video)
     json_put(object, "duration", json_real(duration));
     json_put(object, "fps", json_real((double)frames / duration));
     json_put(object, "time_base",
-             json_sprintf("%lld/%lld", (long long)video->pts_tick,
-                          (long long)video->movie.video.timescale));
+             json_sprintf("%lld/%lld", (long long)video->track->clock.tick,
+                          (long long)video->track->timescale));
 }
 
 static json_t *describe_index(const struct gop_list *stored)
@@ -57,27 +67,36 @@ static json_t *describe_index(const struct gop_list *stored)
                      "keyframes", (json_int_t)index->count);
 }
 
-json_t *video_describe(struct request *req, const struct video_location *place)
+static json_t *describe(struct request *req, const struct video *video, const struct region *bytes)
 {
-    struct video *video = video_open_any(req, place);
-    if (!video)
+    json_t *audio = NULL;
+    if (!video->failure && !describe_audio(req, video->track, &audio))
         return NULL;
     json_t *object = json_object();
-    if (video->codec)
+    if (video->picture.codec)
         put_picture(&object, video);
     if (!video->failure)
         put_times(&object, video);
-    json_put(&object, "bytes", json_integer(place->bytes.length));
+    json_put(&object, "bytes", json_integer(bytes->length));
     if (!video->failure)
-        json_put(&object, "audio", describe_audio(req, video));
+        json_put(&object, "audio", audio);
     json_put(&object, "index", describe_index(video->stored));
     json_put(&object, "source",
-             json_pack("{so sI sI}", "uri", json_text(place->bytes.source->name), "offset",
-                       (json_int_t)place->bytes.offset, "length", (json_int_t)place->bytes.length));
+             json_pack("{so sI sI}", "uri", json_text(bytes->source->name), "offset",
+                       (json_int_t)bytes->offset, "length", (json_int_t)bytes->length));
     if (video->failure)
         json_put(&object, "error", json_text(video->failure->text));
-    cache_release(video);
     if (!object)
         error_memory(&req->error);
+    return object;
+}
+
+json_t *video_describe(struct request *req, const struct video_location *location)
+{
+    struct video *video = video_open_any(req, location);
+    if (!video)
+        return NULL;
+    json_t *object = describe(req, video, &location->bytes);
+    cache_release(video);
     return object;
 }

@@ -1,120 +1,239 @@
-/* A video's GOPs: by its stored index, or else by its sample tables. */
-#include "core/pack/index.h"
+#include "core/video/gops.h"
+
+#include "core/base/pool.h"
 #include "core/video/open_video.h"
+#include "core/video/packet_headers.h"
+#include "core/video/selection.h"
+#include "core/video/times.h"
 
 #include <stdlib.h>
 
-static int64_t rank_of_sync(const struct video *video, int64_t sync)
+static int64_t index_of_sync(const struct video *video, int64_t sync)
 {
-    return order_display_index(&video->order, samples_sync(video_samples(video), sync));
+    return order_display_index(&video->order, track_sync(video->track, sync));
 }
 
-static struct keyframe keyframe_of(const struct video *video, int64_t rank, int64_t sync)
+static struct keyframe keyframe_of(const struct video *video, int64_t display_index, int64_t sync)
 {
-    const struct samples *samples = video_samples(video);
-    return (struct keyframe){rank - video->shown.start,
-                             video_pts(video, order_pts(&video->order, rank)),
-                             video->map ? video->map->sync_positions[sync]
-                                        : samples_at(samples, samples_sync(samples, sync)).offset};
+    return (struct keyframe){.frame = display_index - video->shown.start,
+                             .pts = video_pts(video, order_pts(&video->order, display_index)),
+                             .position = track_position(video->track, sync)};
 }
 
-static int64_t sync_of_gop(const struct table_keyframes *tables, int64_t gop)
+static int64_t sync_of_gop(const struct track_keyframes *syncs, int64_t gop)
 {
-    gop -= tables->lead_in;
-    return tables->chosen ? tables->chosen[gop] : tables->first_sync + gop;
+    gop -= syncs->lead_in;
+    return syncs->chosen ? syncs->chosen[gop] : syncs->first_sync + gop;
 }
 
-static bool tables_get(struct request *req, const struct keyframes *index, int64_t gop,
-                       struct keyframe *out)
+static bool syncs_get(struct request *req, const struct keyframes *index, int64_t gop,
+                      struct keyframe *out)
 {
     (void)req;
-    const struct table_keyframes *tables = (const struct table_keyframes *)index;
-    const struct video *video = tables->video;
-    if (gop == 0 && tables->lead_in) {
+    const struct track_keyframes *syncs = (const struct track_keyframes *)index;
+    const struct video *video = syncs->video;
+    if (gop == 0 && syncs->lead_in) {
         struct range first = {video->shown.start, video->shown.start + 1};
         *out = keyframe_of(video, first.start, selection_of(&video->order, first).sync);
     } else {
-        int64_t sync = sync_of_gop(tables, gop);
-        *out = keyframe_of(video, rank_of_sync(video, sync), sync);
+        int64_t sync = sync_of_gop(syncs, gop);
+        *out = keyframe_of(video, index_of_sync(video, sync), sync);
     }
     return true;
 }
 
-static bool tables_before(struct request *req, const struct keyframes *index, int64_t frame,
-                          int64_t *gop)
+static bool syncs_before(struct request *req, const struct keyframes *index, int64_t frame,
+                         int64_t *gop)
 {
     (void)req;
-    const struct table_keyframes *tables = (const struct table_keyframes *)index;
-    const struct video *video = tables->video;
-    FIND_FIRST(*gop, 1, index->count,
-               rank_of_sync(video, sync_of_gop(tables, at)) - video->shown.start > frame);
-    --*gop;
+    const struct track_keyframes *syncs = (const struct track_keyframes *)index;
+    const struct video *video = syncs->video;
+    int64_t after;
+    FIND_FIRST(after, 1, index->count,
+               index_of_sync(video, sync_of_gop(syncs, at)) - video->shown.start > frame);
+    *gop = after - 1;
     return true;
 }
 
-void table_keyframes_init(struct video *video, int64_t *chosen, int64_t chosen_count)
+/* Takes over `chosen`. If that is NULL, every sync packet that is shown is a keyframe. */
+static void use_syncs(struct video *video, int64_t *chosen, int64_t chosen_count)
 {
-    static const struct keyframes_provider provider = {tables_get, tables_before, NULL};
-    int64_t syncs = video_samples(video)->sync_count, first, end;
-    FIND_FIRST(first, 0, syncs, rank_of_sync(video, at) >= video->shown.start);
-    FIND_FIRST(end, first, syncs, rank_of_sync(video, at) >= video->shown.end);
-    struct table_keyframes *tables = &video->tables;
-    *tables =
-        (struct table_keyframes){.base = {.provider = &provider,
-                                          .count = chosen ? chosen_count : end - first,
-                                          .heap = chosen ? (size_t)syncs * sizeof *chosen : 0},
-                                 .video = video,
-                                 .first_sync = first,
-                                 .chosen = chosen};
-    tables->lead_in =
-        !tables->base.count || rank_of_sync(video, sync_of_gop(tables, 0)) != video->shown.start;
-    tables->base.count += tables->lead_in;
+    static const struct keyframes_provider provider = {.get = syncs_get, .before = syncs_before};
+    int64_t count = video->track->sync_count, first, end;
+    FIND_FIRST(first, 0, count, index_of_sync(video, at) >= video->shown.start);
+    FIND_FIRST(end, first, count, index_of_sync(video, at) >= video->shown.end);
+    struct track_keyframes *syncs = &video->syncs;
+    *syncs = (struct track_keyframes){.base = {.provider = &provider,
+                                               .count = chosen ? chosen_count : end - first,
+                                               .heap = chosen ? (size_t)count * sizeof *chosen : 0},
+                                      .video = video,
+                                      .first_sync = first,
+                                      .chosen = chosen};
+    syncs->lead_in =
+        !syncs->base.count || index_of_sync(video, sync_of_gop(syncs, 0)) != video->shown.start;
+    syncs->base.count += syncs->lead_in;
+    video->keyframes = &syncs->base;
 }
 
-bool video_keyframe_of_tables(const struct video *video, int64_t frame, struct keyframe *out,
-                              struct error *err)
+/* How many times a sync packet is the size of its larger neighbour. An I-frame stands out. */
+static double prominence(const struct track *track, int64_t sync)
+{
+    int64_t packet = track_sync(track, sync);
+    int64_t before = packet > 0 ? track_size(track, packet - 1) : 0;
+    int64_t after = packet + 1 < track->count ? track_size(track, packet + 1) : 0;
+    return (double)track_size(track, packet) / (double)(max64(before, after) + 1);
+}
+
+/* Of the sync packets after the first. */
+static int64_t least_prominent(const struct track *track)
+{
+    int64_t found = 1;
+    double least = prominence(track, found);
+    for (int64_t sync = 2; sync < track->sync_count; sync++) {
+        double value = prominence(track, sync);
+        if (value < least) {
+            found = sync;
+            least = value;
+        }
+    }
+    return found;
+}
+
+static int64_t distance_back(const struct track *track, int64_t sync)
+{
+    return track_sync(track, sync) - (sync ? track_sync(track, sync - 1) : 0);
+}
+
+static bool probe_keyframe(struct request *req, struct video *video, int64_t sync, bool *keyframe)
+{
+    struct nal_head head;
+    if (!packet_headers_read(req, video, &hint_metadata, track_sync(video->track, sync), NULL,
+                             &head))
+        return false;
+    *keyframe = head.idr || head.recovery <= 0;
+    return true;
+}
+
+struct keyframe_search {
+    struct video *video;
+    int64_t period;       /* of the intra refresh */
+    int64_t *is_keyframe; /* for each sync packet */
+};
+
+/* Refreshes start at a fixed period, on frames much like their neighbours. Taking a keyframe for
+ * one only joins two GOPs, so just the sync packets that break the pattern are read. */
+static bool classify_sync(struct request *req, void *context, int64_t sync)
+{
+    struct keyframe_search *search = context;
+    const struct track *track = search->video->track;
+    if (distance_back(track, sync) == search->period && prominence(track, sync) < 1.5)
+        return true;
+    bool keyframe;
+    if (!probe_keyframe(req, search->video, sync, &keyframe))
+        return false;
+    search->is_keyframe[sync] = keyframe;
+    return true;
+}
+
+static bool choose_keyframes(struct request *req, struct video *video, int64_t refresh)
+{
+    const struct track *track = video->track;
+    /* It holds the answers first, and then the numbers of the keyframes. */
+    int64_t *syncs = allocate((size_t)track->sync_count, sizeof *syncs, &req->error);
+    if (!syncs)
+        return false;
+    struct keyframe_search search = {
+        .video = video, .period = distance_back(track, refresh), .is_keyframe = syncs};
+    struct parallel_loop loop = {.count = track->sync_count,
+                                 .threads = packet_headers_at_once(video),
+                                 .context = &search,
+                                 .work = classify_sync};
+    if (!parallel_run(req, &loop)) {
+        free(syncs);
+        return false;
+    }
+    int64_t count = 0;
+    for (int64_t sync = 0; sync < track->sync_count; sync++) {
+        int64_t index = index_of_sync(video, sync);
+        if (search.is_keyframe[sync] && index >= video->shown.start && index < video->shown.end)
+            syncs[count++] = sync;
+    }
+    video->may_refresh = true;
+    use_syncs(video, syncs, count);
+    return true;
+}
+
+/* Containers mark the start of an H.264 intra refresh as a sync packet, but it is no keyframe. The
+ * one probe goes to the sync packet that looks least like one. */
+bool gops_find(struct request *req, struct video *video, const struct keyframes *stored)
+{
+    const struct track *track = video->track;
+    bool doubtful = video_nal(video, track_sync_codec(track, 0))->codec == NAL_H264 &&
+                    !track_is_all_sync(track) && track->sync_count > 1;
+    if (stored) {
+        video->may_refresh |= doubtful && stored->count != track->sync_count;
+        video->keyframes = stored;
+        return true;
+    }
+    if (doubtful) {
+        int64_t suspect = least_prominent(track);
+        bool keyframe;
+        if (!probe_keyframe(req, video, suspect, &keyframe))
+            return false;
+        if (!keyframe || video->may_refresh)
+            return choose_keyframes(req, video, suspect);
+    }
+    use_syncs(video, NULL, 0);
+    return true;
+}
+
+bool video_keyframe_of_track(const struct video *video, int64_t frame, struct keyframe *out,
+                             struct error *err)
 {
     if (frame < 0 || frame >= video_frame_count(video))
         return error_set(err, EDAMAGED, "keyframe index: it has frame %lld, in a video of %lld",
                          (long long)frame, (long long)video_frame_count(video));
-    int64_t rank = video->shown.start + frame, sample = order_sample(&video->order, rank);
-    int64_t sync = samples_sync_before(video_samples(video), sample);
-    if (sync < 0 || samples_sync(video_samples(video), sync) != sample)
+    int64_t index = video->shown.start + frame;
+    int64_t packet = order_packet(&video->order, index);
+    int64_t sync = track_sync_before(video->track, packet);
+    if (sync < 0 || track_sync(video->track, sync) != packet)
         return error_set(err, EDAMAGED, "keyframe index: frame %lld is no sync sample",
                          (long long)frame);
-    *out = keyframe_of(video, rank, sync);
+    *out = keyframe_of(video, index, sync);
     return true;
 }
 
-bool video_is_keyframe(struct request *req, const struct video *video, int64_t sample, bool *out)
+bool video_is_keyframe(struct request *req, const struct video *video, int64_t packet, bool *out)
 {
-    int64_t frame = order_display_index(&video->order, sample) - video->shown.start, gop;
-    struct keyframe keyframe;
     *out = !video->may_refresh;
-    if (*out || frame < 0 || (frame == 0 && !video->stored && video->tables.lead_in))
+    if (*out)
         return true;
-    if (!keyframes_before(req, video->keyframes, frame, &gop) ||
-        !keyframes_get(req, video->keyframes, gop, &keyframe))
+    int64_t frame = order_display_index(&video->order, packet) - video->shown.start;
+    if (frame < 0 || (frame == 0 && video->syncs.lead_in))
+        return true;
+    int64_t gop;
+    if (!keyframes_before(req, video->keyframes, frame, &gop))
+        return false;
+    struct keyframe keyframe;
+    if (!keyframes_get(req, video->keyframes, gop, &keyframe))
         return false;
     *out = keyframe.frame == frame;
     return true;
 }
 
-/* An entry whose frame and position disagree counts frames differently from the tables. */
-static bool gop_start(struct request *req, const struct video *video, int64_t gop, bool checked,
-                      int64_t *frame)
+/* An entry whose frame and position disagree counts frames differently from the track. */
+static bool check_entry(const struct video *video, const struct keyframe *entry, struct error *err)
 {
-    struct keyframe stored, found;
-    if (!keyframes_get(req, video->keyframes, gop, &stored))
-        return false;
-    *frame = stored.frame;
-    if (!video->stored || (!checked && stored.frame < video_frame_count(video)))
+    if (!video->stored)
         return true;
-    return video_keyframe_of_tables(video, stored.frame, &found, &req->error) &&
-           (video->map || found.position == stored.position ||
-            error_set(
-                &req->error, EDAMAGED, "keyframe index: frame %lld lies at byte %lld, not %lld",
-                (long long)stored.frame, (long long)found.position, (long long)stored.position));
+    struct keyframe found;
+    if (!video_keyframe_of_track(video, entry->frame, &found, err))
+        return false;
+    if (video->track->plain_mp4 && found.position != entry->position)
+        return error_set(err, EDAMAGED, "keyframe index: frame %lld lies at byte %lld, not %lld",
+                         (long long)entry->frame, (long long)found.position,
+                         (long long)entry->position);
+    return true;
 }
 
 int64_t video_gop_count(const struct video *video)
@@ -124,78 +243,25 @@ int64_t video_gop_count(const struct video *video)
 
 bool video_gop(struct request *req, const struct video *video, int64_t gop, struct frames *out)
 {
-    out->end = video_frame_count(video);
-    return gop_start(req, video, gop, true, &out->first) &&
-           (gop + 1 == video_gop_count(video) || gop_start(req, video, gop + 1, false, &out->end));
+    struct keyframe entry;
+    if (!keyframes_get(req, video->keyframes, gop, &entry))
+        return false;
+    if (!check_entry(video, &entry, &req->error))
+        return false;
+    *out = (struct frames){entry.frame, video_frame_count(video)};
+    if (gop + 1 == video_gop_count(video))
+        return true;
+    /* A wrong entry spoils its own GOP. The one before needs it only to be in range. */
+    if (!keyframes_get(req, video->keyframes, gop + 1, &entry))
+        return false;
+    if (entry.frame >= out->end && !check_entry(video, &entry, &req->error))
+        return false;
+    out->end = entry.frame;
+    return true;
 }
 
-struct owned_list {
-    struct gop_list list;
-    struct keyframes *index;
-    struct video *video;
-};
-
-static void destroy_list(void *value)
+bool video_gop_of_frame(struct request *req, const struct video *video, int64_t frame, int64_t *gop)
 {
-    struct owned_list *owned = value;
-    keyframes_free(owned->index);
-    cache_release(owned->video);
-    free(owned);
-}
-
-static void *load_stored(struct request *req, void *context)
-{
-    const struct video_location *place = context;
-    struct owned_list *owned = allocate(1, sizeof *owned, &req->error);
-    if (!owned)
-        return NULL;
-    owned->list.keyframes = owned->index = index_open(req, &place->index, place->bytes.length);
-    if (!owned->index && req->error.code != EREFUSED) {
-        free(owned);
-        return NULL;
-    }
-    if (!owned->index)
-        log_warning(&place->index.source->io->log, "%s: %s; using the sample tables instead",
-                    place->index.source->name, req->error.text);
-    owned->list.cached.cost = sizeof *owned + (owned->index ? owned->index->heap : 0);
-    return owned;
-}
-
-static void *load_scanned(struct request *req, void *context)
-{
-    struct owned_list *owned = allocate(1, sizeof *owned, &req->error);
-    if (!owned || !(owned->video = video_open(req, context))) {
-        free(owned);
-        return NULL;
-    }
-    owned->list =
-        (struct gop_list){.cached.cost = sizeof *owned, .keyframes = owned->video->keyframes};
-    return owned;
-}
-
-static struct gop_list *get_list(struct request *req, const struct cache_kind *kind,
-                                 struct video_location place)
-{
-    struct cache_key key = {
-        kind, place.bytes.source->id, {place.bytes.offset, place.bytes.length, place.index.offset}};
-    return cache_get(req, place.bytes.source->io->cache, &key, &place);
-}
-
-struct gop_list *stored_index_open(struct request *req, const struct video_location *place)
-{
-    static const struct cache_kind kind = {CACHE_METADATA, load_stored, destroy_list};
-    return get_list(req, &kind, *place);
-}
-
-struct gop_list *gop_list_open(struct request *req, const struct video_location *place)
-{
-    static const struct cache_kind kind = {CACHE_METADATA, load_scanned, destroy_list};
-    struct gop_list *list = NULL;
-    if (place->index.length && (!(list = stored_index_open(req, place)) || list->keyframes))
-        return list;
-    cache_release(list);
-    /* Kept in the cache, it would only hold on to its video. */
-    if ((list = get_list(req, &kind, *place)))
-        cache_forget(list);
-    return list;
+    assert(frame >= 0 && frame < video_frame_count(video));
+    return keyframes_before(req, video->keyframes, frame, gop);
 }

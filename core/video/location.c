@@ -1,22 +1,30 @@
-/* What can be said of a video without opening it. */
+#include "core/video/location.h"
+
+#include "core/base/text.h"
 #include "core/container/mp4/locate.h"
-#include "core/video/video.h"
+#include "core/io/read.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-struct video_name video_name(const struct video_location *place)
+struct video_name video_name(const struct video_location *location)
 {
     struct video_name name;
-    snprintf(name.text, sizeof name.text, place->number < 0 ? "%.360s" : "%.360s: video %lld",
-             place->bytes.source->name, (long long)place->number);
+    snprintf(name.text, sizeof name.text, location->number < 0 ? "%.360s" : "%.360s: video %lld",
+             location->bytes.source->name, (long long)location->number);
     return name;
 }
 
-struct container {
-    struct cached cached;
-    const char *extension;
-};
+static bool is_webm(struct cursor head)
+{
+    return memmem(head.data, head.left < 64 ? head.left : 64, "webm", 4) != NULL;
+}
+
+/* Whether two packets of a transport stream start here. */
+static bool has_ts_packets(struct cursor head, unsigned first, unsigned stride)
+{
+    return cursor_peek_be(head, first, 1) == 'G' && cursor_peek_be(head, first + stride, 1) == 'G';
+}
 
 const char *video_extension_of(struct cursor head)
 {
@@ -35,42 +43,52 @@ const char *video_extension_of(struct cursor head)
         {"mpg", "\0\0\1\xba", 0, 4},
         {"mxf", "\x06\x0e\x2b\x34", 0, 4},
     };
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (cursor_starts_with(cursor_at(head, marks[i].at), marks[i].magic, marks[i].size)) {
-            bool webm = marks[i].magic[0] == 0x1a &&
-                        memmem(head.data, head.left < 64 ? head.left : 64, "webm", 4);
-            return webm ? "webm" : marks[i].extension;
-        }
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        if (!cursor_starts_with(cursor_at(head, marks[i].at), marks[i].magic, marks[i].size))
+            continue;
+        return text_is(marks[i].extension, "mkv") && is_webm(head) ? "webm" : marks[i].extension;
+    }
     if (locate_is_mp4(head))
         return "mov";
-    if (cursor_peek_be(head, 0, 1) == 'G' && cursor_peek_be(head, 188, 1) == 'G')
+    if (has_ts_packets(head, 0, 188))
         return "ts";
-    return cursor_peek_be(head, 4, 1) == 'G' && cursor_peek_be(head, 196, 1) == 'G' ? "m2ts" : NULL;
+    return has_ts_packets(head, 4, 192) ? "m2ts" : NULL;
 }
 
-static void *load_container(struct request *req, void *context)
+struct cached_extension {
+    struct cached cached;
+    const char *extension;
+};
+
+static void *load_extension(struct request *req, void *context)
 {
     const struct region *video = context;
     struct range head = locate_head(video);
     uint8_t *bytes = allocate((size_t)head.end, 1, &req->error);
-    struct container *container = bytes && region_read_metadata(req, video, head, bytes)
-                                      ? allocate(1, sizeof *container, &req->error)
-                                      : NULL;
-    if (container)
-        *container =
-            (struct container){.cached.cost = sizeof *container,
-                               .extension = video_extension_of(cursor_of(bytes, (size_t)head.end))};
+    if (!bytes)
+        return NULL;
+    struct cached_extension *value = NULL;
+    if (region_read_range(req, video, &hint_metadata, head, bytes))
+        value = allocate(1, sizeof *value, &req->error);
+    if (value) {
+        const char *extension = video_extension_of(cursor_of(bytes, (size_t)head.end));
+        value->cached.cost = sizeof *value;
+        value->extension = extension ? extension : "mp4";
+    }
     free(bytes);
-    return container;
+    return value;
 }
 
-const char *video_extension(struct request *req, const struct video_location *place)
+const char *video_extension(struct request *req, const struct video_location *location)
 {
-    static const struct cache_kind kind = {CACHE_METADATA, load_container, free};
-    struct region video = place->bytes;
-    struct cache_key key = {&kind, video.source->id, {video.offset, video.length}};
-    struct container *container = cache_get(req, video.source->io->cache, &key, &video);
-    const char *extension = !container ? NULL : container->extension ? container->extension : "mp4";
-    cache_release(container);
+    static const struct cache_kind kind = {CACHE_METADATA, load_extension, free};
+    struct region video = location->bytes;
+    struct cache_key key = {
+        .kind = &kind, .id = video.source->id, .numbers = {video.offset, video.length}};
+    struct cached_extension *value = cache_get(req, video.source->io->cache, &key, &video);
+    if (!value)
+        return NULL;
+    const char *extension = value->extension;
+    cache_release(value);
     return extension;
 }

@@ -1,151 +1,182 @@
-/* Opens a video: its index, its moov, and a look at its first samples. */
-#include "core/container/mp4/locate.h"
-#include "core/video/copy.h"
-#include "core/video/payload.h"
+#include "core/video/open.h"
+
+#include "core/container/track_open.h"
+#include "core/pack/index.h"
+#include "core/video/gops.h"
+#include "core/video/open_video.h"
+#include "core/video/packets.h"
 #include "core/video/presentation.h"
 
 #include <stdlib.h>
 
-/* A copy holds a descriptor. Charged this share of the budget, only so many stay open. */
-enum { MOST_OPEN_COPIES = 256 };
-
-struct opening {
+/* Its keyframes are those of `index` or of `video`. */
+struct owned_gop_list {
+    struct gop_list list;
+    struct keyframes *index;
     struct video *video;
-    struct located located;
-    struct window probe;
-    bool lent; /* the video has taken over the latest window's bytes */
 };
 
-static void close_windows(struct opening *opening)
+static void destroy_list(void *value)
 {
-    if (opening->lent)
-        opening->located.latest.bytes = (struct buffer){0};
-    opening->lent = false;
-    located_free(&opening->located);
+    struct owned_gop_list *owned = value;
+    keyframes_free(owned->index);
+    cache_release(owned->video);
+    free(owned);
 }
 
-/* The index tells where the first keyframe lies, so its head can come while the moov does. */
-static bool fetch_part(struct request *req, void *context, int64_t part)
+static struct gop_list *get_list(struct request *req, const struct cache_kind *kind,
+                                 struct video_location location)
 {
-    struct opening *opening = context;
-    const struct video *video = opening->video;
-    const struct keyframes *index = video->stored && !video->map ? video->stored->keyframes : NULL;
-    if (part == 0)
-        return locate_moov(req, &video->media, index, &opening->located);
-    struct keyframe first;
-    if (!keyframes_get(req, index, 0, &first))
-        return false;
-    struct range head = {first.position, min64(first.position + HEAD_SIZE, video->media.length)};
-    uint8_t *to = buffer_extend(&opening->probe.bytes, (size_t)range_length(head));
-    opening->probe.start = head.start;
-    return to ? region_read_metadata(req, &video->media, head, to) : error_memory(&req->error);
+    const struct region *bytes = &location.bytes;
+    struct cache_key key = {.kind = kind,
+                            .id = bytes->source->id,
+                            .numbers = {bytes->offset, bytes->length, location.index.offset}};
+    return cache_get(req, bytes->source->io->cache, &key, &location);
 }
 
-/* Leaves the movie without a video track if the file is no plain MP4. */
-static bool read_movie(struct request *req, struct opening *opening)
+/* An index that we can't read is kept as a list without keyframes, so that it is reported once. */
+static void *load_stored_list(struct request *req, void *context)
 {
-    struct video *video = opening->video;
-    close_windows(opening);
-    struct parallel_loop loop = {video->stored && video->media.source->remote ? 2 : 1, 2, opening,
-                                 fetch_part};
-    if (!parallel_run(req, &loop))
-        return false;
-    struct cursor moov = opening->located.moov;
-    if (moov.failed)
-        return true;
-    buffer_free(&video->moov);
-    struct window *window = &opening->located.latest;
-    if (moov.left > KIB(64) && window->bytes.size - moov.left < moov.left / 8) {
-        /* A moov that is nearly all of its window is not worth copying. */
-        video->moov = window->bytes;
-        opening->lent = true;
-    } else {
-        buffer_put(&video->moov, moov.data, moov.left);
-        buffer_shrink(&video->moov);
-        moov = buffer_cursor(&video->moov);
+    const struct video_location *location = context;
+    struct owned_gop_list *owned = allocate(1, sizeof *owned, &req->error);
+    if (!owned)
+        return NULL;
+    owned->list.cached.cost = sizeof *owned;
+    owned->index = index_open(req, &location->index, location->bytes.length);
+    if (owned->index) {
+        owned->list.keyframes = owned->index;
+        owned->list.cached.cost += owned->index->heap;
+        return owned;
     }
-    return buffer_check(&video->moov, &req->error) &&
-           movie_parse(moov, video->media.length, &video->movie, &req->error);
-}
-
-static bool read_copy(struct request *req, struct opening *opening)
-{
-    struct video *video = opening->video;
-    buffer_clear(&opening->probe.bytes);
-    if (!copy_open(req, video) || !read_movie(req, opening))
-        return false;
-    const struct samples *samples = video_samples(video);
-    return (samples->count && samples->count == video->map->sample_count &&
-            samples->sync_count == video->map->sync_count) ||
-           error_set(&req->error, EREFUSED,
-                     "its packets don't survive a stream copy; re-encode it with "
-                     "`gopfs pack --codec h264`");
-}
-
-static struct cursor first_bytes(const struct opening *opening)
-{
-    const struct samples *samples = video_samples(opening->video);
-    int64_t offset = samples_at(samples, samples_sync(samples, 0)).offset;
-    return opening->probe.bytes.size && opening->probe.start == offset
-               ? buffer_cursor(&opening->probe.bytes)
-               : located_bytes(&opening->located, offset);
-}
-
-static bool open_index(struct request *req, struct video *video)
-{
-    if (video->place.index.length == 0)
-        return true;
-    if (!(video->stored = stored_index_open(req, &video->place)))
-        return false;
-    if (!video->stored->keyframes) {
-        cache_release(video->stored);
-        video->stored = NULL;
+    if (req->error.code != EREFUSED) {
+        free(owned);
+        return NULL;
     }
+    log_warning(&location->index.source->io->log, "%s: %s; using the sample tables instead",
+                location->index.source->name, req->error.text);
+    return owned;
+}
+
+/* Sets `*out` to NULL if there is no stored index that we can read. */
+static bool open_stored_list(struct request *req, const struct video_location *location,
+                             struct gop_list **out)
+{
+    static const struct cache_kind kind = {CACHE_METADATA, load_stored_list, destroy_list};
+    *out = NULL;
+    if (location->index.length == 0)
+        return true;
+    struct gop_list *list = get_list(req, &kind, *location);
+    if (!list)
+        return false;
+    if (list->keyframes)
+        *out = list;
+    else
+        cache_release(list);
     return true;
 }
 
-static bool fill(struct request *req, struct video *video)
+/* The decoder goes by the SPS, but lets a container crop H.264 within the last macroblock. */
+static void set_size(struct video_picture *picture, const struct track_codec *codec)
 {
-    struct opening opening = {.video = video};
-    const struct samples *samples = video_samples(video);
-    bool ok = open_index(req, video) && read_movie(req, &opening) &&
-              (samples->count || read_copy(req, &opening)) &&
-              order_build(samples, &video->order, &req->error) &&
-              survey(req, video, first_bytes(&opening));
-    close_windows(&opening);
-    buffer_free(&opening.probe.bytes);
-    if (ok && video_nal(video, 0)->codec != NAL_NONE) {
-        video->cached.cost += (size_t)samples->sync_count;
-        ok = (video->sync_notes = allocate((size_t)samples->sync_count, 1, &req->error)) != NULL;
-    }
-    video->keyframes = video->stored ? video->stored->keyframes : &video->tables.base;
+    const struct sps *sps = &codec->nal.sps;
+    bool cropped = codec->nal.codec == NAL_H264 && divide_up(codec->width, 16) * 16 == sps->width &&
+                   divide_up(codec->height, 16) * 16 == sps->height;
+    bool coded = sps->width && !cropped;
+    picture->width = coded ? sps->width : codec->width;
+    picture->height = coded ? sps->height : codec->height;
+}
+
+static bool find_picture(struct request *req, struct video *video)
+{
+    const struct track *track = video->track;
+    int codec = track_packet(track, order_packet(&video->order, video->shown.start)).codec;
+    struct track_parameters parameters;
+    if (!track->ops->parameters(req, track, codec, &parameters))
+        return false;
+    enum AVCodecID id = parameters.codec->codec_id;
+    avcodec_parameters_free(&parameters.codec);
+    video->picture = (struct video_picture){.codec = id ? avcodec_get_name(id) : "unknown",
+                                            .orientation = parameters.orientation,
+                                            .skewed = parameters.skewed};
+    set_size(&video->picture, &track->codecs[codec]);
+    return true;
+}
+
+static bool find_frames(struct request *req, struct video *video, const struct keyframes *stored)
+{
+    struct buffer first_bytes = {0};
+    bool ok = false;
+    video->track = track_open(req, &video->location.bytes, video->id, stored, &first_bytes);
+    if (!video->track)
+        goto done;
+    if (!buffer_check(&first_bytes, &req->error))
+        goto done;
+    if (!order_build(video->track, &video->order, &req->error))
+        goto done;
+    ok = presentation_find_frames(req, video, buffer_cursor(&first_bytes));
+
+done:
+    buffer_free(&first_bytes);
     return ok;
+}
+
+static bool read_video(struct request *req, struct video *video)
+{
+    if (!open_stored_list(req, &video->location, &video->stored))
+        return false;
+    const struct keyframes *stored = video->stored ? video->stored->keyframes : NULL;
+    if (!find_frames(req, video, stored))
+        return false;
+    if (!find_picture(req, video))
+        return false;
+    if (!presentation_test_order(req, video))
+        return false;
+    if (!gops_find(req, video, stored))
+        return false;
+    /* RETIRED */
+    video->place = video->location;
+    video->codec = video->picture.codec;
+    video->movie.audio_problem = video->track->audio_problem;
+    video->movie.audio.samples.count = video->track->has_audio;
+    video->retired_map.lost_audio = video->track->lost_audio;
+    video->map = video->track->lost_audio ? &video->retired_map : NULL;
+
+    video->cached.cost +=
+        video->track->cost + video->order.heap + video->syncs.base.heap + video->x264_note.capacity;
+    if (video_nal(video, 0)->codec == NAL_NONE)
+        return true;
+    video->cached.cost += (size_t)video->track->sync_count;
+    video->sync_notes = allocate((size_t)video->track->sync_count, 1, &req->error);
+    return video->sync_notes != NULL;
+}
+
+static void close_track(struct video *video)
+{
+    buffer_free(&video->x264_note);
+    order_free(&video->order);
+    track_free(video->track);
+    video->track = NULL;
 }
 
 static void destroy(void *value)
 {
     struct video *video = value;
+    close_track(video);
     free(video->sync_notes);
-    free(video->tables.chosen);
+    free(video->syncs.chosen);
     free(video->failure);
-    buffer_free(&video->x264_note);
-    order_free(&video->order);
-    movie_free(&video->movie);
-    buffer_free(&video->moov);
-    copy_close(video);
     cache_release(video->stored);
-    source_release(video->place.bytes.source);
+    source_release(video->location.bytes.source);
     free(video);
 }
 
-static bool identify(struct video *video, struct error *err)
+static bool make_id(const struct region *bytes, struct digest *out, struct error *err)
 {
-    const struct region *bytes = &video->place.bytes;
     struct buffer name = {0};
     buffer_put(&name, &bytes->source->id, sizeof bytes->source->id);
     buffer_put_le(&name, (uint64_t)bytes->offset, 8);
     buffer_put_le(&name, (uint64_t)bytes->length, 8);
-    bool ok = digest_of(&name, &video->id, err);
+    bool ok = digest_of(&name, out, err);
     buffer_free(&name);
     return ok;
 }
@@ -153,48 +184,52 @@ static bool identify(struct video *video, struct error *err)
 /* A fault of the data is kept, so that a bad video is not read again for each of its files. */
 static bool keep_failure(struct video *video, struct error *err)
 {
-    if (!error_is_permanent(err) || !(video->failure = allocate(1, sizeof *err, err)))
+    if (!error_is_permanent(err))
+        return false;
+    video->failure = allocate(1, sizeof *video->failure, err);
+    if (!video->failure)
         return false;
     *video->failure = *err;
-    video->cached.cost += sizeof *err;
-    copy_close(video);
+    video->cached.cost += sizeof *video->failure;
+    close_track(video);
     return true;
 }
 
 static void *load(struct request *req, void *context)
 {
-    const struct video_location *place = context;
+    const struct video_location *location = context;
     struct video *video = allocate(1, sizeof *video, &req->error);
     if (!video)
         return NULL;
-    video->place = *place;
-    video->media = place->bytes;
-    struct io *io = source_retain(place->bytes.source)->io;
-    if (!identify(video, &req->error) || !(fill(req, video) || keep_failure(video, &req->error))) {
-        destroy(video);
-        return NULL;
-    }
-    video->cached.cost += sizeof *video + video->moov.capacity + video->movie.heap +
-                          video->order.heap + video->tables.base.heap + video->x264_note.capacity;
-    if (video->map)
-        video->cached.cost += (size_t)(video->map->sync_count * (int64_t)sizeof(int64_t) +
-                                       cache_limit(io->cache) / MOST_OPEN_COPIES);
-    return video;
+    video->cached.cost = sizeof *video;
+    video->location = *location;
+    source_retain(location->bytes.source);
+    if (!make_id(&location->bytes, &video->id, &req->error))
+        goto fail;
+    if (read_video(req, video))
+        return video;
+    if (keep_failure(video, &req->error))
+        return video;
+
+fail:
+    destroy(video);
+    return NULL;
 }
 
-static struct cache_key key_of(const struct video_location *place)
+static struct cache_key key_of(const struct video_location *location)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load, destroy};
-    return (struct cache_key){&kind,
-                              place->bytes.source->id,
-                              {place->bytes.offset, place->bytes.length, place->index.length}};
+    const struct region *bytes = &location->bytes;
+    return (struct cache_key){.kind = &kind,
+                              .id = bytes->source->id,
+                              .numbers = {bytes->offset, bytes->length, location->index.length}};
 }
 
-struct video *video_open_any(struct request *req, const struct video_location *place)
+struct video *video_open_any(struct request *req, const struct video_location *location)
 {
-    struct cache_key key = key_of(place);
-    struct video_location context = *place;
-    return cache_get(req, place->bytes.source->io->cache, &key, &context);
+    struct cache_key key = key_of(location);
+    struct video_location context = *location;
+    return cache_get(req, location->bytes.source->io->cache, &key, &context);
 }
 
 static struct video *unless_failed(struct video *video, struct error *err)
@@ -206,25 +241,44 @@ static struct video *unless_failed(struct video *video, struct error *err)
     return NULL;
 }
 
-struct video *video_open(struct request *req, const struct video_location *place)
+struct video *video_open(struct request *req, const struct video_location *location)
 {
-    return unless_failed(video_open_any(req, place), &req->error);
+    return unless_failed(video_open_any(req, location), &req->error);
 }
 
-struct video *video_peek(const struct video_location *place)
+struct video *video_peek(const struct video_location *location)
 {
-    struct cache_key key = key_of(place);
+    struct cache_key key = key_of(location);
     struct error ignored;
-    return unless_failed(cache_peek(place->bytes.source->io->cache, &key), &ignored);
+    return unless_failed(cache_peek(location->bytes.source->io->cache, &key), &ignored);
 }
 
-int64_t video_frame_count(const struct video *video)
+static void *load_track_list(struct request *req, void *context)
 {
-    return range_length(video->shown);
+    struct owned_gop_list *owned = allocate(1, sizeof *owned, &req->error);
+    if (!owned)
+        return NULL;
+    owned->video = video_open(req, context);
+    if (!owned->video) {
+        free(owned);
+        return NULL;
+    }
+    owned->list =
+        (struct gop_list){.cached.cost = sizeof *owned, .keyframes = owned->video->keyframes};
+    return owned;
 }
 
-void video_size(const struct video *video, int *width, int *height)
+struct gop_list *gop_list_open(struct request *req, const struct video_location *location)
 {
-    *width = video->orientation.transpose ? video->height : video->width;
-    *height = video->orientation.transpose ? video->width : video->height;
+    static const struct cache_kind kind = {CACHE_METADATA, load_track_list, destroy_list};
+    struct gop_list *list;
+    if (!open_stored_list(req, location, &list))
+        return NULL;
+    if (list)
+        return list;
+    list = get_list(req, &kind, *location);
+    /* Kept in the cache, it would only hold on to its video. */
+    if (list)
+        cache_forget(list);
+    return list;
 }

@@ -8,6 +8,7 @@
 
 struct video;
 
+const struct track *video_track(const struct video *video);
 int64_t video_packet_count(const struct video *video);
 struct packet video_packet(const struct video *video, int64_t number);
 /* The packet before the next sync packet, or else the last one. */
@@ -18,6 +19,8 @@ int64_t video_display_index(const struct video *video, int64_t frame);
 
 /* `codec` is a packet's. The result's `codec` is NAL_NONE unless that is H.264 or HEVC. */
 const struct nal_config *video_nal(const struct video *video, int codec);
+/* The unit with x264's version from the first keyframe, if `needs_x264_note`; else empty. */
+struct cursor video_x264_note(const struct video *video);
 /* Free the result with avcodec_parameters_free. */
 struct AVCodecParameters *video_codec_parameters(struct request *req, const struct video *video,
                                                  int codec);
@@ -34,3 +37,6 @@ struct read_hint video_hint(const struct video *video, int64_t first, int64_t la
 /* Appends a packet, or its first `most` bytes if it is longer. */
 bool video_read_packet(struct request *req, struct video *video, const struct read_hint *hint,
                        const struct packet *packet, int64_t most, struct buffer *out);
+/* Reads stretches of the track's `media`, for a file that is made of them. */
+bool video_read_media(struct request *req, struct video *video, const struct read_hint *hint,
+                      const struct piece *pieces, size_t count);

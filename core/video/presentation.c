@@ -1,213 +1,207 @@
 #include "core/video/presentation.h"
 
 #include "core/base/text.h"
-#include "core/video/codec.h"
-#include "core/video/payload.h"
+#include "core/video/open_video.h"
+#include "core/video/packet_headers.h"
 
-#include <stdlib.h>
+enum { ORDER_PROBE_PACKETS = 12, ORDER_PROBE_BYTES = 512 << 10 };
 
-enum { ORDER_PROBE_SAMPLES = 12, ORDER_PROBE_BYTES = 512 << 10, PARALLEL_PROBES = 16 };
-
-static int64_t first_sync_sample(const struct video *video)
+static int count_waiting(const struct presentation *presentation, int64_t after)
 {
-    return samples_sync(video_samples(video), 0);
+    int count = 0;
+    for (int64_t i = 0; i < min64(presentation->waiting_count, PRESENTATION_MOST_WAITING); i++)
+        count += presentation->waiting[i] > after;
+    return count;
 }
 
-static const struct nal_config *first_nal(const struct video *video)
+/* An intra refresh counts reference pictures. A keyframe ends it early. */
+static struct presentation_step recover(struct presentation *presentation,
+                                        const struct packet_facts *facts, int64_t time, bool hidden)
 {
-    return video_nal(video, samples_at(video_samples(video), first_sync_sample(video)).description);
+    bool complete = presentation->references_left == 0 && (facts->reference || facts->entry);
+    if (!complete && !facts->keyframe) {
+        presentation->references_left -= facts->reference;
+        if (!hidden)
+            presentation->waiting[presentation->waiting_count++ % PRESENTATION_MOST_WAITING] = time;
+        return (struct presentation_step){.whole = false};
+    }
+    presentation->stage = PRESENTATION_SHOWING;
+    presentation->least = facts->idr ? INT64_MIN : time;
+    return (struct presentation_step){
+        .whole = true, .earlier = facts->keyframe ? 0 : count_waiting(presentation, time)};
 }
 
-/* A stream that was cut at the start of an intra refresh shows nothing until that is complete. */
-static bool skip_refresh(struct request *req, struct video *video, int frames, int64_t *rank)
+struct presentation_step presentation_add(struct presentation *presentation,
+                                          const struct packet_facts *facts, int64_t time,
+                                          bool hidden)
 {
-    int64_t first = first_sync_sample(video), whole;
-    int64_t last = min64(first + (int64_t)frames * (video->order.reach + 1) * 2,
-                         video_samples(video)->count - 1);
-    struct fetch_plan plan = payload_plan(video, first, last);
-    if (!payload_find_recovery(req, video, &plan, first, frames, last, &whole))
+    if (presentation->stage == PRESENTATION_SHOWING) {
+        if (facts->entry)
+            presentation->least = INT64_MIN;
+        return (struct presentation_step){.whole = time == AV_NOPTS_VALUE ||
+                                                   time >= presentation->least};
+    }
+    if (presentation->stage == PRESENTATION_BEFORE_ENTRY) {
+        if (!facts->entry)
+            return (struct presentation_step){.whole = false};
+        presentation->stage = PRESENTATION_RECOVERING;
+        presentation->references_left = facts->recovery;
+    }
+    return recover(presentation, facts, time, hidden);
+}
+
+static struct packet_facts facts_of(const struct video *video, int64_t number,
+                                    const struct nal_head *head)
+{
+    struct packet packet = video_packet(video, number);
+    return (struct packet_facts){
+        .entry = packet.sync && head->entry,
+        .keyframe = nal_is_keyframe(video_nal(video, packet.codec), head),
+        .idr = head->idr,
+        .reference = head->reference,
+        .recovery = head->idr || head->recovery < 0 ? 0 : head->recovery,
+    };
+}
+
+bool presentation_first_whole(struct request *req, struct video *video,
+                              const struct read_hint *hint, int64_t first,
+                              const struct nal_head *head, int64_t last, int64_t *out)
+{
+    struct presentation presentation = {0};
+    struct packet_facts facts = facts_of(video, first, head);
+    /* The container is believed here. What starts at a false keyframe is refused when it is cut. */
+    facts.entry = true;
+    for (int64_t number = first;; number++) {
+        int64_t index = order_display_index(&video->order, number);
+        if (presentation_add(&presentation, &facts, index, false).whole) {
+            /* Leading pictures take the display indexes from their keyframe's number on. */
+            *out = max64(presentation.least, min64(index, number));
+            return true;
+        }
+        if (number >= last) {
+            *out = INT64_MAX;
+            return true;
+        }
+        if (!request_check(req))
+            return false;
+        struct nal_head next;
+        if (!packet_headers_read(req, video, hint, number + 1, NULL, &next))
+            return false;
+        facts = facts_of(video, number + 1, &next);
+    }
+}
+
+static bool refuse_lone_fields(struct request *req, struct video *video, const struct packet *first,
+                               struct buffer *bytes)
+{
+    buffer_clear(bytes);
+    if (!video_read_packet(req, video, &hint_metadata, first, INT64_MAX, bytes))
         return false;
-    *rank = whole > last ? video_samples(video)->count : order_display_index(&video->order, whole);
-    video->may_refresh = true;
+    if (nal_is_lone_field(video_nal(video, first->codec), buffer_cursor(bytes)))
+        return error_set(&req->error, EREFUSED,
+                         "each field of its interlaced frames is a sample of its own; re-encode it "
+                         "with `gopfs rewrite`");
     return true;
 }
 
-static bool refuse_lone_fields(struct request *req, struct video *video, struct buffer *bytes)
+/* Notes in the video what the head of its first sync packet says. */
+static bool read_first_head(struct request *req, struct video *video, const struct packet *first,
+                            struct cursor at_hand, struct buffer *bytes, struct nal_head *head)
 {
-    struct sample sample = samples_at(video_samples(video), first_sync_sample(video));
-    buffer_clear(bytes);
-    return payload_read_sample(req, video, NULL, &sample, INT64_MAX, bytes) &&
-           (!nal_is_lone_field(first_nal(video), buffer_cursor(bytes)) ||
-            error_set(&req->error, EREFUSED,
-                      "each field of its interlaced frames is a sample of its own; re-encode it "
-                      "with `gopfs rewrite`"));
-}
-
-/* Finds the lowest rank that decodes. Only an IDR's leading pictures do. */
-static bool read_start(struct request *req, struct video *video, struct cursor at_hand,
-                       int64_t *rank)
-{
-    const struct nal_config *nal = first_nal(video);
-    int64_t first = first_sync_sample(video);
-    *rank = order_display_index(&video->order, first);
+    const struct nal_config *nal = video_nal(video, first->codec);
+    *head = (struct nal_head){0};
     if (nal->codec == NAL_NONE)
         return true;
-    uint64_t size = (uint64_t)samples_size(video_samples(video), first);
-    struct nal_head head =
-        nal_head_parse(nal, cursor_take(&at_hand, size < at_hand.left ? size : at_hand.left));
+    *head = nal_head_parse(nal, at_hand);
+    if (!head->found &&
+        !packet_headers_read(req, video, &hint_metadata, first->number, bytes, head))
+        return false;
+    video->starts_with_idr = head->idr;
+    video->starts_with_sps = head->has_sps;
+    video->may_refresh = !head->idr && head->recovery > 0;
+    if (nal->needs_x264_note)
+        buffer_put(&video->x264_note, head->x264_note.data, head->x264_note.left);
+    if (!buffer_check(&video->x264_note, &req->error))
+        return false;
+    if (head->field)
+        return refuse_lone_fields(req, video, first, bytes);
+    return true;
+}
+
+/* Finds the lowest display index that a decoder makes of the whole track. */
+static bool find_first_whole(struct request *req, struct video *video, int64_t first,
+                             const struct nal_head *head, int64_t *out)
+{
+    if (!video->may_refresh)
+        return presentation_first_whole(req, video, &hint_metadata, first, head, first, out);
+    int64_t longest = (int64_t)head->recovery * (video->order.reach + 1) * 2;
+    int64_t last = min64(first + longest, video->track->count - 1);
+    struct read_hint hint = video_hint(video, first, last);
+    return presentation_first_whole(req, video, &hint, first, head, last, out);
+}
+
+static bool apply_edit(struct video *video, int64_t first_whole, struct error *err)
+{
+    const struct track *track = video->track;
+    struct range edit = track->ops->edit(track);
+    int64_t start = order_from_time(&video->order, edit.start);
+    video->shown =
+        (struct range){max64(start, first_whole), order_from_time(&video->order, edit.end)};
+    if (video->shown.start >= video->shown.end)
+        return error_set(err, EDAMAGED, "it shows no frame");
+    video->pts_origin =
+        track->clock.from_edit ? order_pts(&video->order, start) : track->clock.origin;
+    return true;
+}
+
+bool presentation_find_frames(struct request *req, struct video *video, struct cursor first_bytes)
+{
+    struct packet first = video_packet(video, track_sync(video->track, 0));
+    assert((int64_t)first_bytes.left <= first.size);
     struct buffer bytes = {0};
-    bool ok = head.found || payload_read_head(req, video, NULL, first, &bytes, &head);
-    if (ok && nal->needs_x264_note) {
-        buffer_put(&video->x264_note, head.x264_note.data, head.x264_note.left);
-        ok = buffer_check(&video->x264_note, &req->error);
-    }
-    video->starts_with_idr = head.idr;
-    video->starts_with_sps = head.has_sps;
-    if (head.idr)
-        *rank = min64(*rank, first);
-    ok = ok && (!head.field || refuse_lone_fields(req, video, &bytes)) &&
-         (head.idr || head.recovery <= 0 || skip_refresh(req, video, head.recovery, rank));
+    struct nal_head head;
+    int64_t first_whole;
+    bool ok = false;
+    if (!read_first_head(req, video, &first, first_bytes, &bytes, &head))
+        goto done;
+    if (!find_first_whole(req, video, first.number, &head, &first_whole))
+        goto done;
+    ok = apply_edit(video, first_whole, &req->error);
+
+done:
     buffer_free(&bytes);
     return ok;
 }
 
-static bool find_shown(struct video *video, int64_t decodable, struct error *err)
+static int64_t last_to_probe(const struct track *track, int64_t first)
 {
-    const struct movie_track *track = &video->movie.video;
-    const struct order *order = &video->order;
-    struct range shown = {0, track->samples.count};
-    video->pts_tick = 1;
-    if (video->map) {
-        video->pts_origin = samples_pts(&track->samples, 0);
-        video->pts_tick = video->map->time_base_num;
-        video->pts_base = video->map->first_pts;
-        int64_t from = rescale(video->map->shown_pts - video->pts_base, video->pts_tick, 1);
-        shown.start = order_from_time(order, video->pts_origin + from);
-    } else if (track->edited) {
-        shown = (struct range){order_from_time(order, track->start),
-                               order_from_time(order, track->end)};
-        video->pts_origin = order_pts(order, min64(shown.start, track->samples.count - 1));
-        video->pts_base = rescale(track->delay, track->timescale, video->movie.timescale);
+    int64_t last = first, bytes = 0;
+    for (; last + 1 < min64(first + ORDER_PROBE_PACKETS, track->count); last++) {
+        bytes += track_size(track, last);
+        if (bytes >= ORDER_PROBE_BYTES)
+            break;
     }
-    video->shown = (struct range){max64(shown.start, decodable), shown.end};
-    return range_length(video->shown) > 0 || error_set(err, EDAMAGED, "it shows no frame");
+    return last;
 }
 
 /* Headers that promise reordering are put to the test now. Where they say nothing, each cut that
- * depends on the order tests its own samples. */
-static bool test_order(struct request *req, struct video *video)
+ * depends on the order tests its own packets. */
+bool presentation_test_order(struct request *req, struct video *video)
 {
-    const struct samples *samples = video_samples(video);
-    const struct nal_config *nal = first_nal(video);
-    bool mpeg = text_is(video->codec, "mpeg4") || text_is(video->codec, "mpeg2video") ||
-                text_is(video->codec, "mpeg1video");
-    video->order_unproven = !video->order.moves && !samples->all_sync &&
-                            (mpeg || (nal->codec != NAL_NONE && nal->sps.reorder != REORDER_NEVER));
+    const struct track *track = video->track;
+    const struct nal_config *nal = video_nal(video, track_sync_codec(track, 0));
+    const char *codec = video->picture.codec;
+    bool mpeg =
+        text_is(codec, "mpeg4") || text_is(codec, "mpeg2video") || text_is(codec, "mpeg1video");
+    bool may_reorder = mpeg || (nal->codec != NAL_NONE && nal->sps.reorder != REORDER_NEVER);
+    video->order_unproven = may_reorder && !video->order.moves && !track_is_all_sync(track);
     if (!video->order_unproven || !(mpeg || nal->sps.reorder == REORDER_DECLARED))
         return true;
-    int64_t first = first_sync_sample(video), last = first, bytes = 0;
-    while (last + 1 < min64(first + ORDER_PROBE_SAMPLES, samples->count) &&
-           (bytes += samples_size(samples, last)) < ORDER_PROBE_BYTES)
-        last++;
-    struct fetch_plan plan = payload_plan(video, first, last);
-    plan.next = -1;
-    return last == first || payload_check_order(req, video, &plan, first, last);
-}
-
-/* How many times a sync sample is the size of its larger neighbour. An I-frame stands out. */
-static double prominence(const struct samples *samples, int64_t sync)
-{
-    int64_t sample = samples_sync(samples, sync);
-    int64_t before = sample > 0 ? samples_size(samples, sample - 1) : 0;
-    int64_t after = sample + 1 < samples->count ? samples_size(samples, sample + 1) : 0;
-    return (double)samples_size(samples, sample) / (double)(max64(before, after) + 1);
-}
-
-static int64_t distance_back(const struct samples *samples, int64_t sync)
-{
-    return samples_sync(samples, sync) - (sync ? samples_sync(samples, sync - 1) : 0);
-}
-
-static bool probe_keyframe(struct request *req, struct video *video, int64_t sync, bool *keyframe)
-{
-    struct buffer bytes = {0};
-    struct nal_head head = {0};
-    bool ok = payload_read_head(req, video, NULL, samples_sync(video_samples(video), sync), &bytes,
-                                &head);
-    *keyframe = head.idr || head.recovery <= 0;
-    buffer_free(&bytes);
-    return ok;
-}
-
-struct sifting {
-    struct video *video;
-    int64_t period;
-    int64_t *verdicts; /* for each sync sample, whether it is a keyframe */
-};
-
-/* Refreshes start at a fixed period, on frames much like their neighbours. Taking a keyframe for
- * one only joins two GOPs, so just the sync samples that break the pattern are read. */
-static bool sift(struct request *req, void *context, int64_t sync)
-{
-    struct sifting *sifting = context;
-    const struct samples *samples = video_samples(sifting->video);
-    bool keyframe = false;
-    bool usual = distance_back(samples, sync) == sifting->period && prominence(samples, sync) < 1.5;
-    bool ok = usual || probe_keyframe(req, sifting->video, sync, &keyframe);
-    sifting->verdicts[sync] = keyframe;
-    return ok;
-}
-
-static bool choose_keyframes(struct request *req, struct video *video, int64_t refresh)
-{
-    const struct samples *samples = video_samples(video);
-    struct sifting sifting = {video, distance_back(samples, refresh),
-                              allocate((size_t)samples->sync_count, sizeof(int64_t), &req->error)};
-    struct parallel_loop loop = {samples->sync_count,
-                                 video->media.source->remote ? PARALLEL_PROBES : 1, &sifting, sift};
-    if (!sifting.verdicts || !parallel_run(req, &loop)) {
-        free(sifting.verdicts);
-        return false;
-    }
-    int64_t count = 0;
-    for (int64_t sync = 0; sync < samples->sync_count; sync++) {
-        int64_t rank = order_display_index(&video->order, samples_sync(samples, sync));
-        if (sifting.verdicts[sync] && rank >= video->shown.start && rank < video->shown.end)
-            sifting.verdicts[count++] = sync;
-    }
-    video->may_refresh = true;
-    table_keyframes_init(video, sifting.verdicts, count);
-    return true;
-}
-
-/* The tables mark the start of an H.264 intra refresh as a sync sample, but it is no keyframe. The
- * one probe goes to the sync sample that looks least like one. */
-static bool find_keyframes(struct request *req, struct video *video)
-{
-    const struct samples *samples = video_samples(video);
-    table_keyframes_init(video, NULL, 0);
-    if (first_nal(video)->codec != NAL_H264 || samples->all_sync || samples->sync_count < 2)
+    int64_t first = track_sync(track, 0);
+    int64_t last = last_to_probe(track, first);
+    if (last == first)
         return true;
-    if (video->stored) {
-        video->may_refresh |= video->stored->keyframes->count != samples->sync_count;
-        return true;
-    }
-    int64_t suspect = 1;
-    double least = prominence(samples, suspect);
-    for (int64_t sync = 2; sync < samples->sync_count; sync++) {
-        double value = prominence(samples, sync);
-        suspect = value < least ? sync : suspect;
-        least = value < least ? value : least;
-    }
-    bool keyframe;
-    return probe_keyframe(req, video, suspect, &keyframe) &&
-           ((keyframe && !video->may_refresh) || choose_keyframes(req, video, suspect));
-}
-
-bool survey(struct request *req, struct video *video, struct cursor first_bytes)
-{
-    int64_t decodable;
-    return read_start(req, video, first_bytes, &decodable) &&
-           find_shown(video, decodable, &req->error) && codec_identify(req, video) &&
-           test_order(req, video) && find_keyframes(req, video);
+    struct read_hint hint = video_hint(video, first, last);
+    hint.next = -1;
+    return packet_headers_check_order(req, video, &hint, first, last);
 }

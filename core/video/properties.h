@@ -2,21 +2,13 @@
 #pragma once
 
 #include "core/io/source.h"
-#include "core/media/picture.h"
+#include "core/video/video_picture.h"
 
 struct video;
 
 /* The frames from `first` up to, not including, `end`. */
 struct frames {
     int64_t first, end;
-};
-
-/* Of the first frame. */
-struct video_picture {
-    const char *codec; /* FFmpeg's name */
-    int width, height; /* as stored */
-    struct orientation orientation;
-    bool skewed; /* its matrix is no quarter turn */
 };
 
 struct video_audio {
@@ -28,6 +20,8 @@ struct video_audio {
 /* For cache keys: it stands for this version of these bytes, and outlives the video. */
 struct digest video_id(const struct video *video);
 struct io *video_io(const struct video *video);
+/* The length of its stored bytes. */
+int64_t video_stored_size(const struct video *video);
 
 /* At least 1. */
 int64_t video_frame_count(const struct video *video);

@@ -1,28 +1,42 @@
 #include "core/video/random_access.h"
 
-#include "core/video/payload.h"
+#include "core/base/pool.h"
+#include "core/video/gops.h"
+#include "core/video/open_video.h"
+#include "core/video/packet_headers.h"
+#include "core/video/presentation.h"
 
-enum { SPARE_ROOM = 256, PARALLEL_PROBES = 16 };
+enum { SPARE_ROOM = 256 };
 
 enum sync_note { NOTE_UNKNOWN, NOTE_BARE, NOTE_BARE_IDR, NOTE_STORED_SETS, NOTE_FOREIGN_SETS };
 
-static int64_t description_of(const struct video *video, int64_t sync)
+static const struct nal_config *nal_of(const struct video *video, int64_t sync)
 {
-    const struct samples *samples = video_samples(video);
-    if (video->movie.video.description_count == 1)
-        return 0;
-    return samples_at(samples, samples_sync(samples, sync)).description;
+    return video_nal(video, track_sync_codec(video->track, sync));
+}
+
+static bool same_codec(const struct video *video, int64_t sync, int64_t other)
+{
+    return track_sync_codec(video->track, sync) == track_sync_codec(video->track, other);
+}
+
+/* Whether a packet stands in front of the selection's sync packet. */
+static bool has_primer(const struct video *video, const struct selection *selection)
+{
+    return selection->first < track_sync(video->track, selection->sync);
 }
 
 /* Where frame_num has wrapped to 0, FFmpeg sees no gap, invents no reference picture and drops the
- * first slice, so that part of the picture is never refreshed. The sample before gives it one. */
+ * first slice, so that part of the picture is never refreshed. The packet before gives it one. */
 static void take_primer(const struct video *video, struct selection *selection)
 {
-    if (description_of(video, selection->sync - 1) == description_of(video, selection->sync))
-        selection->floor = --selection->first;
+    if (!same_codec(video, selection->sync - 1, selection->sync))
+        return;
+    selection->first--;
+    selection->floor = selection->first;
 }
 
-bool start_select(struct request *req, const struct video *video, struct frames frames,
+bool video_select(struct request *req, const struct video *video, struct frames frames,
                   struct selection *out)
 {
     if (frames.first < 0 || frames.first >= frames.end || frames.end > video_frame_count(video))
@@ -32,7 +46,8 @@ bool start_select(struct request *req, const struct video *video, struct frames 
                                                       video->shown.start + frames.end});
     /* A refresh is complete when the next one starts. With B-frames, decoders take longer to trust
      * it, so only a true keyframe will do. */
-    for (bool keyframe, stepped = false; out->sync > 0; stepped = true) {
+    for (bool stepped = false; out->sync > 0; stepped = true) {
+        bool keyframe;
         if (!video_is_keyframe(req, video, out->first, &keyframe))
             return false;
         if (keyframe)
@@ -46,66 +61,94 @@ bool start_select(struct request *req, const struct video *video, struct frames 
     return true;
 }
 
-int64_t start_room(const struct video *video, const struct selection *selection)
+bool video_may_refresh(const struct video *video)
 {
-    const struct nal_config *nal = video_nal(video, description_of(video, selection->sync));
+    return video->may_refresh;
+}
+
+int video_lookahead(const struct video *video)
+{
+    return video->order.depth + video->order_unproven;
+}
+
+int64_t random_access_room(const struct video *video, const struct selection *selection)
+{
+    const struct nal_config *nal = nal_of(video, selection->sync);
     if (nal->codec == NAL_NONE || selection->sync == 0)
         return 0;
     return (int64_t)(nal->sets_size + video->x264_note.size) + SPARE_ROOM;
 }
 
-struct lookback {
-    struct video *video;
-    int64_t from; /* the latest sync sample of those to read */
-};
-
-static bool take_note(struct request *req, void *context, int64_t back)
+static bool read_sync_head(struct request *req, struct video *video, int64_t sync,
+                           struct buffer *bytes, struct nal_head *head)
 {
-    const struct lookback *lookback = context;
-    struct video *video = lookback->video;
-    int64_t sync = lookback->from - back;
+    int64_t packet = track_sync(video->track, sync);
+    return packet_headers_read(req, video, &hint_metadata, packet, bytes, head);
+}
+
+static bool take_note(struct request *req, struct video *video, int64_t sync)
+{
     if (video->sync_notes[sync] != NOTE_UNKNOWN)
         return true;
-    struct buffer bytes = {0};
+    if (!request_check(req))
+        return false;
     struct nal_head head;
-    bool ok = request_check(req) &&
-              payload_read_head(req, video, NULL, samples_sync(video_samples(video), sync), &bytes,
-                                &head);
-    if (ok && head.has_sps)
+    if (!read_sync_head(req, video, sync, NULL, &head))
+        return false;
+    if (head.has_sps)
         video->sync_notes[sync] = head.foreign_sets ? NOTE_FOREIGN_SETS : NOTE_STORED_SETS;
-    else if (ok)
+    else
         video->sync_notes[sync] = head.idr ? NOTE_BARE_IDR : NOTE_BARE;
-    buffer_free(&bytes);
-    return ok;
+    return true;
+}
+
+struct lookback {
+    struct video *video;
+    int64_t from; /* the latest sync packet of those to read */
+};
+
+static bool take_earlier_note(struct request *req, void *context, int64_t back)
+{
+    const struct lookback *lookback = context;
+    return take_note(req, lookback->video, lookback->from - back);
+}
+
+/* Where that costs no more time, it takes notes of the sync packets before too. */
+static bool take_notes_from(struct request *req, struct video *video, int64_t sync)
+{
+    if (video->sync_notes[sync] != NOTE_UNKNOWN)
+        return true;
+    int batch = packet_headers_at_once(video);
+    struct lookback lookback = {video, sync};
+    struct parallel_loop loop = {.count = min64(batch, sync + 1),
+                                 .threads = batch,
+                                 .context = &lookback,
+                                 .work = take_earlier_note};
+    return parallel_run(req, &loop);
 }
 
 static bool put_sets_of(struct request *req, struct video *video, int64_t sync, struct buffer *out)
 {
     struct buffer bytes = {0};
     struct nal_head head;
-    bool ok = payload_read_head(req, video, NULL, samples_sync(video_samples(video), sync), &bytes,
-                                &head);
+    bool ok = read_sync_head(req, video, sync, &bytes, &head);
     if (ok)
-        nal_put_sets(video_nal(video, description_of(video, sync)), buffer_cursor(&bytes), out);
+        nal_put_sets(nal_of(video, sync), buffer_cursor(&bytes), out);
     buffer_free(&bytes);
     return ok;
 }
 
-/* Finds the parameter sets in force at a sync sample that has none: those of the latest one that
+/* Finds the parameter sets in force at a sync packet that has none: those of the latest one that
  * has. They change only at an IDR, and most videos never carry any, so a bare IDR ends the search
  * unless the video starts with sets of its own. */
 static bool carry_sets(struct request *req, struct video *video, int64_t sync, struct buffer *out)
 {
-    int64_t description = description_of(video, sync);
-    int batch = video->media.source->remote ? PARALLEL_PROBES : 1;
-    while (--sync >= 0 && description_of(video, sync) == description) {
-        struct lookback lookback = {video, sync};
-        struct parallel_loop loop = {min64(batch, sync + 1), batch, &lookback, take_note};
-        if (video->sync_notes[sync] == NOTE_UNKNOWN && !parallel_run(req, &loop))
+    for (int64_t since = sync - 1; since >= 0 && same_codec(video, since, sync); since--) {
+        if (!take_notes_from(req, video, since))
             return false;
-        enum sync_note note = video->sync_notes[sync];
+        enum sync_note note = video->sync_notes[since];
         if (note == NOTE_FOREIGN_SETS)
-            return put_sets_of(req, video, sync, out);
+            return put_sets_of(req, video, since, out);
         if (note == NOTE_STORED_SETS || (note == NOTE_BARE_IDR && !video->starts_with_sps))
             break;
     }
@@ -115,9 +158,9 @@ static bool carry_sets(struct request *req, struct video *video, int64_t sync, s
 static bool is_of_age(const struct video *video, int64_t sync, int64_t since,
                       const struct nal_head *head)
 {
-    const struct samples *samples = video_samples(video);
-    int64_t frames = order_display_index(&video->order, samples_sync(samples, sync)) -
-                     order_display_index(&video->order, samples_sync(samples, since));
+    const struct track *track = video->track;
+    int64_t frames = order_display_index(&video->order, track_sync(track, sync)) -
+                     order_display_index(&video->order, track_sync(track, since));
     return head->age_period > 1 && frames % head->age_period == head->age;
 }
 
@@ -129,16 +172,16 @@ static bool carry_sets_by_age(struct request *req, struct video *video, int64_t 
 {
     if (is_of_age(video, sync, 0, head))
         return true;
-    int64_t description = description_of(video, sync);
-    for (int64_t since = sync - 1; since > 0 && description_of(video, since) == description;
-         since--) {
+    for (int64_t since = sync - 1; since > 0 && same_codec(video, since, sync); since--) {
         if (!is_of_age(video, sync, since, head))
             continue;
-        if (!take_note(req, &(struct lookback){video, since}, 0))
+        if (!take_note(req, video, since))
             return false;
         enum sync_note note = video->sync_notes[since];
+        if (note == NOTE_FOREIGN_SETS)
+            return put_sets_of(req, video, since, out);
         if (note != NOTE_BARE)
-            return note != NOTE_FOREIGN_SETS || put_sets_of(req, video, since, out);
+            return true;
     }
     return carry_sets(req, video, sync, out);
 }
@@ -148,100 +191,119 @@ static bool inherit_sets(struct request *req, struct video *video, int64_t sync,
 {
     if (head->has_sps || !video->sync_notes || (head->idr && !video->starts_with_sps))
         return true;
-    bool thrifty = video->media.source->remote && video->starts_with_idr && !video->starts_with_sps;
-    return thrifty ? carry_sets_by_age(req, video, sync, head, out)
-                   : carry_sets(req, video, sync, out);
+    if (video_is_remote(video) && video->starts_with_idr && !video->starts_with_sps)
+        return carry_sets_by_age(req, video, sync, head, out);
+    return carry_sets(req, video, sync, out);
 }
 
-static bool is_primed(struct request *req, struct video *video, const struct fetch_plan *plan,
-                      const struct selection *selection, bool *primed)
+/* Whether a refresh that starts with `head` has the reference picture that take_primer is for. */
+static bool is_primed(struct request *req, struct video *video, const struct read_hint *hint,
+                      const struct selection *selection, const struct nal_head *head, bool *primed)
 {
-    struct buffer bytes = {0};
-    struct nal_head head = {0};
-    bool ok = selection->first == samples_sync(video_samples(video), selection->sync) ||
-              payload_read_head(req, video, plan, selection->first, &bytes, &head);
-    *primed = head.reference;
-    buffer_free(&bytes);
-    return ok;
+    *primed = head->frame_num != 0 || selection->sync == 0;
+    if (*primed || !has_primer(video, selection))
+        return true;
+    struct nal_head primer;
+    if (!packet_headers_read(req, video, hint, selection->first, NULL, &primer))
+        return false;
+    *primed = primer.reference;
+    return true;
 }
 
-static bool judge_start(struct request *req, struct video *video, const struct fetch_plan *plan,
+static bool find_usable(struct request *req, struct video *video, const struct read_hint *hint,
                         const struct selection *selection, const struct nal_head *head,
-                        struct start *out)
+                        struct random_access *out)
 {
     out->idr = head->idr;
     out->usable = head->entry;
     if (head->idr || head->recovery <= 0)
         return true;
-    int64_t whole;
-    bool primed = head->frame_num != 0 || selection->sync == 0;
-    if ((!primed && !is_primed(req, video, plan, selection, &primed)) ||
-        !payload_find_recovery(req, video, plan,
-                               samples_sync(video_samples(video), selection->sync), head->recovery,
-                               selection->last, &whole))
+    bool primed;
+    if (!is_primed(req, video, hint, selection, head, &primed))
         return false;
-    out->whole_from =
-        whole > selection->last ? INT64_MAX : order_display_index(&video->order, whole);
+    if (!presentation_first_whole(req, video, hint, track_sync(video->track, selection->sync), head,
+                                  selection->last, &out->whole_from))
+        return false;
     out->usable = primed && out->whole_from <= selection->wanted.start;
     return true;
 }
 
-bool start_read(struct request *req, struct video *video, const struct fetch_plan *plan,
-                const struct selection *selection, struct start *out)
+/* `bytes` and `head` are those of the selection's sync packet. */
+static bool put_prefix(struct request *req, struct video *video, const struct selection *selection,
+                       struct cursor bytes, const struct nal_head *head, struct buffer *out)
 {
-    *out = (struct start){.usable = true, .whole_from = selection->floor};
-    const struct nal_config *nal = video_nal(video, description_of(video, selection->sync));
-    if (nal->codec == NAL_NONE)
+    const struct nal_config *nal = nal_of(video, selection->sync);
+    /* A primer comes before the units that its sync packet carries. */
+    bool primer = has_primer(video, selection);
+    if (primer && head->foreign_sets)
+        nal_put_sets(nal, bytes, out);
+    if (!inherit_sets(req, video, selection->sync, head, out))
+        return false;
+    if (nal->needs_x264_note && (primer || !head->x264_note.left) && video->x264_note.size &&
+        nal->length_size == nal_of(video, 0)->length_size)
+        buffer_put(out, video->x264_note.data, video->x264_note.size);
+    return buffer_check(out, &req->error);
+}
+
+static bool read_start(struct request *req, struct video *video, const struct read_hint *hint,
+                       const struct selection *selection, struct buffer *bytes,
+                       struct random_access *out)
+{
+    struct nal_head head;
+    if (!packet_headers_read(req, video, hint, track_sync(video->track, selection->sync), bytes,
+                             &head))
+        return false;
+    if (!find_usable(req, video, hint, selection, &head, out))
+        return false;
+    if (!out->usable || selection->sync == 0)
+        return true;
+    return put_prefix(req, video, selection, buffer_cursor(bytes), &head, &out->prefix);
+}
+
+bool random_access_read(struct request *req, struct video *video, const struct read_hint *hint,
+                        const struct selection *selection, struct random_access *out)
+{
+    *out = (struct random_access){.usable = true, .whole_from = selection->floor};
+    if (nal_of(video, selection->sync)->codec == NAL_NONE)
         return true;
     struct buffer bytes = {0};
-    struct nal_head head;
-    int64_t sync_sample = samples_sync(video_samples(video), selection->sync);
-    bool ok = payload_read_head(req, video, plan, sync_sample, &bytes, &head) &&
-              judge_start(req, video, plan, selection, &head, out);
-    if (ok && out->usable && selection->sync > 0) {
-        /* A primer comes before the sets that its sync sample carries. */
-        if (selection->first < sync_sample && head.foreign_sets)
-            nal_put_sets(nal, buffer_cursor(&bytes), &out->prefix);
-        ok = inherit_sets(req, video, selection->sync, &head, &out->prefix);
-        if (nal->needs_x264_note && (!head.x264_note.left || selection->first < sync_sample) &&
-            video->x264_note.size &&
-            nal->length_size == video_nal(video, description_of(video, 0))->length_size)
-            buffer_put(&out->prefix, video->x264_note.data, video->x264_note.size);
-    }
+    bool ok = read_start(req, video, hint, selection, &bytes, out);
     buffer_free(&bytes);
-    return ok && buffer_check(&out->prefix, &req->error);
+    return ok;
 }
 
-/* With nothing reordered, a rank is a sample. */
+/* With nothing reordered, a display index is a packet. */
 static bool ends_inside_gop(const struct video *video, int64_t end)
 {
-    const struct samples *samples = video_samples(video);
-    return video->order_unproven && end < samples->count && !samples_is_sync(samples, end);
+    const struct track *track = video->track;
+    return video->order_unproven && end < track->count && !track_is_sync(track, end);
 }
 
-int64_t start_last_needed(const struct video *video, const struct selection *selection)
+int64_t random_access_last_needed(const struct video *video, const struct selection *selection)
 {
     return selection->last + ends_inside_gop(video, selection->last + 1);
 }
 
-/* A cut between two samples is right if nothing from their keyframe up to the second goes back.
+/* A cut between two packets is right if nothing from their keyframe up to the second goes back.
  * At an IDR it always is; any other keyframe may have leading pictures. */
-bool start_check_order(struct request *req, struct video *video, const struct fetch_plan *plan,
-                       const struct selection *selection, bool idr)
+bool random_access_check_order(struct request *req, struct video *video,
+                               const struct read_hint *hint, const struct selection *selection,
+                               bool idr)
 {
     if (!video->order_unproven)
         return true;
-    const struct samples *samples = video_samples(video);
+    const struct track *track = video->track;
     int64_t start = selection->wanted.start, end = selection->wanted.end;
     if (start == selection->first && !idr && ends_inside_gop(video, start + 1))
         start++;
     if (ends_inside_gop(video, end)) {
-        int64_t sync = samples_sync(samples, max64(samples_sync_before(samples, end), 0));
-        if (!payload_check_order(req, video, plan, sync, end))
+        int64_t sync = track_sync(track, max64(track_sync_before(track, end), 0));
+        if (!packet_headers_check_order(req, video, hint, sync, end))
             return false;
         if (sync == selection->first)
             return true;
     }
-    return start == selection->first ||
-           payload_check_order(req, video, plan, selection->first, start);
+    if (start == selection->first)
+        return true;
+    return packet_headers_check_order(req, video, hint, selection->first, start);
 }

@@ -1,14 +1,15 @@
 #include "core/video/scan.h"
 
+#include "core/base/text.h"
+#include "core/container/mp4/box.h"
 #include "core/io/read.h"
 #include "core/media/demux.h"
 #include "core/media/packet_parser.h"
 #include "core/media/truncation.h"
 #include "core/pack/index_format.h"
+#include "core/video/presentation.h"
 
 #include <stdlib.h>
-
-enum { MOST_REORDERED = 16 };
 
 struct scanner {
     const struct region *video;
@@ -18,14 +19,8 @@ struct scanner {
     void *context;
     int64_t passed;
 
-    enum { BEFORE_ENTRY, RECOVERING, SHOWING } stage;
-    int references_left; /* while recovering */
-    int64_t least_pts;   /* earlier pictures lead the first one, and cannot be decoded */
-    /* The latest pictures before the recovery. It may be shown before them, and so make them whole.
-     */
-    int64_t waiting[MOST_REORDERED];
-    int64_t waiting_count;
-    int sample;
+    struct presentation presentation;
+    int packet_count;
     int64_t frame_count;
     bool hidden_sets;
 
@@ -57,30 +52,43 @@ static bool add_range(struct scanner *scanner, struct range range, struct error 
     return true;
 }
 
+/* Sets the size of the box at `at`, which is 0 if no whole one is there. */
+static bool read_box(struct request *req, const struct region *video, int64_t at,
+                     struct box_header *box, int64_t *size)
+{
+    if (!request_check(req))
+        return false;
+    uint8_t bytes[LONGEST_BOX_HEADER];
+    struct range head = {at, min64(at + LONGEST_BOX_HEADER, video->length)};
+    if (!region_read_range(req, video, &hint_file, head, bytes))
+        return false;
+    struct cursor in = cursor_of(bytes, (size_t)range_length(head));
+    int64_t rest = video->length - at;
+    *size = 0;
+    if (box_header_read(&in, box) && box->size <= (uint64_t)rest)
+        *size = box->size ? (int64_t)box->size : rest;
+    return true;
+}
+
 /* Walks the top-level boxes, if that is what the file is made of. */
 static bool find_metadata(struct request *req, struct scanner *scanner)
 {
     int64_t at = 0, length = scanner->video->length;
     bool has_ftyp = false, has_moov = false;
     while (at < length && !scanner->obstacle) {
-        uint8_t bytes[16];
-        struct range head = {at, min64(at + (int64_t)sizeof bytes, length)};
-        if (!fetch_region(req, scanner->video, head, bytes))
+        struct box_header box;
+        int64_t size;
+        if (!read_box(req, scanner->video, at, &box, &size))
             return false;
-        struct cursor in = cursor_of(bytes, (size_t)range_length(head));
-        int64_t size = cursor_be32(&in);
-        uint32_t type = cursor_le32(&in);
-        size = size == 1 ? (int64_t)cursor_be(&in, 8) : size == 0 ? length - at : size;
-        int64_t header_size = range_length(head) - (int64_t)in.left;
-        if (in.failed || size < header_size || size > length - at)
+        if (size == 0)
             break;
-        bool opaque = type == MKTAG('m', 'd', 'a', 't') || type == MKTAG('f', 'r', 'e', 'e') ||
-                      type == MKTAG('s', 'k', 'i', 'p');
-        if (!add_range(scanner, (struct range){at, at + (opaque ? header_size : size)},
-                       &req->error))
+        bool opaque =
+            text_is(box.type, "mdat") || text_is(box.type, "free") || text_is(box.type, "skip");
+        struct range needed = {at, at + (opaque ? box.header_size : size)};
+        if (!add_range(scanner, needed, &req->error))
             return false;
-        has_ftyp |= type == MKTAG('f', 't', 'y', 'p');
-        has_moov |= type == MKTAG('m', 'o', 'o', 'v');
+        has_ftyp |= text_is(box.type, "ftyp");
+        has_moov |= text_is(box.type, "moov");
         at += size;
     }
     if (at < length && has_ftyp && !has_moov)
@@ -91,48 +99,11 @@ static bool find_metadata(struct request *req, struct scanner *scanner)
     return true;
 }
 
-static void count_waiting(struct scanner *scanner, int64_t recovery_pts)
+/* A parser may flag a packet that the tables don't, but only sync packets can start a GOP. */
+static bool is_sync_packet(const struct scanner *scanner, const AVPacket *packet)
 {
-    for (int64_t i = 0; i < min64(scanner->waiting_count, MOST_REORDERED); i++)
-        scanner->frame_count += scanner->waiting[i] > recovery_pts;
-    if (scanner->frame_count)
-        give_up_index(scanner, "its first frame is no keyframe");
-}
-
-/* Whether a decoder that is given the whole stream can make this picture. */
-static bool is_decodable(struct scanner *scanner, const AVPacket *packet,
-                         const struct packet_facts *facts)
-{
-    if (scanner->stage == SHOWING) {
-        if (facts->entry)
-            scanner->least_pts = INT64_MIN;
-        return packet->pts == AV_NOPTS_VALUE || packet->pts >= scanner->least_pts;
-    }
-    if (scanner->stage == BEFORE_ENTRY) {
-        if (!facts->entry)
-            return false;
-        scanner->stage = RECOVERING;
-        scanner->references_left = facts->recovery;
-    }
-    bool whole =
-        facts->keyframe || (scanner->references_left == 0 && (facts->reference || facts->entry));
-    if (!whole) {
-        scanner->references_left -= facts->reference;
-        if (!(packet->flags & AV_PKT_FLAG_DISCARD))
-            scanner->waiting[scanner->waiting_count++ % MOST_REORDERED] = packet->pts;
-        return false;
-    }
-    if (!facts->keyframe)
-        count_waiting(scanner, packet->pts);
-    scanner->stage = SHOWING;
-    scanner->least_pts = facts->idr ? INT64_MIN : packet->pts;
-    return true;
-}
-
-/* A parser may flag a packet that the tables don't, but only sync samples can start a GOP. */
-static bool is_sync_sample(const struct scanner *scanner, const AVPacket *packet)
-{
-    const AVIndexEntry *entry = avformat_index_get_entry(scanner->demux->video, scanner->sample);
+    const AVIndexEntry *entry =
+        avformat_index_get_entry(scanner->demux->video, scanner->packet_count);
     return (packet->flags & AV_PKT_FLAG_KEY) &&
            (!entry || entry->pos != packet->pos || (entry->flags & AVINDEX_KEYFRAME));
 }
@@ -143,12 +114,13 @@ static bool add_frame(struct scanner *scanner, const AVPacket *packet, bool keyf
     size_t number = (size_t)scanner->frame_count++;
     if (packet->pts == AV_NOPTS_VALUE)
         give_up_index(scanner, "a frame has no timestamp");
-    if (keyframe && !is_sync_sample(scanner, packet))
+    if (keyframe && !is_sync_packet(scanner, packet))
         give_up_index(scanner, "a keyframe is not marked as one");
     if (scanner->obstacle)
         return true;
-    if (!array_reserve(&scanner->times, &scanner->time_capacity, number, sizeof(int64_t), err) ||
-        !array_reserve(&scanner->keyframes, &scanner->keyframe_capacity, scanner->keyframe_count,
+    if (!array_reserve(&scanner->times, &scanner->time_capacity, number, sizeof(int64_t), err))
+        return false;
+    if (!array_reserve(&scanner->keyframes, &scanner->keyframe_capacity, scanner->keyframe_count,
                        sizeof *scanner->keyframes, err))
         return false;
     scanner->times[number] = packet->pts;
@@ -158,18 +130,51 @@ static bool add_frame(struct scanner *scanner, const AVPacket *packet, bool keyf
     return true;
 }
 
-static bool take_packet(struct scanner *scanner, struct packet_parser *judge,
+static bool take_packet(struct scanner *scanner, struct packet_parser *parser,
                         const AVPacket *packet, struct error *err)
 {
     struct packet_facts facts;
-    if (!packet_parser_parse(judge, packet, scanner->stage != SHOWING, &facts, err))
+    bool thorough = scanner->presentation.stage != PRESENTATION_SHOWING;
+    if (!packet_parser_parse(parser, packet, thorough, &facts, err))
         return false;
     scanner->hidden_sets |= facts.hidden_sets;
-    if (facts.second_field || !is_decodable(scanner, packet, &facts))
+    if (facts.second_field)
         return true;
+    bool hidden = packet->flags & AV_PKT_FLAG_DISCARD;
+    struct presentation_step step =
+        presentation_add(&scanner->presentation, &facts, packet->pts, hidden);
+    if (!step.whole)
+        return true;
+    if (step.earlier) {
+        scanner->frame_count += step.earlier;
+        give_up_index(scanner, "its first frame is no keyframe");
+    }
     if (facts.misordered)
         give_up_index(scanner, "its timestamps misstate the order of its B-frames");
-    return (packet->flags & AV_PKT_FLAG_DISCARD) || add_frame(scanner, packet, facts.keyframe, err);
+    if (hidden)
+        return true;
+    return add_frame(scanner, packet, facts.keyframe, err);
+}
+
+static bool take_packets(struct request *req, struct scanner *scanner, struct packet_parser *parser,
+                         AVPacket *packet)
+{
+    for (;;) {
+        bool ended;
+        if (!demux_read(req, scanner->demux, packet, &ended))
+            return false;
+        if (ended)
+            return true;
+        if (packet->stream_index != scanner->demux->video->index)
+            continue;
+        if (packet->size && !take_packet(scanner, parser, packet, &req->error))
+            return false;
+        scanner->packet_count++;
+        if (scanner->progress && packet->pos - scanner->passed >= MIB(1)) {
+            scanner->progress(scanner->context, packet->pos - scanner->passed);
+            scanner->passed = packet->pos;
+        }
+    }
 }
 
 static bool read_packets(struct request *req, struct scanner *scanner)
@@ -179,21 +184,17 @@ static bool read_packets(struct request *req, struct scanner *scanner)
         if ((int)i != video->index)
             scanner->demux->format->streams[i]->discard = AVDISCARD_ALL;
 
-    struct packet_parser *judge = packet_parser_new(video->codecpar, &req->error);
+    struct packet_parser *parser = packet_parser_new(video->codecpar, &req->error);
+    if (!parser)
+        return false;
     AVPacket *packet = av_packet_alloc();
-    bool ok = judge && (packet || error_memory(&req->error)), ended = false;
-    while (ok && (ok = demux_read(req, scanner->demux, packet, &ended)) && !ended) {
-        if (packet->stream_index != video->index)
-            continue;
-        ok = packet->size == 0 || take_packet(scanner, judge, packet, &req->error);
-        scanner->sample++;
-        if (scanner->progress && packet->pos - scanner->passed >= MIB(1)) {
-            scanner->progress(scanner->context, packet->pos - scanner->passed);
-            scanner->passed = packet->pos;
-        }
-    }
+    bool ok = false;
+    if (packet)
+        ok = take_packets(req, scanner, parser, packet);
+    else
+        error_memory(&req->error);
     av_packet_free(&packet);
-    packet_parser_free(judge);
+    packet_parser_free(parser);
     return ok;
 }
 
@@ -239,6 +240,22 @@ static bool conclude(struct scanner *scanner, struct scan *out, struct error *er
     return out->keyframes != NULL;
 }
 
+static bool scan(struct request *req, struct scanner *scanner, struct scan *out)
+{
+    if (!find_metadata(req, scanner))
+        return false;
+    /* An MP4's tables say all that is needed. */
+    unsigned flags = scanner->obstacle ? DEMUX_STREAM_INFO | DEMUX_GENERATE_PTS : 0;
+    scanner->demux = demux_open(req, scanner->video, flags);
+    if (!scanner->demux)
+        return false;
+    if (!read_packets(req, scanner))
+        return false;
+    if (!truncation_check_frames(scanner->demux->video, scanner->video->length, &req->error))
+        return false;
+    return conclude(scanner, out, &req->error);
+}
+
 bool scan_video(struct request *req, const struct region *video, struct scan *out)
 {
     return scan_video_with_progress(req, video, NULL, NULL, out);
@@ -252,14 +269,7 @@ bool scan_video_with_progress(struct request *req, const struct region *video,
     if (video->length == 0)
         return error_set(&req->error, EDAMAGED, "the file is empty");
     struct scanner scanner = {.video = video, .progress = progress, .context = context};
-    if (find_metadata(req, &scanner)) {
-        /* An MP4's tables say all that is needed. */
-        unsigned flags = scanner.obstacle ? DEMUX_STREAM_INFO | DEMUX_GENERATE_PTS : 0;
-        scanner.demux = demux_open(req, video, flags);
-    }
-    bool ok = scanner.demux && read_packets(req, &scanner) &&
-              truncation_check_frames(scanner.demux->video, video->length, &req->error) &&
-              conclude(&scanner, out, &req->error);
+    bool ok = scan(req, &scanner, out);
     demux_free(scanner.demux);
     free(scanner.ranges);
     free(scanner.times);

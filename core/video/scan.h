@@ -9,7 +9,7 @@ struct scan {
     /* What Paimon's indexer would store, or NULL where it stores none. The caller frees it. */
     struct keyframes *keyframes;
     const char *obstacle; /* then, why not */
-    bool hidden_sets;     /* some GOPs may decode wrongly on their own: see packet_judge.h */
+    bool hidden_sets;     /* some GOPs may decode wrongly on their own: see packet_parser.h */
 };
 
 /* What is no video, is truncated or has no frame to show is an error. */

@@ -1,7 +1,7 @@
 /* Checks a video against its index, and optionally each GOP file against the video's pixels. */
 #pragma once
 
-#include "core/video/video.h"
+#include "core/video/location.h"
 
 struct verification {
     bool decode;
@@ -11,5 +11,5 @@ struct verification {
 };
 
 /* Stops at the first fault. Sets `frames` to the count of a video that has none. */
-bool video_verify(struct request *req, const struct video_location *place,
+bool video_verify(struct request *req, const struct video_location *location,
                   const struct verification *how, int64_t *frames);

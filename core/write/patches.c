@@ -1,32 +1,37 @@
 #include "core/write/patches.h"
 
-#include "core/video/payload.h"
+#include "core/video/packet_headers.h"
 
 #include <stdlib.h>
 
 static bool mark_gops(struct request *req, const struct video *video, struct frames frames,
                       bool *marks)
 {
-    int64_t count = video_frame_count(video), end = frames.end < 0 ? count : frames.end;
+    int64_t count = video_frame_count(video);
+    int64_t end = frames.end < 0 ? count : frames.end;
     if (frames.first >= count || end > count)
         return error_set(&req->error, ENOENT,
                          "frame %lld is out of range: the video has %lld frames",
                          (long long)max64(frames.first, end - 1), (long long)count);
     int64_t first, last;
-    if (!keyframes_before(req, video->keyframes, frames.first, &first) ||
-        !keyframes_before(req, video->keyframes, end - 1, &last))
+    if (!video_gop_of_frame(req, video, frames.first, &first))
         return false;
-    while (first <= last)
-        marks[first++] = true;
+    if (!video_gop_of_frame(req, video, end - 1, &last))
+        return false;
+    for (int64_t gop = first; gop <= last; gop++)
+        marks[gop] = true;
     return true;
 }
 
 /* Whether the frames before `frame` are also the first to be decoded. */
 static bool is_clean_cut(const struct video *video, int64_t frame)
 {
-    int64_t cut = video->shown.start + frame;
-    for (int64_t rank = max64(cut - video->order.reach - 1, 0); frame && rank < cut; rank++)
-        if (order_sample(&video->order, rank) >= cut)
+    if (frame == 0)
+        return true;
+    const struct order *order = video_order(video);
+    int64_t cut = video_display_index(video, frame);
+    for (int64_t index = max64(cut - order->reach - 1, 0); index < cut; index++)
+        if (order_packet(order, index) >= cut)
             return false;
     return true;
 }
@@ -38,13 +43,12 @@ static bool is_open_end(struct request *req, struct video *video, int64_t frame,
     *open = false;
     if (video_nal(video, 0)->codec != NAL_H264)
         return true;
-    struct buffer bytes = {0};
-    struct nal_head head = {0};
-    int64_t sample = order_sample(&video->order, video->shown.start + frame);
-    bool ok = payload_read_head(req, video, NULL, sample, &bytes, &head);
+    int64_t packet = order_packet(video_order(video), video_display_index(video, frame));
+    struct nal_head head;
+    if (!packet_headers_read(req, video, &hint_metadata, packet, NULL, &head))
+        return false;
     *open = !head.idr;
-    buffer_free(&bytes);
-    return ok;
+    return true;
 }
 
 static bool add_gop(const struct video *video, struct frames gop, struct patches *out,
@@ -68,10 +72,13 @@ static bool add_marked(struct request *req, struct video *video,
                        const struct patch_request *request, const bool *marks, struct patches *out)
 {
     for (int64_t number = 0; number < video_gop_count(video); number++) {
+        if (!request_check(req))
+            return false;
         struct frames gop;
         if (!video_gop(req, video, number, &gop))
             return false;
-        bool wanted = marks[number] && gop.end - gop.first > request->short_enough, open = false;
+        bool wanted = marks[number] && gop.end - gop.first > request->short_enough;
+        bool open = false;
         bool follows = out->count && out->items[out->count - 1].end == gop.first;
         if (!wanted && follows && !is_open_end(req, video, gop.first, &open))
             return false;
@@ -86,10 +93,15 @@ bool patches_plan(struct request *req, struct video *video, const struct patch_r
                   struct patches *out)
 {
     bool *marks = allocate((size_t)video_gop_count(video), sizeof *marks, &req->error);
-    bool ok = marks != NULL;
-    for (size_t i = 0; ok && i < request->count; i++)
-        ok = mark_gops(req, video, request->wanted[i], marks);
-    ok = ok && add_marked(req, video, request, marks, out);
+    if (!marks)
+        return false;
+    bool ok = false;
+    for (size_t i = 0; i < request->count; i++)
+        if (!mark_gops(req, video, request->wanted[i], marks))
+            goto done;
+    ok = add_marked(req, video, request, marks, out);
+
+done:
     free(marks);
     return ok;
 }

@@ -38,15 +38,19 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
     struct box path[DEEPEST];
     int depth = 0;
     struct cursor body = cursor_of(data, size);
-    while (depth < DEEPEST && (depth ? has_children(&path[depth - 1]) : rand_r(&seed) % 16) &&
-           pick_box(body, &seed, &path[depth]))
-        body = path[depth++].body;
+    for (bool descend = rand_r(&seed) % 16; descend && depth < DEEPEST; depth++) {
+        if (!pick_box(body, &seed, &path[depth]))
+            break;
+        body = path[depth].body;
+        descend = has_children(&path[depth]);
+    }
     if (depth == 0 || size > max_size)
         return LLVMFuzzerMutate(data, size, max_size);
 
     /* What follows the body waits at the end of the buffer. */
     uint8_t *start = data + (body.data - data);
-    size_t tail = size - (size_t)(start - data) - body.left, room = body.left + max_size - size;
+    size_t tail = size - (size_t)(start - data) - body.left;
+    size_t room = body.left + max_size - size;
     memmove(start + room, start + body.left, tail);
     size_t changed = mutate_body(start, body.left, room, &seed);
     memmove(start + changed, start + room, tail);
@@ -63,10 +67,10 @@ void check_cut(struct cursor head, int64_t size, int64_t frames, struct movie *o
     REQUIRE_OK(movie_parse(box_find(head, "moov"), size, out, &err), &err);
     REQUIRE(!out->audio_problem);
     const struct movie_track *video = &out->video;
-    REQUIRE(samples_is_sync(&video->samples, 0));
+    REQUIRE(samples_at(&video->samples, 0).sync);
     int64_t shown = 0;
     for (int64_t i = 0; i < video->samples.count; i++) {
-        struct sample sample = samples_at(&video->samples, i);
+        struct packet sample = samples_at(&video->samples, i);
         REQUIRE(sample.pts >= sample.dts && sample.offset + sample.size <= size);
         shown += sample.pts >= video->start && sample.pts < video->end;
     }

@@ -1,89 +1,108 @@
 /* A moov's body: its tables, their order, and cuts of it, each of which is parsed again. */
 #include "core/container/mp4/mp4_cut.h"
+#include "core/container/mp4/mp4_track.h"
+#include "core/video/timeline.h"
 #include "tests/fuzz/boxes.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_SAMPLES = 5000, CUTS = 4, LONGEST_CUT = 40 };
+enum { MOST_PACKETS = 5000, CUTS = 4, LONGEST_CUT = 40 };
 
-static void check_order(const struct order *order, struct range ranks)
+static void check_order(const struct order *order, struct range indexes)
 {
-    for (int64_t rank = ranks.start; rank < ranks.end; rank++) {
-        int64_t pts = order_pts(order, rank);
-        REQUIRE(order_display_index(order, order_sample(order, rank)) == rank);
-        REQUIRE(rank == 0 || order_pts(order, rank - 1) <= pts);
-        REQUIRE(order_end(order, rank) > pts && order_from_time(order, pts) <= rank);
+    for (int64_t index = indexes.start; index < indexes.end; index++) {
+        int64_t pts = order_pts(order, index);
+        REQUIRE(order_display_index(order, order_packet(order, index)) == index);
+        REQUIRE(index == 0 || order_pts(order, index - 1) <= pts);
+        REQUIRE(order_end(order, index) > pts && order_from_time(order, pts) <= index);
     }
 }
 
-static int64_t source_of(const struct mp4_cut *slice, int64_t offset)
+static int64_t source_of(const struct mp4_cut *mp4, int64_t offset)
 {
     int64_t after;
-    FIND_FIRST(after, 1, (int64_t)slice->count, slice->extents[at].start > offset);
-    const struct extent *extent = &slice->extents[after - 1];
+    FIND_FIRST(after, 1, (int64_t)mp4->count, mp4->extents[at].start > offset);
+    const struct extent *extent = &mp4->extents[after - 1];
     return extent->made ? -1 : extent->from + offset - extent->start;
 }
 
 /* The cut's samples are the bytes of the selected ones, and its edit shows the wanted ones. */
-static void check_samples(const struct mp4_cut_request *request, const struct mp4_cut *slice,
+static void check_samples(const struct order *order, const struct selection *selection,
+                          struct cursor sets, const struct mp4_cut *mp4,
                           const struct movie_track *cut)
 {
-    const struct selection *selection = &request->selection;
     int64_t count = 0;
     for (int64_t i = selection->first; i <= selection->last; i++) {
-        int64_t rank = order_display_index(request->order, i);
-        if (!selection_has_rank(request->order, selection, rank))
+        int64_t index = order_display_index(order, i);
+        if (!selection_has(order, selection, index))
             continue;
         REQUIRE(count < cut->samples.count);
-        int64_t prefix = count ? 0 : (int64_t)request->prefix.left;
-        struct sample from = samples_at(request->order->samples, i);
-        struct sample to = samples_at(&cut->samples, count++);
+        int64_t prefix = count ? 0 : (int64_t)sets.left;
+        struct packet from = track_packet(order->track, i);
+        struct packet to = samples_at(&cut->samples, count++);
         REQUIRE(to.size == from.size + prefix);
-        REQUIRE(from.size == 0 || source_of(slice, to.offset + prefix) == from.offset);
+        REQUIRE(from.size == 0 || source_of(mp4, to.offset + prefix) == from.offset);
         REQUIRE((to.pts >= cut->start && to.pts < cut->end) ==
-                (rank >= selection->wanted.start && rank < selection->wanted.end));
+                (index >= selection->wanted.start && index < selection->wanted.end));
     }
-    REQUIRE(count == cut->samples.count && count == selection_count(request->order, selection));
+    REQUIRE(count == cut->samples.count && count == selection_count(order, selection));
 }
 
-static void try_cut(const struct movie *movie, const struct order *order, struct range wanted,
-                    int way)
+static void try_timeline(const struct order *order, const struct selection *selection,
+                         const struct timeline *timeline, int way)
 {
-    struct mp4_cut_request request = {.movie = movie,
-                                      .order = order,
-                                      .selection = selection_of(order, wanted),
+    struct mp4_cut_request request = {.track = order->track,
+                                      .packets = timeline->packets,
+                                      .count = timeline->count,
+                                      .shown = timeline->shown,
                                       .audio = way != 0,
-                                      .seekable = way & 1,
                                       .prefix = cursor_of("sets", way == 1 ? 4 : 0)};
-    if (way & 2)
-        selection_pad(order, &request.selection);
-    struct mp4_cut slice;
+    struct mp4_cut mp4;
     struct error err;
-    if (fuzz_accepted(mp4_cut_make(&request, &slice, &err), &err)) {
+    if (fuzz_accepted(mp4_cut_make(&request, &mp4, &err), &err)) {
         struct movie cut;
-        check_cut(buffer_cursor(&slice.made), slice.size, range_length(wanted), &cut);
-        check_samples(&request, &slice, &cut.video);
+        check_cut(buffer_cursor(&mp4.made), mp4.size, range_length(selection->wanted), &cut);
+        check_samples(order, selection, request.prefix, &mp4, &cut.video);
         movie_free(&cut);
     }
-    mp4_cut_free(&slice);
+    mp4_cut_free(&mp4);
+}
+
+static void try_cut(const struct order *order, struct range wanted, int way)
+{
+    struct selection selection = selection_of(order, wanted);
+    if (way & 2)
+        selection_pad(order, &selection);
+    struct timeline timeline;
+    struct error err;
+    if (fuzz_accepted(timeline_make(order, &selection, way & 1, &timeline, &err), &err))
+        try_timeline(order, &selection, &timeline, way);
+    free(timeline.packets);
+}
+
+static void try_track(const struct track *track)
+{
+    struct order order;
+    struct error err;
+    if (fuzz_accepted(order_build(track, &order, &err), &err)) {
+        for (int way = 0; way < CUTS; way++) {
+            int64_t first = (track->count - 1) * way / (CUTS - 1);
+            struct range wanted = {first, min64(first + LONGEST_CUT / (way + 1), track->count)};
+            check_order(&order, wanted);
+            try_cut(&order, wanted, way);
+        }
+    }
+    order_free(&order);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct movie movie;
-    struct order order = {0};
+    struct region media = {.length = GIB(1024)};
+    struct track *track;
     struct error err;
-    const struct samples *samples = &movie.video.samples;
-    if (fuzz_accepted(movie_parse(cursor_of(data, size), GIB(1024), &movie, &err), &err) &&
-        !movie.fragmented && samples->count <= MOST_SAMPLES &&
-        fuzz_accepted(order_build(samples, &order, &err), &err)) {
-        for (int way = 0; way < CUTS; way++) {
-            int64_t first = (samples->count - 1) * way / (CUTS - 1);
-            struct range wanted = {first, min64(first + LONGEST_CUT / (way + 1), samples->count)};
-            check_order(&order, wanted);
-            try_cut(&movie, &order, wanted, way);
-        }
-    }
-    order_free(&order);
-    movie_free(&movie);
+    if (!fuzz_accepted(mp4_track_of_moov(cursor_of(data, size), &media, &track, &err), &err))
+        return 0;
+    if (track && track->count <= MOST_PACKETS)
+        try_track(track);
+    track_free(track);
     return 0;
 }

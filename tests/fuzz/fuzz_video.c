@@ -8,7 +8,7 @@ enum { LARGEST_READ = 1 << 20, LISTING_READ = 1500, LONGEST_CUT = 5000 };
 
 static void try_listing(const struct video *video, enum video_listing which)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request attempt = request_root();
     int64_t size;
     if (!fuzz_accepted(listing_size(video, which, &size, &attempt.error), &attempt.error))
         return;
@@ -24,11 +24,13 @@ static void try_listing(const struct video *video, enum video_listing which)
 
 static void try_cut(struct video *video, struct cut cut)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request attempt = request_root();
     int64_t size, frames = cut.frames.end - cut.frames.first;
-    if (frames > LONGEST_CUT ||
-        !fuzz_accepted(cut_size(&attempt, video, &cut, &size), &attempt.error) ||
-        size > LARGEST_READ)
+    if (frames > LONGEST_CUT)
+        return;
+    if (!fuzz_accepted(cut_size(&attempt, video, &cut, &size), &attempt.error))
+        return;
+    if (size > LARGEST_READ)
         return;
     uint8_t *bytes = allocate((size_t)size, 1, &attempt.error);
     REQUIRE_OK(bytes, &attempt.error);
@@ -43,9 +45,10 @@ static void try_cut(struct video *video, struct cut cut)
 
 static void try_times(const struct video *video, int64_t time)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request attempt = request_root();
     struct frames frames;
-    int64_t frame, count = video_frame_count(video);
+    int64_t frame;
+    int64_t count = video_frame_count(video);
     if (video_frame_at(video, time, &frame, &attempt.error))
         REQUIRE(frame >= 0 && frame < count);
     if (video_frames_between(video, time / 2, time, &frames, &attempt.error))
@@ -54,7 +57,8 @@ static void try_times(const struct video *video, int64_t time)
 
 static void try_video(struct video *video)
 {
-    int64_t frames = video_frame_count(video), gops = video_gop_count(video);
+    int64_t frames = video_frame_count(video);
+    int64_t gops = video_gop_count(video);
     REQUIRE(frames > 0 && gops > 0);
     try_listing(video, LISTING_GOPS);
     try_listing(video, LISTING_FRAMES);
@@ -62,7 +66,7 @@ static void try_video(struct video *video)
     try_times(video, INT64_MAX);
     for (int64_t gop = 0; gop < gops; gop += max64(gops / 2, 1)) {
         struct cut cut = {0};
-        struct request attempt = {.deadline = NO_DEADLINE};
+        struct request attempt = request_root();
         if (!fuzz_accepted(video_gop(&attempt, video, gop, &cut.frames), &attempt.error))
             continue;
         REQUIRE(cut.frames.first >= 0 && cut.frames.first < cut.frames.end &&
@@ -75,16 +79,16 @@ static void try_video(struct video *video)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct request attempt = {.deadline = NO_DEADLINE};
+    struct request attempt = request_root();
     struct source *source = fuzz_source(cursor_of(data, size));
-    struct video_location place = {{source, 0, (int64_t)size}, {source, 0, 0}, -1};
+    struct video_location location = {{source, 0, (int64_t)size}, {source, 0, 0}, -1};
     struct pack *pack = pack_open(&attempt, source);
     if (pack && pack->video_count)
-        place = (struct video_location){pack_video(pack, 0), pack_index(pack, 0), 0};
-    json_t *meta = video_describe(&attempt, &place);
+        location = (struct video_location){pack_video(pack, 0), pack_index(pack, 0), 0};
+    json_t *meta = video_describe(&attempt, &location);
     REQUIRE_OK(meta, &attempt.error);
     json_decref(meta);
-    struct video *video = video_open(&attempt, &place);
+    struct video *video = video_open(&attempt, &location);
     if (fuzz_accepted(video, &attempt.error))
         try_video(video);
     cache_release(video);

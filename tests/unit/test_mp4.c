@@ -1,5 +1,6 @@
 /* Sample tables and presentation order against a plain model, over seeded random tracks. */
 #include "core/container/mp4/box.h"
+#include "core/container/mp4/samples.h"
 #include "core/video/order.h"
 
 #include <setjmp.h>
@@ -12,8 +13,7 @@ enum { MOST = 400, TRACKS = 300 };
 
 struct model {
     int64_t count;
-    struct sample samples[MOST];
-    bool sync[MOST];
+    struct packet samples[MOST];
     struct buffer stbl;
 };
 
@@ -36,13 +36,15 @@ static void make_times(struct model *model, unsigned *seed, bool shifts)
 {
     struct buffer rows = {0};
     for (int64_t i = 0, dts = 0; i < model->count;) {
-        int64_t run = pick(seed, 0, 4), value = shifts ? pick(seed, -30, 30) : pick(seed, 1, 20);
+        int64_t run = pick(seed, 0, 4);
+        int64_t value = shifts ? pick(seed, -30, 30) : pick(seed, 1, 20);
         buffer_put_be(&rows, (uint64_t)run << 32 | (uint32_t)value, 8);
         for (; run && i < model->count; run--, i++, dts += value) {
-            struct sample *sample = &model->samples[i];
-            sample->duration = shifts ? sample->duration : value;
-            sample->dts = shifts ? sample->dts : dts;
-            sample->pts = shifts ? sample->dts + value : dts;
+            struct packet *sample = &model->samples[i];
+            if (shifts)
+                sample->pts = sample->dts + value;
+            else
+                *sample = (struct packet){.dts = dts, .pts = dts, .duration = value};
         }
     }
     put_table(&model->stbl, shifts ? "ctts" : "stts", &rows, 8);
@@ -78,10 +80,12 @@ static void make_chunks(struct model *model, unsigned *seed)
             buffer_put_be(&runs, (uint64_t)(chunk << 32 | length), 8);
             buffer_put_be(&runs, (uint64_t)description + 1, 4);
         }
-        buffer_put_be(&offsets, (uint64_t)(offset += pick(seed, 0, 99)), width);
+        offset += pick(seed, 0, 99);
+        buffer_put_be(&offsets, (uint64_t)offset, width);
         for (int64_t end = min64(i + length, model->count); i < end; i++) {
             model->samples[i].offset = offset;
-            model->samples[i].description = description;
+            model->samples[i].number = i;
+            model->samples[i].codec = (int)description;
             offset += model->samples[i].size;
         }
     }
@@ -99,12 +103,36 @@ static void make_track(struct model *model, unsigned seed, struct samples *out)
     make_chunks(model, &seed);
     struct buffer syncs = {0};
     for (int64_t i = 0; i < model->count; i += pick(&seed, 70, 90)) {
-        model->sync[i] = true;
+        model->samples[i].sync = true;
         buffer_put_be(&syncs, (uint64_t)i + 1, 4);
     }
     put_table(&model->stbl, "stss", &syncs, 4);
     struct error err;
     assert_true(samples_parse(buffer_cursor(&model->stbl), 2, 1, out, &err));
+}
+
+static void assert_packet(struct packet found, struct packet expected)
+{
+    assert_int_equal(found.number, expected.number);
+    assert_int_equal(found.offset, expected.offset);
+    assert_int_equal(found.size, expected.size);
+    assert_int_equal(found.dts, expected.dts);
+    assert_int_equal(found.pts, expected.pts);
+    assert_int_equal(found.duration, expected.duration);
+    assert_int_equal(found.codec, expected.codec);
+    assert_int_equal(found.sync, expected.sync);
+}
+
+static void assert_alike(const struct model *model, int64_t first, int64_t count)
+{
+    assert_in_range(count, 1, model->count - first);
+    const struct packet *run = &model->samples[first];
+    for (int64_t i = 1; i < count; i++) {
+        assert_int_equal(run[i].offset, run->offset + i * run->size);
+        assert_int_equal(run[i].size, run->size);
+        assert_int_equal(run[i].duration, run->duration);
+        assert_int_equal(run[i].codec, run->codec);
+    }
 }
 
 static void samples_are_the_models_from_any_start(void **state)
@@ -113,43 +141,65 @@ static void samples_are_the_models_from_any_start(void **state)
     for (unsigned seed = 0; seed < TRACKS; seed++) {
         struct model model;
         struct samples samples;
-        struct sample rest[MOST];
+        struct packet rest[MOST];
         make_track(&model, seed, &samples);
         int64_t from = seed % model.count;
         samples_get(&samples, from, model.count - from, rest);
         for (int64_t i = 0; i < model.count; i++) {
-            struct sample alone = samples_at(&samples, i);
-            assert_memory_equal(&alone, &model.samples[i], offsetof(struct sample, alike));
+            assert_packet(samples_at(&samples, i), model.samples[i]);
             if (i >= from)
-                assert_memory_equal(&rest[i - from], &alone, sizeof alone);
-            assert_int_equal(samples_pts(&samples, i), model.samples[i].pts);
-            assert_int_equal(samples_is_sync(&samples, i), model.sync[i]);
-            assert_int_equal(samples_from_time(&samples, alone.dts), i);
+                assert_packet(rest[i - from], model.samples[i]);
+            int64_t pts;
+            samples_get_pts(&samples, i, 1, &pts);
+            assert_int_equal(pts, model.samples[i].pts);
+            assert_alike(&model, i, samples_alike(&samples, i));
+            assert_int_equal(samples_from_time(&samples, model.samples[i].dts), i);
         }
         samples_free(&samples);
         buffer_free(&model.stbl);
     }
 }
 
-static void ranks_are_those_of_a_stable_sort(void **state)
+/* As much of a track as an order needs. */
+struct table_track {
+    struct track track;
+    struct samples samples;
+};
+
+static void table_pts(const struct track *track, int64_t first, int64_t count, int64_t *out)
+{
+    samples_get_pts(&((const struct table_track *)track)->samples, first, count, out);
+}
+
+static int64_t table_sync(const struct track *track, int64_t sync)
+{
+    return samples_sync(&((const struct table_track *)track)->samples, sync);
+}
+
+static void display_indexes_are_those_of_a_stable_sort(void **state)
 {
     (void)state;
     for (unsigned seed = 0; seed < TRACKS; seed++) {
         struct model model;
-        struct samples samples;
+        struct table_track table;
         struct order order;
         struct error err;
-        make_track(&model, seed, &samples);
-        assert_true(order_build(&samples, &order, &err));
+        make_track(&model, seed, &table.samples);
+        table.track =
+            (struct track){.ops = &(struct track_ops){.pts = table_pts, .sync = table_sync},
+                           .count = model.count,
+                           .sync_count = table.samples.sync_count,
+                           .in_order = samples_have_steady_rate(&table.samples)};
+        assert_true(order_build(&table.track, &order, &err));
         for (int64_t i = 0; i < model.count; i++) {
-            int64_t rank = 0;
+            int64_t index = 0;
             for (int64_t j = 0; j < model.count; j++)
-                rank += model.samples[j].pts < model.samples[i].pts + (j < i);
-            assert_int_equal(order_display_index(&order, i), rank);
-            assert_int_equal(order_sample(&order, rank), i);
+                index += model.samples[j].pts < model.samples[i].pts + (j < i);
+            assert_int_equal(order_display_index(&order, i), index);
+            assert_int_equal(order_packet(&order, index), i);
         }
         order_free(&order);
-        samples_free(&samples);
+        samples_free(&table.samples);
         buffer_free(&model.stbl);
     }
 }
@@ -173,7 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_are_the_models_from_any_start),
-        cmocka_unit_test(ranks_are_those_of_a_stable_sort),
+        cmocka_unit_test(display_indexes_are_those_of_a_stable_sort),
         cmocka_unit_test(a_few_bytes_that_claim_billions_of_samples_cost_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,7 @@
 #include "core/container/mp4/box.h"
 
+#include <assert.h>
+
 bool box_header_read(struct cursor *in, struct box_header *out)
 {
     *out = (struct box_header){.size = cursor_be32(in), .header_size = 8};
@@ -28,6 +30,7 @@ bool box_next(struct cursor *in, struct box *out)
 
 struct cursor box_find(struct cursor in, const char *path)
 {
+    assert(strlen(path) % 5 == 4);
     for (struct box box; box_next(&in, &box);) {
         if (memcmp(box.type, path, 4) != 0)
             continue;

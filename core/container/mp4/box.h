@@ -3,12 +3,15 @@
 
 #include "core/base/buffer.h"
 
+enum { LONGEST_BOX_HEADER = 16 };
+
 struct box_header {
     char type[5];
     unsigned header_size;
     uint64_t size; /* with the header; 0: to the end of what holds the box */
 };
 
+/* False if it is cut short, or states less than its own size. */
 bool box_header_read(struct cursor *in, struct box_header *out);
 
 struct box {

@@ -5,7 +5,7 @@
 /* Past this much payload, offsets might not fit 32 bits once the header stands in front. */
 #define LARGE_PAYLOAD (GIB(4) - GIB(1))
 
-struct writer {
+struct header_writer {
     struct buffer *out;
     const struct cut_movie *cut;
     unsigned offset_size;
@@ -44,7 +44,7 @@ static void end_table(struct buffer *out, size_t mark, int64_t count)
     box_end(out, mark);
 }
 
-static void write_descriptions(struct writer *writer, const struct cut_track *track)
+static void write_descriptions(struct header_writer *writer, const struct cut_track *track)
 {
     struct buffer *out = writer->out;
     size_t mark = begin_table(out, "stsd", track->from->stsd_version);
@@ -74,7 +74,8 @@ static void write_times(struct buffer *out, const struct cut_track *track, bool 
     size_t mark = begin_table(out, shifts ? "ctts" : "stts", 0);
     int64_t entries = 0;
     for (size_t i = 0; i < track->count; entries++) {
-        int64_t value = time_of(&track->runs[i], shifts), count = 0;
+        int64_t value = time_of(&track->runs[i], shifts);
+        int64_t count = 0;
         for (; i < track->count && time_of(&track->runs[i], shifts) == value; i++)
             count += track->runs[i].count;
         buffer_put_be(out, (uint64_t)count << 32 | (uint32_t)value, 8);
@@ -110,7 +111,7 @@ static int64_t take_chunk(const struct cut_track *track, size_t *run)
     return count;
 }
 
-static void write_chunks(struct writer *writer, const struct cut_track *track)
+static void write_chunks(struct header_writer *writer, const struct cut_track *track)
 {
     struct buffer *out = writer->out;
     size_t mark = begin_table(out, "stsc", 0);
@@ -121,17 +122,27 @@ static void write_chunks(struct writer *writer, const struct cut_track *track)
         if (count == last_count && number == last_number)
             continue;
         put32(out, chunks + 1);
-        put32(out, last_count = count);
-        put32(out, last_number = number);
+        put32(out, count);
+        put32(out, number);
+        last_count = count;
+        last_number = number;
         entries++;
     }
     end_table(out, mark, entries);
+}
 
-    mark = begin_table(out, writer->offset_size == 8 ? "co64" : "stco", 0);
+/* They count from the payload's start, until move_offsets. */
+static void write_chunk_offsets(struct header_writer *writer, const struct cut_track *track)
+{
+    struct buffer *out = writer->out;
+    size_t mark = begin_table(out, writer->offset_size == 8 ? "co64" : "stco", 0);
     struct range *offsets = &writer->offsets[track - writer->cut->tracks];
     offsets->start = (int64_t)out->size;
-    for (size_t run = 0; run < track->count; take_chunk(track, &run))
+    int64_t chunks = 0;
+    for (size_t run = 0; run < track->count; chunks++) {
         buffer_put_be(out, (uint64_t)track->runs[run].position, writer->offset_size);
+        take_chunk(track, &run);
+    }
     offsets->end = (int64_t)out->size;
     end_table(out, mark, chunks);
 }
@@ -147,7 +158,7 @@ static void write_sizes(struct buffer *out, const struct cut_track *track, bool 
     box_end(out, mark);
 }
 
-static void write_tables(struct writer *writer, const struct cut_track *track, bool visual)
+static void write_tables(struct header_writer *writer, const struct cut_track *track, bool visual)
 {
     struct buffer *out = writer->out;
     int64_t count = 0;
@@ -165,11 +176,12 @@ static void write_tables(struct writer *writer, const struct cut_track *track, b
     if (!all_sync)
         write_syncs(out, track);
     write_chunks(writer, track);
+    write_chunk_offsets(writer, track);
     write_sizes(out, track, !visual && track->from->samples.common_size, count);
     box_end(out, mark);
 }
 
-static void write_media(struct writer *writer, const struct cut_track *track, bool visual)
+static void write_media(struct header_writer *writer, const struct cut_track *track, bool visual)
 {
     static const char sound_header[] = "\0\0\0\x10smhd\0\0\0\0\0\0\0\0";
     static const char video_header[] = "\0\0\0\x14vmhd\0\0\0\1\0\0\0\0\0\0\0\0";
@@ -182,7 +194,8 @@ static void write_media(struct writer *writer, const struct cut_track *track, bo
     for (size_t i = 0; i < track->count; i++)
         duration += (int64_t)track->runs[i].duration * track->runs[i].count;
 
-    size_t mdia = box_begin(out, "mdia"), mark = begin_dated(out, "mdhd", width_for(duration), 0);
+    size_t mdia = box_begin(out, "mdia");
+    size_t mark = begin_dated(out, "mdhd", width_for(duration), 0);
     put32(out, track->from->timescale);
     buffer_put_be(out, (uint64_t)duration, width_for(duration));
     put32(out, (int64_t)track->from->language << 16);
@@ -210,14 +223,15 @@ static void put_edit(struct buffer *out, int64_t duration, int64_t start, unsign
     put32(out, 0x10000);
 }
 
-static void write_track(struct writer *writer, size_t number)
+static void write_track(struct header_writer *writer, size_t number)
 {
     const struct cut_track *track = &writer->cut->tracks[number];
     struct buffer *out = writer->out;
     int64_t duration = track->delay + track->duration;
     unsigned width = width_for(max64(duration, track->start));
 
-    size_t trak = box_begin(out, "trak"), mark = begin_dated(out, "tkhd", width, 3);
+    size_t trak = box_begin(out, "trak");
+    size_t mark = begin_dated(out, "tkhd", width, 3);
     put32(out, (int64_t)number + 1);
     put32(out, 0);
     buffer_put_be(out, (uint64_t)duration, width);
@@ -237,7 +251,7 @@ static void write_track(struct writer *writer, size_t number)
     box_end(out, trak);
 }
 
-static void move_offsets(struct writer *writer, struct range offsets)
+static void move_offsets(struct header_writer *writer, struct range offsets)
 {
     struct buffer *out = writer->out;
     for (int64_t at = offsets.start; at < offsets.end; at += writer->offset_size) {
@@ -252,15 +266,17 @@ void header_write(const struct cut_movie *cut, struct buffer *out)
                                     "ftypqt  \0\0\0\0qt  ";
     static const char iso[] = "\0\0\0\x1c"
                               "ftypisom\0\0\2\0isomiso2mp41";
+    assert(cut->track_count >= 1 && cut->track_count <= COUNT_OF(cut->tracks));
     bool large = cut->payload_size > LARGE_PAYLOAD;
-    struct writer writer = {.out = out, .cut = cut, .offset_size = large ? 8 : 4};
+    struct header_writer writer = {.out = out, .cut = cut, .offset_size = large ? 8 : 4};
     buffer_put(out, cut->from->quicktime ? quicktime : iso,
                (cut->from->quicktime ? sizeof quicktime : sizeof iso) - 1);
 
     int64_t duration = 0;
     for (size_t i = 0; i < cut->track_count; i++)
         duration = max64(duration, cut->tracks[i].delay + cut->tracks[i].duration);
-    size_t moov = box_begin(out, "moov"), mark = begin_dated(out, "mvhd", width_for(duration), 0);
+    size_t moov = box_begin(out, "moov");
+    size_t mark = begin_dated(out, "mvhd", width_for(duration), 0);
     put32(out, cut->timescale);
     buffer_put_be(out, (uint64_t)duration, width_for(duration));
     buffer_put(out, cut->from->placement.data, cut->from->placement.left);
@@ -278,19 +294,22 @@ void header_write(const struct cut_movie *cut, struct buffer *out)
         move_offsets(&writer, writer.offsets[i]);
 }
 
-void header_write_description(const struct movie *movie, int64_t description, bool audio,
+void header_write_description(const struct movie *movie, int description, bool audio,
                               struct buffer *out)
 {
+    assert(description >= 0 && description < movie->video.description_count);
+    assert(!audio || movie->audio.samples.count);
     struct sample_run runs[] = {
         {.size = 1, .count = 1, .duration = 1, .description = (uint16_t)description, .sync = true},
         {.size = 1, .count = 1, .duration = 1, .sync = true},
     };
-    struct cut_movie cut = {.from = movie,
-                            .timescale = movie->video.timescale,
-                            .payload_size = 1,
-                            .tracks = {{&movie->video, &runs[0], 1, .duration = 1},
-                                       {&movie->audio, &runs[1], 1, .duration = 1}},
-                            .track_count = audio ? 2 : 1};
+    struct cut_movie cut = {
+        .from = movie,
+        .timescale = movie->video.timescale,
+        .payload_size = 1,
+        .tracks = {{.from = &movie->video, .runs = &runs[0], .count = 1, .duration = 1},
+                   {.from = &movie->audio, .runs = &runs[1], .count = 1, .duration = 1}},
+        .track_count = audio ? 2 : 1};
     header_write(&cut, out);
     buffer_put_zeros(out, 1);
 }

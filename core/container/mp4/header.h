@@ -1,4 +1,5 @@
-/* Writes the ftyp, the moov and the start of the mdat of a cut. */
+/* Writes the ftyp, the moov and the start of the mdat of an MP4 whose samples come from another:
+ * a cut or a splice. No I/O. */
 #pragma once
 
 #include "core/container/mp4/movie.h"
@@ -28,9 +29,10 @@ struct cut_movie {
     size_t track_count;
 };
 
+/* Appends all that stands before the payload. */
 void header_write(const struct cut_movie *cut, struct buffer *out);
 
 /* A header that holds one sample description, and with `audio` the audio's first: all that a
  * demuxer needs to name the codecs and to set up their decoders. */
-void header_write_description(const struct movie *movie, int64_t description, bool audio,
+void header_write_description(const struct movie *movie, int description, bool audio,
                               struct buffer *out);

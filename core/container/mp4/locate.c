@@ -1,9 +1,11 @@
 #include "core/container/mp4/locate.h"
 
+#include "core/base/pool.h"
 #include "core/base/text.h"
 #include "core/container/mp4/box.h"
+#include "core/io/read.h"
 
-enum { WINDOW = 8192, MOST_BOXES = 1024, FEW_RANGES = 8, LONGEST_HEADER = 16 };
+enum { WINDOW = 8192, MOST_BOXES = 1024, FEW_RANGES = 8 };
 enum { SMALLEST_PART = 1 << 20, MOST_PARTS = 4 };
 #define LARGEST_MOOV GIB(1)
 #define LARGEST_GUESS MIB(64)
@@ -22,7 +24,7 @@ bool locate_is_mp4(struct cursor head)
     return false;
 }
 
-static struct cursor window_bytes(const struct window *window, int64_t offset)
+static struct cursor window_bytes(const struct locate_window *window, int64_t offset)
 {
     return cursor_at(buffer_cursor(&window->bytes), (uint64_t)(offset - window->start));
 }
@@ -34,7 +36,7 @@ struct cursor located_bytes(const struct located *located, int64_t offset)
     return latest.left > head.left ? latest : head;
 }
 
-struct parts {
+struct locate_parts {
     const struct region *video;
     struct range range;
     int64_t size;
@@ -43,10 +45,11 @@ struct parts {
 
 static bool read_part(struct request *req, void *context, int64_t part)
 {
-    const struct parts *parts = context;
+    const struct locate_parts *parts = context;
     int64_t start = parts->range.start + part * parts->size;
     struct range range = {start, min64(start + parts->size, parts->range.end)};
-    return region_read_metadata(req, parts->video, range, parts->out + part * parts->size);
+    return region_read_range(req, parts->video, &hint_metadata, range,
+                             parts->out + part * parts->size);
 }
 
 /* The first frame of a long video waits mostly for its moov, so that takes several connections. */
@@ -55,12 +58,15 @@ static bool read_in_parts(struct request *req, const struct region *video, struc
 {
     int64_t most = video->source->remote ? MOST_PARTS : 1;
     int64_t count = clamp64(range_length(range) / SMALLEST_PART, 1, most);
-    struct parts parts = {video, range, divide_up(range_length(range), count), out};
-    return parallel_run(req, &(struct parallel_loop){count, MOST_PARTS, &parts, read_part});
+    struct locate_parts parts = {
+        .video = video, .range = range, .size = divide_up(range_length(range), count), .out = out};
+    struct parallel_loop loop = {
+        .count = count, .threads = MOST_PARTS, .context = &parts, .work = read_part};
+    return parallel_run(req, &loop);
 }
 
 static bool read_window(struct request *req, const struct region *video, struct range range,
-                        struct window *window)
+                        struct locate_window *window)
 {
     struct cache *cache = video->source->io->cache;
     buffer_free(&window->bytes);
@@ -69,26 +75,28 @@ static bool read_window(struct request *req, const struct region *video, struct 
         return false;
     uint8_t *to = buffer_extend(&window->bytes, (size_t)range_length(range));
     cache_unreserve(cache, range_length(range));
-    return to ? read_in_parts(req, video, range, to) : error_memory(&req->error);
+    if (!to)
+        return error_memory(&req->error);
+    return read_in_parts(req, video, range, to);
 }
 
 /* Reads up to `wish` bytes at `offset`, unless `need` of them are at hand. */
-static bool have(struct request *req, const struct region *video, struct located *located,
-                 int64_t offset, int64_t need, int64_t wish)
+static bool read_unless_at_hand(struct request *req, const struct region *video,
+                                struct located *located, int64_t offset, int64_t need, int64_t wish)
 {
     int64_t rest = video->length - offset;
-    return (int64_t)located_bytes(located, offset).left >= min64(need, rest) ||
-           read_window(req, video, (struct range){offset, offset + min64(wish, rest)},
-                       &located->latest);
+    if ((int64_t)located_bytes(located, offset).left >= min64(need, rest))
+        return true;
+    struct range range = {offset, offset + min64(wish, rest)};
+    return read_window(req, video, range, &located->latest);
 }
 
 /* What follows an mdat is nearly always just the moov, so a plausible rest is read in one go. */
 static int64_t guess_after_payload(const struct region *video, int64_t offset)
 {
     int64_t rest = video->length - offset;
-    return video->source->remote && rest <= min64(max64(offset / 2, KIB(64)), LARGEST_GUESS)
-               ? rest
-               : WINDOW;
+    int64_t plausible = clamp64(offset / 2, KIB(64), LARGEST_GUESS);
+    return video->source->remote && rest <= plausible ? rest : WINDOW;
 }
 
 static bool take_moov(struct request *req, const struct region *video, struct located *located,
@@ -97,22 +105,21 @@ static bool take_moov(struct request *req, const struct region *video, struct lo
     if (size > LARGEST_MOOV)
         return error_set(&req->error, EREFUSED, "its moov has %lld bytes, above the limit of %lld",
                          (long long)size, (long long)LARGEST_MOOV);
-    if (!have(req, video, located, offset, size, size + WINDOW))
+    if (!read_unless_at_hand(req, video, located, offset, size, size + WINDOW))
         return false;
     struct cursor bytes = located_bytes(located, offset);
     located->moov = cursor_at(cursor_take(&bytes, (uint64_t)size), header->header_size);
     return true;
 }
 
-static bool walk(struct request *req, const struct region *video, struct located *located,
-                 int64_t offset)
+static bool walk(struct request *req, const struct region *video, struct located *located)
 {
-    int64_t wish = WINDOW;
+    int64_t offset = 0, wish = WINDOW;
     for (int boxes = 0; video->length - offset >= 8; boxes++) {
         if (boxes == MOST_BOXES)
             return error_set(&req->error, EREFUSED, "it has no moov among its first %d boxes",
                              MOST_BOXES);
-        if (!have(req, video, located, offset, LONGEST_HEADER, wish))
+        if (!read_unless_at_hand(req, video, located, offset, LONGEST_BOX_HEADER, wish))
             return false;
         struct cursor bytes = located_bytes(located, offset);
         struct box_header header;
@@ -138,12 +145,13 @@ static bool walk(struct request *req, const struct region *video, struct located
 /* Of the few metadata ranges of a plain MP4, the moov's is the longest. */
 static const struct range *longest_range(const struct keyframes *index)
 {
-    const struct range *longest = NULL;
-    for (size_t i = 0; index && index->metadata_count <= FEW_RANGES && i < index->metadata_count;
-         i++)
-        if (!longest || range_length(index->metadata[i]) > range_length(*longest))
+    if (!index || index->metadata_count == 0 || index->metadata_count > FEW_RANGES)
+        return NULL;
+    const struct range *longest = index->metadata;
+    for (size_t i = 1; i < index->metadata_count; i++)
+        if (range_length(index->metadata[i]) > range_length(*longest))
             longest = &index->metadata[i];
-    return longest && range_length(*longest) <= LARGEST_MOOV ? longest : NULL;
+    return range_length(*longest) <= LARGEST_MOOV ? longest : NULL;
 }
 
 bool locate_moov(struct request *req, const struct region *video, const struct keyframes *index,
@@ -158,8 +166,11 @@ bool locate_moov(struct request *req, const struct region *video, const struct k
         if (!out->moov.failed)
             return true;
     }
-    return read_window(req, video, locate_head(video), &out->head) &&
-           (!locate_is_mp4(buffer_cursor(&out->head.bytes)) || walk(req, video, out, 0));
+    if (!read_window(req, video, locate_head(video), &out->head))
+        return false;
+    if (!locate_is_mp4(buffer_cursor(&out->head.bytes)))
+        return true;
+    return walk(req, video, out);
 }
 
 void located_free(struct located *located)

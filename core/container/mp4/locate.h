@@ -10,13 +10,13 @@ struct range locate_head(const struct region *video);
 bool locate_is_mp4(struct cursor head);
 
 /* What was read on the way, which often holds the start of the first sample. */
-struct window {
+struct locate_window {
     int64_t start;
     struct buffer bytes;
 };
 
 struct located {
-    struct window head, latest;
+    struct locate_window head, latest;
     struct cursor moov; /* its body, in a window; failed if the file is not made of boxes */
 };
 

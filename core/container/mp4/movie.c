@@ -20,21 +20,29 @@ bool description_is_pcm(const struct description *description)
     return is_one_of(description->type, "sowttwosin24in32fl32fl64lpcmipcmfpcmraw NONEulawalaw");
 }
 
+static uint64_t pcm_bits(const struct description *description)
+{
+    static const struct {
+        const char *types;
+        unsigned bits;
+    } fixed[] = {{"ulawalaw", 8}, {"in24", 24}, {"in32fl32", 32}, {"fl64", 64}};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (is_one_of(description->type, fixed[i].types))
+            return fixed[i].bits;
+    return cursor_peek_be(description->entry, 26, 2);
+}
+
 /* The bytes of one PCM sample of all channels, by QuickTime's three versions of the entry. */
 static uint32_t pcm_unit_size(const struct description *description)
 {
     struct cursor entry = description->entry;
-    uint64_t version = cursor_peek_be(entry, 16, 2), channels = cursor_peek_be(entry, 24, 2);
+    uint64_t version = cursor_peek_be(entry, 16, 2);
     if (version == 1 && !is_one_of(description->type, "ipcmfpcm"))
         return (uint32_t)cursor_peek_be(entry, 44, 4);
     if (version == 2)
         return (uint32_t)cursor_peek_be(entry, 64, 4);
-    uint64_t bits = is_one_of(description->type, "ulawalaw")   ? 8
-                    : is_one_of(description->type, "in24")     ? 24
-                    : is_one_of(description->type, "in32fl32") ? 32
-                    : is_one_of(description->type, "fl64")     ? 64
-                                                               : cursor_peek_be(entry, 26, 2);
-    return (uint32_t)(channels * bits / 8);
+    uint64_t channels = cursor_peek_be(entry, 24, 2);
+    return (uint32_t)(channels * pcm_bits(description) / 8);
 }
 
 /* Skips a header box's version, flags and two dates. Returns the size of its wide fields. */
@@ -52,13 +60,15 @@ static bool parse_edits(struct cursor trak, int64_t movie_timescale, struct movi
     unsigned wide = cursor_be32(&elst) >> 24 ? 8 : 4;
     track->end = INT64_MAX;
     for (uint32_t left = cursor_be32(&elst); left; left--) {
-        uint64_t duration = cursor_be(&elst, wide), stored = cursor_be(&elst, wide);
+        uint64_t duration = cursor_be(&elst, wide);
+        uint64_t stored = cursor_be(&elst, wide);
         int64_t start = wide == 8 ? (int64_t)stored : (int32_t)stored;
         uint32_t rate = cursor_be32(&elst);
         if (elst.failed || duration >> 56 || start < -1 || start >> 56 > 0 || track->delay >> 56)
             return error_set(err, EDAMAGED, "its edit list is cut short or out of range");
         if (start == -1) {
-            track->delay += track->edited ? 0 : (int64_t)duration;
+            if (!track->edited)
+                track->delay += (int64_t)duration;
             continue;
         }
         if (track->edited || rate != NORMAL_RATE)
@@ -77,11 +87,28 @@ static bool parse_edits(struct cursor trak, int64_t movie_timescale, struct movi
 static bool parse_nal_config(struct description *description, struct error *err)
 {
     struct cursor boxes = cursor_at(description->entry, VISUAL_ENTRY_SIZE);
-    struct cursor avc = box_find(boxes, "avcC"), hevc = box_find(boxes, "hvcC");
-    if (avc.failed && hevc.failed)
+    struct cursor avc = box_find(boxes, "avcC");
+    if (!avc.failed)
+        return nal_config_parse(NAL_H264, avc, &description->nal, err);
+    struct cursor hevc = box_find(boxes, "hvcC");
+    if (!hevc.failed)
+        return nal_config_parse(NAL_HEVC, hevc, &description->nal, err);
+    return true;
+}
+
+static bool take_description(struct cursor *stsd, bool visual, struct description *out,
+                             struct error *err)
+{
+    struct box box;
+    if (!box_next(stsd, &box) || box.whole.left - box.body.left != 8 || box.body.left < 8)
+        return error_set(err, EDAMAGED, "stsd is cut short");
+    out->entry = box.whole;
+    memcpy(out->type, box.type, sizeof box.type);
+    if (is_one_of(box.type, "encvencadrmidrms"))
+        return error_set(err, EREFUSED, "it is encrypted");
+    if (!visual)
         return true;
-    return nal_config_parse(avc.failed ? NAL_HEVC : NAL_H264, avc.failed ? hevc : avc,
-                            &description->nal, err);
+    return parse_nal_config(out, err);
 }
 
 static bool parse_descriptions(struct cursor stbl, bool visual, struct movie_track *track,
@@ -93,20 +120,13 @@ static bool parse_descriptions(struct cursor stbl, bool visual, struct movie_tra
     if (count < 1 || count > MOST_DESCRIPTIONS)
         return error_set(err, EDAMAGED, "it has %u sample descriptions, not 1 to %d", count,
                          MOST_DESCRIPTIONS);
-    if (!(track->descriptions = allocate(count, sizeof *track->descriptions, err)))
+    track->descriptions = allocate(count, sizeof *track->descriptions, err);
+    if (!track->descriptions)
         return false;
-    for (; track->description_count < count; track->description_count++) {
-        struct description *description = &track->descriptions[track->description_count];
-        struct box box;
-        if (!box_next(&stsd, &box) || box.whole.left - box.body.left != 8 || box.body.left < 8)
-            return error_set(err, EDAMAGED, "stsd is cut short");
-        description->entry = box.whole;
-        memcpy(description->type, box.type, sizeof box.type);
-        if (is_one_of(box.type, "encvencadrmidrms"))
-            return error_set(err, EREFUSED, "it is encrypted");
-        if (visual && !parse_nal_config(description, err))
+    track->description_count = (int)count;
+    for (uint32_t i = 0; i < count; i++)
+        if (!take_description(&stsd, visual, &track->descriptions[i], err))
             return false;
-    }
     return true;
 }
 
@@ -119,36 +139,48 @@ static bool refers_to_other_files(struct cursor trak)
     return false;
 }
 
-static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale,
-                        struct movie_track *track, struct error *err)
+static bool parse_samples(struct cursor stbl, bool visual, struct movie_track *track,
+                          struct error *err)
 {
-    struct cursor tkhd = box_find(trak, "tkhd"), mdhd = box_find(trak, "mdia/mdhd");
-    struct cursor stbl = box_find(trak, "mdia/minf/stbl");
-    cursor_skip(&tkhd, 16 + skip_dates(&tkhd));
-    track->placement = cursor_take(&tkhd, 52);
-    unsigned wide = skip_dates(&mdhd);
-    track->timescale = cursor_be32(&mdhd);
-    track->language = (unsigned)cursor_peek_be(mdhd, wide, 2);
-    if (tkhd.failed || stbl.failed || track->timescale < 1 || track->timescale > INT32_MAX)
-        return error_set(err, EDAMAGED, "its tkhd, mdhd or stbl is missing or invalid");
-    if (refers_to_other_files(trak))
-        return error_set(err, EREFUSED, "its samples lie in another file");
-    if (!parse_edits(trak, movie_timescale, track, err) ||
-        !parse_descriptions(stbl, visual, track, err))
-        return false;
     bool pcm = !visual && description_is_pcm(track->descriptions);
     uint32_t unit = pcm ? pcm_unit_size(track->descriptions) : 1;
     if (!samples_parse(stbl, track->description_count, unit ? unit : 1, &track->samples, err))
         return false;
-    return visual || pcm || track->samples.common_size != 1 ||
-           error_set(err, EREFUSED, "its tables don't give the sizes of its packets");
+    if (!visual && !pcm && track->samples.common_size == 1)
+        return error_set(err, EREFUSED, "its tables don't give the sizes of its packets");
+    return true;
+}
+
+static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale,
+                        struct movie_track *track, struct error *err)
+{
+    struct cursor tkhd = box_find(trak, "tkhd");
+    unsigned wide = skip_dates(&tkhd);
+    cursor_skip(&tkhd, 16 + wide);
+    track->placement = cursor_take(&tkhd, 52);
+
+    struct cursor mdhd = box_find(trak, "mdia/mdhd");
+    wide = skip_dates(&mdhd);
+    track->timescale = cursor_be32(&mdhd);
+    track->language = (unsigned)cursor_peek_be(mdhd, wide, 2);
+
+    struct cursor stbl = box_find(trak, "mdia/minf/stbl");
+    if (tkhd.failed || stbl.failed || track->timescale < 1 || track->timescale > INT32_MAX)
+        return error_set(err, EDAMAGED, "its tkhd, mdhd or stbl is missing or invalid");
+    if (refers_to_other_files(trak))
+        return error_set(err, EREFUSED, "its samples lie in another file");
+    if (!parse_edits(trak, movie_timescale, track, err))
+        return false;
+    if (!parse_descriptions(stbl, visual, track, err))
+        return false;
+    return parse_samples(stbl, visual, track, err);
 }
 
 static bool check_extent(const struct samples *samples, int64_t file_size, struct error *err)
 {
     if (samples->count == 0)
         return true;
-    struct sample last = samples_at(samples, samples->count - 1);
+    struct packet last = samples_at(samples, samples->count - 1);
     if (samples->count > file_size || last.offset + last.size > file_size)
         return error_set(
             err, EDAMAGED, "it is truncated: %lld samples up to byte %lld, in %lld bytes",
@@ -156,7 +188,7 @@ static bool check_extent(const struct samples *samples, int64_t file_size, struc
     return true;
 }
 
-static void track_free(struct movie_track *track)
+static void movie_track_free(struct movie_track *track)
 {
     samples_free(&track->samples);
     free(track->descriptions);
@@ -170,25 +202,31 @@ static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct
     struct movie_track *track = visual ? &movie->video : &movie->audio;
     if (track->samples.count || (!visual && movie->audio_problem))
         return true;
-    track_free(track);
-    if (parse_track(trak, visual, movie->timescale, track, err) &&
-        check_extent(&track->samples, file_size, err)) {
-        movie->heap +=
-            track->samples.heap + (size_t)track->description_count * sizeof *track->descriptions;
-        return true;
-    }
-    track_free(track);
+    movie_track_free(track);
+    if (!parse_track(trak, visual, movie->timescale, track, err))
+        goto fail;
+    if (!check_extent(&track->samples, file_size, err))
+        goto fail;
+    movie->heap +=
+        track->samples.heap + (size_t)track->description_count * sizeof *track->descriptions;
+    return true;
+
+fail:
+    movie_track_free(track);
     if (visual || !error_is_permanent(err))
         return error_wrap(err, "%s track", visual ? "video" : "audio");
     movie->audio_problem = text_copy(err->text, err);
     return movie->audio_problem != NULL;
 }
 
+bool movie_is_fragmented(struct cursor moov)
+{
+    return !box_find(moov, "mvex").failed;
+}
+
 bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err)
 {
-    *out = (struct movie){.fragmented = !box_find(moov, "mvex").failed};
-    if (out->fragmented)
-        return true;
+    *out = (struct movie){.moov_size = moov.left};
     struct cursor mvhd = box_find(moov, "mvhd");
     unsigned wide = skip_dates(&mvhd);
     out->timescale = cursor_be32(&mvhd);
@@ -210,13 +248,15 @@ bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struc
     if (out->video.samples.count > MOST_FRAMES)
         return error_set(err, EREFUSED, "it has %lld frames, above the limit of %d",
                          (long long)out->video.samples.count, MOST_FRAMES);
-    return out->video.samples.count || error_set(err, EDAMAGED, "it has no video track");
+    if (out->video.samples.count == 0)
+        return error_set(err, EDAMAGED, "it has no video track");
+    return true;
 }
 
 void movie_free(struct movie *movie)
 {
-    track_free(&movie->video);
-    track_free(&movie->audio);
+    movie_track_free(&movie->video);
+    movie_track_free(&movie->audio);
     free(movie->audio_problem);
     movie->audio_problem = NULL;
 }

@@ -23,21 +23,23 @@ struct movie_track {
     struct cursor placement; /* tkhd from its layer on: volume, matrix and dimensions */
     unsigned language, stsd_version;
     struct description *descriptions;
-    int64_t description_count;
+    int description_count;
     struct samples samples; /* none: there is no such track */
 };
 
 struct movie {
     int64_t timescale;
     bool quicktime;
-    bool fragmented;         /* then the tracks are left unparsed */
     struct cursor placement; /* mvhd from its rate on, up to the next track's id */
     struct movie_track video, audio;
     char *audio_problem; /* why audio that is there can't be cut, or NULL */
-    size_t heap;
+    size_t moov_size, heap;
 };
 
-/* `moov` is the box's body, from a file of `file_size` bytes. Free the movie even if this fails. */
+/* `moov` is the box's body. If it announces fragments, its tables don't have all samples. */
+bool movie_is_fragmented(struct cursor moov);
+
+/* For a moov from a file of `file_size` bytes. Free the movie even if this fails. */
 bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err);
 void movie_free(struct movie *movie);
 
