@@ -2,7 +2,6 @@
 
 #include "core/media/demux.h"
 #include "core/write/splice.h"
-#include "core/write/splice_check.h"
 
 #include <math.h>
 
