@@ -8,6 +8,7 @@
 struct event_reader {
     struct call *call;
     event_handler *handle;
+    const struct event_shortcut *shortcut; /* or NULL */
     void *context;
     struct progress_line progress;
     bool failed;
@@ -41,14 +42,24 @@ static bool dispatch(struct event_reader *reader, const json_t *event, struct er
     return true;
 }
 
+static bool read_event(struct event_reader *reader, const char *text, struct error *err)
+{
+    const struct event_shortcut *shortcut = reader->shortcut;
+    size_t length = shortcut ? strlen(shortcut->prefix) : 0;
+    if (shortcut && strncmp(text, shortcut->prefix, length) == 0)
+        return shortcut->handle(reader->context, text + length, err);
+    json_t *event = json_decode_message(text, err);
+    if (!event)
+        return false;
+    bool ok = dispatch(reader, event, err);
+    json_decref(event);
+    return ok;
+}
+
 static int on_event(void *context, const char *text)
 {
     struct event_reader *reader = context;
-    json_t *event = json_decode_message(text, &reader->failure);
-    reader->failed = true;
-    if (event)
-        reader->failed = !dispatch(reader, event, &reader->failure);
-    json_decref(event);
+    reader->failed = !read_event(reader, text, &reader->failure);
     return reader->failed;
 }
 
@@ -67,9 +78,11 @@ static char *encode_command(const struct call *call, json_t *command, struct err
     return json_encode_message(command, err);
 }
 
-int events_run(struct call *call, json_t *members, event_handler *handle, void *context)
+int events_run_with_shortcut(struct call *call, json_t *members, event_handler *handle,
+                             const struct event_shortcut *shortcut, void *context)
 {
-    struct event_reader reader = {.call = call, .handle = handle, .context = context};
+    struct event_reader reader = {
+        .call = call, .handle = handle, .shortcut = shortcut, .context = context};
     char *command = encode_command(call, members, &reader.failure);
     if (!command)
         return cli_fail(&reader.failure);
@@ -78,5 +91,12 @@ int events_run(struct call *call, json_t *members, event_handler *handle, void *
     progress_line_erase(&reader.progress);
     if (reader.failed)
         return cli_fail(&reader.failure);
-    return result == 0 ? EXIT_DONE : cli_fail_request(call, call->library);
+    if (result != 0)
+        return cli_fail_request(call, call->library);
+    return EXIT_DONE;
+}
+
+int events_run(struct call *call, json_t *members, event_handler *handle, void *context)
+{
+    return events_run_with_shortcut(call, members, handle, NULL, context);
 }

@@ -12,3 +12,11 @@ typedef bool event_handler(void *context, const char *name, const json_t *event,
  * `command`, `options` and `progress`, and for a command that reads `source` or `list`. Returns the
  * exit status, and has reported any failure. */
 int events_run(struct call *call, json_t *members, event_handler *handle, void *context);
+
+/* For events that are too many to parse: those that start with `prefix`. `handle` gets the rest. */
+struct event_shortcut {
+    const char *prefix;
+    bool (*handle)(void *context, const char *rest, struct error *err);
+};
+int events_run_with_shortcut(struct call *call, json_t *members, event_handler *handle,
+                             const struct event_shortcut *shortcut, void *context);

@@ -1,8 +1,7 @@
-/* A JSON library takes four times as long over a million keyframes as all the rest. So this reads
- * its events itself, and cuts the lines out of their text, as fs/lib/run_keyframes.c writes it. */
-#include "core/base/json.h"
+/* A JSON library takes four times as long over a million keyframes as all the rest. So this cuts
+ * the lines out of the text of their events, as fs/lib/run_keyframes.c writes it. */
 #include "core/base/text.h"
-#include "fs/cli/cli.h"
+#include "fs/cli/events.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -10,12 +9,9 @@
 #define BATCH_START "{\"event\":\"keyframes\",\"keyframes\":["
 
 struct keyframe_printer {
-    struct call *call;
     struct buffer line_start; /* the brace, and in a tree the path and a comma */
     struct buffer lines;
     bool any_failed; /* a video, after which the command went on */
-    bool ended;
-    struct error failure; /* why it has ended */
 };
 
 /* `members` is what follows a batch's array and its comma: the path, and the closing brace. */
@@ -40,8 +36,9 @@ static bool put_path(struct buffer *out, const char *members, struct error *err)
 }
 
 /* `items` follows BATCH_START. They hold only numbers, so no brace or bracket is in a string. */
-static bool print_batch(struct keyframe_printer *printer, const char *items, struct error *err)
+static bool print_batch(void *context, const char *items, struct error *err)
 {
+    struct keyframe_printer *printer = context;
     const char *end = strchr(items, ']');
     assert(end);
     struct buffer *start = &printer->line_start;
@@ -69,64 +66,25 @@ static bool print_batch(struct keyframe_printer *printer, const char *items, str
     return cli_write(lines->data, lines->size, err);
 }
 
-static bool show_event(struct keyframe_printer *printer, const char *text, struct error *err)
+static bool show_failure(void *context, const char *name, const json_t *event, struct error *err)
 {
-    if (text_take(&text, BATCH_START))
-        return print_batch(printer, text, err);
-    json_t *event = json_decode_message(text, err);
-    if (!event)
-        return false;
-    const char *name = json_get_text(event, "event");
-    const char *message = json_get_text(event, "message");
-    if (text_is(name, "warning")) {
-        logger_warn(&printer->call->logger, message);
-    } else if (text_is(name, "notice")) {
-        logger_error(&printer->call->logger, "%s", message);
-    } else if (text_is(name, "failure")) {
-        logger_error(NULL, "%s", message);
+    (void)err;
+    struct keyframe_printer *printer = context;
+    if (text_is(name, "failure")) {
+        logger_error(NULL, "%s", json_get_text(event, "message"));
         printer->any_failed = true;
     }
-    json_decref(event);
     return true;
-}
-
-static int on_event(void *context, const char *text)
-{
-    struct keyframe_printer *printer = context;
-    printer->ended = !show_event(printer, text, &printer->failure);
-    return printer->ended;
-}
-
-/* Takes over `members`. */
-static char *encode_command(const struct call *call, json_t *members, struct error *err)
-{
-    json_t *options = json_array();
-    for (size_t i = 0; i < call->option_count; i++)
-        json_push(&options, json_bytes(call->option_texts[i]));
-    json_put(&members, "command", json_string("keyframes"));
-    json_put(&members, "options", options);
-    if (call->source)
-        json_put(&members, "source", json_bytes(call->source));
-    if (call->list)
-        json_put(&members, "list", json_bytes(call->list));
-    return json_encode_message(members, err);
 }
 
 static int print_keyframes(struct call *call, json_t *members)
 {
-    struct keyframe_printer printer = {.call = call};
-    char *command = encode_command(call, members, &printer.failure);
-    if (!command)
-        return cli_fail(&printer.failure);
-    int result = gopfs_run(call->library, command, on_event, &printer);
-    free(command);
+    static const struct event_shortcut batches = {BATCH_START, print_batch};
+    struct keyframe_printer printer = {0};
+    int status = events_run_with_shortcut(call, members, show_failure, &batches, &printer);
     buffer_free(&printer.line_start);
     buffer_free(&printer.lines);
-    if (printer.ended)
-        return cli_fail(&printer.failure);
-    if (result != 0)
-        return cli_fail_request(call, call->library);
-    return printer.any_failed ? EXIT_FAILED : EXIT_DONE;
+    return status == EXIT_DONE && printer.any_failed ? EXIT_FAILED : status;
 }
 
 static int put_video(const struct call *call, json_t **members)

@@ -56,15 +56,18 @@ bool run_get_array(const struct run *run, const char *key, json_type type, const
     return true;
 }
 
-static bool deliver(struct run *run, const char *text)
+bool run_emit_text(struct run *run, const char *event, struct error *err)
 {
     /* Not mutex_lock: the caller's function may take its time, or fork. */
     pthread_mutex_lock(&run->lock);
-    if (!run->ended)
-        run->ended = run->on_event(run->context, text) != 0;
+    if (run->on_event && !run->ended)
+        run->ended = run->on_event(run->context, event) != 0;
     bool ended = run->ended;
     pthread_mutex_unlock(&run->lock);
-    return !ended;
+    if (!ended)
+        return true;
+    request_cancel(run->request);
+    return error_set(err, ECANCELED, "the caller has ended the command");
 }
 
 bool run_emit(struct run *run, const char *name, json_t *event, struct error *err)
@@ -73,10 +76,7 @@ bool run_emit(struct run *run, const char *name, json_t *event, struct error *er
     char *text = json_encode_message(event, err);
     if (!text)
         return false;
-    bool wanted = run->on_event ? deliver(run, text) : true;
+    bool ok = run_emit_text(run, text, err);
     free(text);
-    if (wanted)
-        return true;
-    request_cancel(run->request);
-    return error_set(err, ECANCELED, "the caller has ended the command");
+    return ok;
 }

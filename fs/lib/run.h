@@ -37,6 +37,8 @@ extern const struct run_command run_inspect, run_keyframes, run_verify, run_pack
  * memory. Make names with json_bytes. Fails with ECANCELED if the caller wants no more.
  * Thread-safe. */
 bool run_emit(struct run *run, const char *name, json_t *event, struct error *err);
+/* The same for an event that is text already. */
+bool run_emit_text(struct run *run, const char *event, struct error *err);
 
 /* These leave `*out` as it is if the member is missing or null. Another type is EUSAGE. */
 bool run_get_text(const struct run *run, const char *key, const char **out, struct error *err);

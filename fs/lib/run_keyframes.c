@@ -72,30 +72,19 @@ static void put_event(struct keyframe_query *query, const struct keyframe_span *
         buffer_put_text(event, "]}");
 }
 
-/* As run_emit, for an event that is text already. */
-static bool emit_text(struct run *run, const struct buffer *event, struct error *err)
-{
-    if (!buffer_check(event, err))
-        return false;
-    pthread_mutex_lock(&run->lock);
-    if (run->on_event && !run->ended)
-        run->ended = run->on_event(run->context, buffer_text(event)) != 0;
-    bool ended = run->ended;
-    pthread_mutex_unlock(&run->lock);
-    if (!ended)
-        return true;
-    request_cancel(run->request);
-    return error_set(err, ECANCELED, "the caller has ended the command");
-}
-
 static bool emit_span(struct request *req, void *context, const struct keyframe_span *span)
 {
     struct keyframe_query *query = context;
     put_event(query, span);
-    query->emit_failed = !emit_text(query->run, &query->event, &req->error);
+    query->emit_failed = true;
+    if (!buffer_check(&query->event, &req->error))
+        return false;
+    if (!run_emit_text(query->run, buffer_text(&query->event), &req->error))
+        return false;
+    query->emit_failed = false;
     /* A slow reader of the events is no reason to time out. */
     renew_deadline(req, query);
-    return !query->emit_failed;
+    return true;
 }
 
 static bool emit_keyframe_before(struct request *req, struct keyframe_query *query,
