@@ -13,6 +13,7 @@ add_project_arguments(
   '-D_FILE_OFFSET_BITS=64',
   '-DGOPFS_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
+    '-fno-semantic-interposition',
     '-Wshadow',
     '-Wvla',
     '-Wstrict-prototypes',
@@ -46,9 +47,41 @@ program_sources = []
 subdir('fs/fuse')
 subdir('fs/cli')
 
+# The program has its own copy of core/base, and sees of the rest only what gopfs.h declares.
 base = static_library('base', base_sources, include_directories: top, dependencies: libraries)
 inside = static_library('inside', core_sources, library_sources, include_directories: top, dependencies: libraries)
+exports = meson.current_source_dir() / 'fs/lib/gopfs.map'
+library = shared_library(
+  'gopfs',
+  link_whole: inside,
+  link_with: base,
+  dependencies: libraries,
+  link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
+  link_depends: exports,
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+install_headers('fs/lib/gopfs.h')
+import('pkgconfig').generate(
+  name: 'gopfs',
+  description: 'Video as GOPs, exact clips, frames and JSON',
+  libraries: ['-L${libdir}', '-lgopfs'],
+)
+
+# Outside /usr the loader would not find the library, or not before ldconfig has run.
+is_system = get_option('prefix') == '/usr'
+program = executable(
+  'gopfs',
+  program_sources,
+  link_with: [base, library],
+  include_directories: top,
+  dependencies: [libraries, fuse],
+  install: true,
+  install_rpath: is_system ? '' : '$ORIGIN/../' + get_option('libdir'),
+)
+
+# For tests, which reach inside.
 core = declare_dependency(link_with: [inside, base], include_directories: top, dependencies: libraries)
-program = executable('gopfs', program_sources, link_whole: inside, link_with: base, include_directories: top, dependencies: [libraries, fuse], install: true)
 subdir('scripts/install')
 subdir('tests')

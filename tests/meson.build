@@ -1,5 +1,23 @@
 # Each name is a cmocka program, unit/test_NAME.c.
-unit_tests = run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/tests/unit" && ls test_*.c | sed s/test_// | cut -d. -f1', check: true).stdout().split()
+unit_tests = [
+  'addresses',
+  'avro',
+  'base',
+  'cache',
+  'decode',
+  'disk_cache',
+  'http',
+  'lines',
+  'local',
+  'mp4',
+  'names',
+  'pack',
+  'read',
+  'run_writing',
+  'table',
+  'track',
+  'tree',
+]
 
 cmocka = dependency('cmocka', required: false, disabler: true)
 foreach name : unit_tests
@@ -18,6 +36,6 @@ executable(
   'starve',
   'tools/starve.c',
   objects: program.extract_all_objects(recursive: false),
-  link_whole: inside, link_with: base, dependencies: [libraries, fuse],
+  dependencies: [core, fuse],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
 )

@@ -1,14 +1,16 @@
 """What `meson install` gives, and that the manual agrees with the program."""
 
+import io
 import os
 import re
 import subprocess
 
+import numpy as np
 import pytest
 
 from harness import ROOT
-from harness.media import encode, framemd5, gop_files
-from harness.program import PLAIN, is_mounted, unmount
+from harness.media import encode, ffmpeg, framemd5, gop_files
+from harness.program import PLAIN, environment, is_mounted, unmount
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 SOURCES = "".join(path.read_text() for path in ROOT.glob("fs/cli/*.c"))
@@ -27,6 +29,45 @@ def prefix(gopfs, tmp_path_factory):
     log.write_bytes(before)
     [program] = root.glob("**/bin/gopfs")
     return program.parents[1]
+
+
+@pytest.fixture(scope="module")
+def libdir(prefix):
+    [library] = prefix.glob("**/libgopfs.so")
+    return library.parent
+
+
+def test_the_library_exports_what_its_header_declares_and_no_more(prefix, libdir):
+    declared = re.findall(r"^(?!typedef)\w.*\b(gopfs_\w+)\(", header_of(prefix), re.MULTILINE)
+    command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", libdir / "libgopfs.so"]
+    exported = subprocess.check_output(command, text=True).split()
+    assert "gopfs_read" in declared
+    assert {name.partition("@")[0] for name in exported} == {*declared, "GOPFS_0"}
+    needs = subprocess.check_output(["objdump", "-p", prefix / "bin/gopfs"], text=True)
+    assert re.search(r"NEEDED +libgopfs.so.0\n", needs)
+    assert "fuse" not in subprocess.check_output(["ldd", libdir / "libgopfs.so"], text=True)
+
+
+def header_of(prefix):
+    return (prefix / "include/gopfs.h").read_text()
+
+
+def test_the_manuals_example_builds_and_reads_a_frame(prefix, libdir, tmp_path):
+    [code] = re.findall(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL)
+    (tmp_path / "example.c").write_text(code)
+    ask = ["pkg-config", f"--define-variable=prefix={prefix}", "--cflags", "--libs", "gopfs"]
+    flags = subprocess.check_output(ask, env=environment({"PKG_CONFIG_PATH": libdir / "pkgconfig"}))
+    strict = ["-std=c11", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-Wl,-rpath,{libdir}"]
+    build = ["cc", *strict, "example.c", "-o", "example", *flags.split()]
+    subprocess.run(build, cwd=tmp_path, check=True)
+
+    video = encode(tmp_path / "a.mp4")
+    array = subprocess.check_output([tmp_path / "example", video, "frames/7.npy"])
+    pixels = ffmpeg("-i", video, "-vf select=eq(n\\,7) -frames:v 1 -pix_fmt rgb24 -f rawvideo -")
+    assert np.load(io.BytesIO(array)).tobytes() == pixels
+    failed = subprocess.run([tmp_path / "example", video, "frames/900.npy"], capture_output=True)
+    assert (failed.returncode, failed.stdout) == (1, b"")
+    assert b"out of range" in failed.stderr
 
 
 def flags_of(gopfs, command):

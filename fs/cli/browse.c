@@ -23,9 +23,9 @@ gopfs_tree *browse_open(struct call *call, const char *hidden)
         options[count] = "list";
 
     const char *source = call->list ? call->list : call->source;
-    tree = gopfs_open(call->library, source, options, logger_warn, &call->logger);
+    tree = gopfs_open(call->request, source, options, logger_warn, &call->logger);
     if (!tree)
-        cli_fail_request(call, call->library);
+        cli_fail_request(call, call->request);
 done:
     free(options);
     free(hide);
@@ -38,11 +38,11 @@ int browse(struct call *call, const char *path, int (*use)(struct call *call, go
     if (!tree)
         return EXIT_FAILED;
     int status;
-    gopfs_node *node = gopfs_lookup(call->library, gopfs_root(tree), path, 0);
+    gopfs_node *node = gopfs_lookup(call->request, gopfs_root(tree), path, 0);
     if (node)
         status = use(call, node);
     else
-        status = cli_fail_request(call, call->library);
+        status = cli_fail_request(call, call->request);
     gopfs_release(node);
     gopfs_close(tree);
     return status;

@@ -10,9 +10,9 @@ static int copy_out(struct call *call, gopfs_node *node, int64_t size, void *pie
     int64_t offset = 0;
     /* At least one read, which is what a directory fails. */
     do {
-        int64_t got = gopfs_read(call->library, node, piece, PIECE, offset);
+        int64_t got = gopfs_read(call->request, node, piece, PIECE, offset);
         if (got < 0)
-            return cli_fail_request(call, call->library);
+            return cli_fail_request(call, call->request);
         struct error err;
         if (!cli_write(piece, (size_t)got, &err))
             return cli_fail(&err);

@@ -74,8 +74,3 @@ bool cli_write_now(const struct buffer *text, struct error *err)
         return fail_output(err);
     return true;
 }
-
-void cli_renew_deadline(const struct call *call)
-{
-    request_renew(call->request, call->options.timeout);
-}

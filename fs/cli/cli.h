@@ -4,7 +4,6 @@
 
 #include "core/base/buffer.h"
 #include "core/base/options.h"
-#include "core/io/io.h"
 #include "fs/cli/logger.h"
 #include "fs/lib/gopfs.h"
 
@@ -40,9 +39,7 @@ struct given_flag {
 /* One run of a command. Its strings live until the program ends. */
 struct call {
     const struct command *command;
-    struct io *io;           /* RETIRED */
-    struct request *request; /* RETIRED */
-    gopfs_request *library;  /* for every call of the library */
+    gopfs_request *request; /* for every call of the library */
     struct logger logger;
     const char *source, *list; /* for a command that reads, exactly one is set */
     char **arguments;          /* those after SOURCE */
@@ -72,9 +69,6 @@ int cli_fail_request(const struct call *call, const gopfs_request *request);
 bool cli_write(const void *data, size_t size, struct error *err);
 /* The same, and flushes it. */
 bool cli_write_now(const struct buffer *text, struct error *err);
-
-/* RETIRED. Gives this thread `timeout=` from now on. A command starts without a deadline. */
-void cli_renew_deadline(const struct call *call);
 
 extern const struct command mount_command, ls_command, cat_command, inspect_command,
     keyframes_command, verify_command, pack_command, merge_command, rewrite_command,

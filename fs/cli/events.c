@@ -86,13 +86,16 @@ int events_run_with_shortcut(struct call *call, json_t *members, event_handler *
     char *command = encode_command(call, members, &reader.failure);
     if (!command)
         return cli_fail(&reader.failure);
-    int result = gopfs_run(call->library, command, on_event, &reader);
+    int result = gopfs_run(call->request, command, on_event, &reader);
     free(command);
     progress_line_erase(&reader.progress);
-    if (reader.failed)
+    /* A warning that found no memory must not fail a command whose output is in place. */
+    if (result == 0 && reader.failed && reader.failure.code == ENOMEM)
+        logger_warn(&call->logger, "a message is missing: out of memory");
+    else if (reader.failed)
         return cli_fail(&reader.failure);
     if (result != 0)
-        return cli_fail_request(call, call->library);
+        return cli_fail_request(call, call->request);
     return EXIT_DONE;
 }
 

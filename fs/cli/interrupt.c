@@ -1,16 +1,16 @@
 #include "fs/cli/interrupt.h"
 
+#include "core/base/clock.h"
 #include "core/base/numbers.h"
-#include "core/base/request.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 
 /* A handler can reach nothing but globals. */
 static gopfs_request *_Atomic interrupted;
-static struct request *_Atomic retired_request;
 static atomic_int first_signal;
 static _Atomic int64_t first_signal_at;
 
@@ -27,7 +27,6 @@ static void on_signal(int number)
         first_signal_at = clock_now();
         first_signal = number;
         gopfs_cancel(interrupted);
-        request_cancel(retired_request);
     } else if (clock_now() - first_signal_at > SECONDS(1)) {
         die_of(number);
     }
@@ -43,9 +42,8 @@ static void handle_signals(void (*handler)(int))
     }
 }
 
-void interrupt_catch(gopfs_request *request, struct request *retired)
+void interrupt_catch(gopfs_request *request)
 {
-    retired_request = retired;
     interrupted = request;
     handle_signals(on_signal);
 }

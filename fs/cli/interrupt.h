@@ -3,11 +3,12 @@
  * ends the program at once. */
 #pragma once
 
-#include "core/base/request.h"
 #include "fs/lib/gopfs.h"
 
+#include <stdbool.h>
+
 /* A signal that the caller ignores stays ignored. A blocking read of the main thread gets EINTR. */
-void interrupt_catch(gopfs_request *request, struct request *retired);
+void interrupt_catch(gopfs_request *request);
 /* Gives the signals back. If one came and the command `failed`, the program dies of it, which is
  * what tells a shell to leave its loop. */
 void interrupt_end(bool failed);

@@ -39,7 +39,7 @@ static int64_t size_of(struct printer *printer, const struct gopfs_entry *entry)
 {
     if (entry->type == GOPFS_DIRECTORY || !printer->with_sizes)
         return 0;
-    gopfs_request *request = printer->call->library;
+    gopfs_request *request = printer->call->request;
     gopfs_node *node;
     if (entry->node)
         node = gopfs_retain(entry->node);
@@ -75,8 +75,8 @@ static int print_node(struct call *call, gopfs_node *node)
     unsigned flags = printer.with_sizes ? GOPFS_WITH_NODES : 0;
     if (status.type != GOPFS_DIRECTORY)
         printer.failed = !print(&printer, status.name, status.type, status.size);
-    else if (gopfs_list(call->library, node, 0, flags, print_entry, &printer) != 0)
-        return cli_fail_request(call, call->library);
+    else if (gopfs_list(call->request, node, 0, flags, print_entry, &printer) != 0)
+        return cli_fail_request(call, call->request);
 
     if (printer.failed)
         return cli_fail(&printer.failure);

@@ -2,7 +2,6 @@
 
 #include "core/base/numbers.h"
 #include "core/base/text.h"
-#include "core/storage/storage.h"
 #include "fs/cli/interrupt.h"
 
 #include <fcntl.h>
@@ -55,7 +54,7 @@ static int run_with_signals(struct call *call)
 {
     if (call->command->reads)
         return call->command->run(call);
-    interrupt_catch(call->library, call->request);
+    interrupt_catch(call->request);
     int status = call->command->run(call);
     interrupt_end(status != EXIT_DONE);
     return status;
@@ -73,32 +72,18 @@ static bool open_log(struct call *call, struct error *err)
     return ok;
 }
 
-static void retired_notice(void *logger, const char *message)
-{
-    logger_error(logger, "%s", message);
-}
-
 static int run_parsed(struct call *call)
 {
     struct error err;
     if (!open_log(call, &err))
         return cli_fail(&err);
-    /* RETIRED from here */
-    struct request request = request_root();
-    call->request = &request;
-    call->io = io_new(&call->options, &err);
-    if (!call->io)
-        return cli_fail(&err);
-    call->io->log.target = (struct log_target){logger_warn, &call->logger, retired_notice};
-    /* to here */
     int status = EXIT_FAILED;
-    call->library = gopfs_request_new(NULL);
-    if (call->library)
+    call->request = gopfs_request_new(NULL);
+    if (call->request)
         status = run_with_signals(call);
     else
         logger_error(NULL, "out of memory");
-    gopfs_request_free(call->library);
-    io_free(call->io);
+    gopfs_request_free(call->request);
     logger_close(&call->logger);
     return status;
 }

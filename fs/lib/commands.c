@@ -6,15 +6,6 @@
 
 #define PROGRESS_INTERVAL MILLISECONDS(200)
 
-/* Until each has its file. */
-#pragma weak run_inspect
-#pragma weak run_keyframes
-#pragma weak run_verify
-#pragma weak run_pack
-#pragma weak run_merge
-#pragma weak run_rewrite
-#pragma weak run_compact
-
 static const struct run_command *const commands[] = {
     &run_inspect, &run_keyframes, &run_verify, &run_pack, &run_merge, &run_rewrite, &run_compact,
 };
@@ -81,7 +72,7 @@ static const struct run_command *find_command(const struct run *run, struct erro
 {
     const char *name = json_get_text(run->command, "command");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && text_is(commands[i]->name, name))
+        if (text_is(commands[i]->name, name))
             return commands[i];
     error_format(err, EUSAGE, "%s: no such command", name ? name : "null");
     return NULL;

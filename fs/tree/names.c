@@ -1,5 +1,6 @@
 #include "fs/tree/names.h"
 
+#include "core/base/clock.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 

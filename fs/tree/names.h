@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/media/picture.h"
-#include "core/video/file_type.h"
 
 enum { VIDEO_DIGITS = 6 }; /* of the name of a video in a pack */
 
@@ -37,8 +36,3 @@ struct clip_name {
     struct picture_spec spec; /* of an array */
 };
 bool name_to_clip(const char *name, struct clip_name *out);
-
-/* RETIRED: use file_type_of_name */
-#define name_to_file_type file_type_of_name
-/* RETIRED: use file_type_detect, which also opens the source and heeds its name */
-#define source_to_file_type file_type_detect

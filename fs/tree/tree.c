@@ -202,7 +202,6 @@ void tree_free(struct tree *tree)
     if (!tree)
         return;
     node_release(tree->root);
-    assert(tree->context.nodes == 0);
     tables_free(tree->context.tables);
     heat_free(tree->context.heat);
     decoder_pool_free(tree->context.decoders);

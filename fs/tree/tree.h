@@ -24,7 +24,3 @@ const char *tree_name(const struct tree *tree);
  * an error. It fails only if the request is cancelled or runs out of time. */
 bool tree_verify_tables(struct request *req, struct tree *tree,
                         void (*fail)(void *context, const struct error *failure), void *context);
-
-/* RETIRED: use tree_verify_tables */
-#define tree_check_tables(tree, fail, context) \
-    tree_verify_tables(&(struct request){.deadline = NO_DEADLINE}, tree, fail, context)

@@ -15,9 +15,6 @@
 
 enum { FRAMES = 6, FRAME_SIZE = 32 * 32 };
 
-/* RETIRED with the weak symbols of commands.c, which link nothing from an archive. */
-const struct run_command *const linked[] = {&run_pack, &run_merge, &run_rewrite, &run_compact};
-
 static char folder[] = "/tmp/gopfs-run-XXXXXX";
 
 struct outcome {
