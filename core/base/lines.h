@@ -6,8 +6,6 @@
 #include "core/base/buffer.h"
 #include "core/base/request.h"
 
-#include <stdio.h>
-
 /* It never waits. A `path` of NULL is standard input, which closing leaves open. */
 struct line_reader *line_reader_open(const char *path, struct error *err);
 /* Takes NULL too. */
@@ -20,16 +18,3 @@ bool line_reader_next(struct request *req, struct line_reader *reader, char **li
 int64_t line_reader_number(const struct line_reader *reader);
 /* For fstat. */
 int line_reader_descriptor(const struct line_reader *reader);
-
-/* RETIRED: use line_reader */
-struct lines {
-    FILE *file;
-    int64_t number;     /* of the last line read, from 1 */
-    struct buffer text; /* that line in UTF-8, without its ending */
-    enum { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE } encoding;
-    int first_bytes[2], first_left;
-    bool after_return;
-};
-
-/* Sets `line` to the next line, which may be changed in place, or to NULL at the end. */
-bool lines_next(struct lines *lines, char **line, struct error *err);

@@ -275,8 +275,6 @@ static bool read_through_caches(struct request *req, const struct region *region
     struct remote_read read = {
         .source = source, .base = region->offset, .pieces = pieces, .count = count};
     struct range unit = moved(hint->unit, region->offset);
-    if (hint->use == READ_METADATA && range_length(unit) == 0)
-        unit = region->near; /* RETIRED */
     if (hint->use == READ_METADATA)
         return read_metadata(req, &read, unit);
 
@@ -311,37 +309,4 @@ bool region_read(struct request *req, const struct region *region, const struct 
     if (source->remote && hint->use != READ_DIRECT)
         return read_through_caches(req, region, hint, pieces, count);
     return source->ops->read(req, source, region->offset, pieces, count);
-}
-
-/* RETIRED from here on: use region_read */
-
-bool source_read(struct request *req, struct source *source, struct range range, void *out)
-{
-    return region_read_range(req, region_of(source), &hint_direct, range, out);
-}
-
-bool source_read_metadata(struct request *req, struct source *source, struct range range, void *out)
-{
-    return region_read_range(req, region_of(source), &hint_metadata, range, out);
-}
-
-bool region_read_metadata(struct request *req, const struct region *region, struct range range,
-                          void *out)
-{
-    return region_read_range(req, region, &hint_metadata, range, out);
-}
-
-bool fetch_pieces(struct request *req, struct source *source, const struct fetch_plan *plan,
-                  const struct piece *pieces, size_t count)
-{
-    struct region region = *region_of(source);
-    if (plan->next >= 0)
-        region.length = min64(region.length, plan->limit);
-    struct read_hint hint = {READ_PAYLOAD, plan->unit, plan->next};
-    return region_read(req, &region, &hint, pieces, count);
-}
-
-bool fetch_region(struct request *req, const struct region *region, struct range range, void *out)
-{
-    return region_read_range(req, region, &hint_file, range, out);
 }

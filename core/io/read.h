@@ -54,35 +54,3 @@ typedef bool source_probe(struct request *req, struct source *source, enum sourc
  * and asks for only one byte if the cache directory is likely to have it. */
 bool source_open_by_probe(struct request *req, struct source *source, enum source_edge edge,
                           source_probe *probe);
-
-/* RETIRED: use region_read. With R = region_read_range:
- *   source_read(req, source, ...)           R(req, region_of(source), &hint_direct, ...)
- *   source_read_metadata(req, source, ...)  R(req, region_of(source), &hint_metadata, ...)
- *   region_read_metadata(req, region, ...)  R(req, region, &hint_metadata, ...)
- *   region.near                             a hint {READ_METADATA, unit}, where unit is `near` less
- *                                           region.offset; its start may be negative
- *   fetch_region(req, region, ...)          R(req, region, &hint_file, ...)
- *   struct fetch_plan {unit, next, limit}   struct read_hint {READ_PAYLOAD, unit, next}
- *   fetch_pieces(req, source, plan, ...)    region_read(req, region, hint, ...)
- *   fetch_range(req, source, plan, ...)     R(req, region, hint, ...)
- * For the last two, the region ends at the plan's `limit`: a video's own region (then move neither
- * pieces nor unit by its offset), or {source, 0, limit}. If `next` is -1, the limit has no effect,
- * and region_of(source) will do. */
-struct fetch_plan {
-    struct range unit;
-    int64_t next, limit;
-};
-
-/* RETIRED: use region_read */
-bool fetch_pieces(struct request *req, struct source *source, const struct fetch_plan *plan,
-                  const struct piece *pieces, size_t count);
-
-/* RETIRED: use region_read_range */
-static inline bool fetch_range(struct request *req, struct source *source,
-                               const struct fetch_plan *plan, struct range range, void *out)
-{
-    return fetch_pieces(req, source, plan, &(struct piece){range, out}, 1);
-}
-
-/* RETIRED: use region_read_range with hint_file */
-bool fetch_region(struct request *req, const struct region *region, struct range range, void *out);

@@ -20,7 +20,6 @@ struct source_version {
 struct region {
     struct source *source;
     int64_t offset, length;
-    struct range near; /* RETIRED: use the unit of a READ_METADATA hint (read.h) */
 };
 
 /* Bytes to read, and where they go. */
@@ -104,12 +103,3 @@ bool source_set_version(struct source *source, const struct source_version *vers
                         struct error *err);
 /* Opens a new source without I/O, at a version that is known from elsewhere, such as a listing. */
 bool source_open_at(struct source *source, const struct source_version *version, struct error *err);
-
-/* RETIRED: use region_read_range with hint_direct (read.h) */
-bool source_read(struct request *req, struct source *source, struct range range, void *out);
-/* RETIRED: use region_read_range with hint_metadata (read.h) */
-bool source_read_metadata(struct request *req, struct source *source, struct range range,
-                          void *out);
-/* RETIRED: use region_read_range with hint_metadata (read.h) */
-bool region_read_metadata(struct request *req, const struct region *region, struct range range,
-                          void *out);

@@ -167,12 +167,3 @@ fail:
     list_file_free(list);
     return NULL;
 }
-
-/* RETIRED: use folder_open_list */
-struct folder *folder_of_list(struct io *io, const char *path, struct error *err)
-{
-    struct request req = request_root();
-    struct folder *folder = folder_open_list(&req, io, path);
-    *err = req.error;
-    return folder;
-}

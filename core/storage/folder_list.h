@@ -6,5 +6,3 @@
 /* The folder of the list's lines, below their common prefix. "-" is standard input. A pipe may take
  * as long as it likes: only a cancellation ends the wait. */
 struct folder *folder_open_list(struct request *req, struct io *io, const char *path);
-/* RETIRED: use folder_open_list, which can be cancelled */
-struct folder *folder_of_list(struct io *io, const char *path, struct error *err);
