@@ -12,7 +12,7 @@
 #define io_default_options options_default
 
 struct io {
-    struct io_options options;
+    struct options options;
     struct log log;
     struct cache *cache;
     struct pool *pool;
