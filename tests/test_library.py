@@ -189,11 +189,14 @@ def test_cancelling_a_credential_process(faulty, tmp_path, monkeypatch):
     assert not status.exists() or "zombie" in status.read_text()
 
 
-def test_cancelling_a_list_that_comes_through_a_pipe():
+@pytest.mark.parametrize("what", ["list", "header_file"])
+def test_cancelling_a_file_that_comes_through_a_pipe(what):
     source, sink = os.pipe()
+    pipe = f"/dev/fd/{source}"
+    arguments = (pipe, "list") if what == "list" else (noisy_video(), f"header_file={pipe}")
     assert cancelled(
-        lambda request: Tree(f"/dev/fd/{source}", "list", FOR_EVER, request=request),
-        lambda: os.write(sink, b"a.mp4\n"),
+        lambda request: Tree(*arguments, FOR_EVER, request=request),
+        lambda: os.write(sink, b"a: b\n"),
     )
     os.close(source)
     os.close(sink)

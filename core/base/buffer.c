@@ -21,7 +21,9 @@ void buffer_clear(struct buffer *buffer)
 
 bool buffer_check(const struct buffer *buffer, struct error *err)
 {
-    return !buffer->failed || error_memory(err);
+    if (buffer->failed)
+        return error_memory(err);
+    return true;
 }
 
 static bool resize(struct buffer *buffer, size_t capacity)

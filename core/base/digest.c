@@ -1,6 +1,6 @@
 #include "core/base/digest.h"
 
-#include "core/base/request.h"
+#include "core/base/clock.h"
 
 #include <libavutil/mem.h>
 #include <libavutil/sha.h>
@@ -22,7 +22,9 @@ bool sha256_of(struct cursor content, uint8_t out[SHA256_SIZE])
 bool digest_of(const struct buffer *content, struct digest *out, struct error *err)
 {
     uint8_t hash[SHA256_SIZE];
-    if (content->failed || !sha256_of(buffer_cursor(content), hash))
+    if (!buffer_check(content, err))
+        return false;
+    if (!sha256_of(buffer_cursor(content), hash))
         return error_memory(err);
     memcpy(out->words, hash, sizeof out->words);
     return true;

@@ -7,10 +7,6 @@
 #include "core/base/options.h"
 #include "core/base/pool.h"
 
-/* RETIRED: use struct options and options_default. */
-#define io_options options
-#define io_default_options options_default
-
 struct io {
     struct options options;
     struct log log;

@@ -29,18 +29,15 @@ struct http {
     int origin_count;
 };
 
-struct http *http_new(struct io *io, struct error *err)
+struct http *http_new(struct request *req, struct io *io)
 {
-    struct http *http = allocate(1, sizeof *http, err);
+    struct http *http = allocate(1, sizeof *http, &req->error);
     if (!http)
         return NULL;
     http->io = io;
-    struct request loading = request_root();
-    if (!http_user_load(&loading, &http->user, io->options.header_file)) {
-        *err = loading.error;
+    if (!http_user_load(req, &http->user, io->options.header_file))
         goto fail;
-    }
-    http->channels = http_channel_pool_new(err);
+    http->channels = http_channel_pool_new(&req->error);
     if (!http->channels)
         goto fail;
     return http;

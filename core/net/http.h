@@ -9,7 +9,7 @@
 /* What all calls share: connections, headers and what is known of servers. It belongs in
  * `io->http`. It reads `io->options` and the header file, starts no thread and opens no
  * connection. */
-struct http *http_new(struct io *io, struct error *err);
+struct http *http_new(struct request *req, struct io *io);
 /* No call may be running. Takes NULL too. */
 void http_free(struct http *http);
 

@@ -36,8 +36,9 @@ static bool make_caches(struct io *io, struct error *err)
            io->payload && io->remuxed;
 }
 
-struct io *io_new(const struct options *options, struct error *err)
+struct io *io_new(struct request *req, const struct options *options)
 {
+    struct error *err = &req->error;
     struct io *io = allocate(1, sizeof *io, err);
     if (!io)
         return NULL;
@@ -48,7 +49,7 @@ struct io *io_new(const struct options *options, struct error *err)
     io->pool = pool_new(err);
     if (!io->pool)
         goto fail;
-    io->http = http_new(io, err);
+    io->http = http_new(req, io);
     if (!io->http)
         goto fail;
     io->s3 = s3_new(io, err);

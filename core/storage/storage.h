@@ -8,7 +8,7 @@
 
 /* Makes the caches and the clients. It starts no thread and opens no connection before the first
  * read. The options' strings must outlive it. */
-struct io *io_new(const struct options *options, struct error *err);
+struct io *io_new(struct request *req, const struct options *options);
 /* Every source, folder and cached value must have been released. Takes NULL too. */
 void io_free(struct io *io);
 

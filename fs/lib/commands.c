@@ -112,7 +112,7 @@ static bool run_with_io(struct request *req, const struct run_command *command, 
     struct options options = options_default();
     bool ok = false;
     if (read_options(run, &options, &req->error))
-        run->io = io_new(&options, &req->error);
+        run->io = io_new(req, &options);
     if (run->io) {
         run->io->log.target = (struct log_target){emit_warning, run, emit_notice};
         ok = command->run(req, run);

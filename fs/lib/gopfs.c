@@ -42,7 +42,7 @@ static bool open_tree(struct request *req, gopfs_tree *tree, const char *source,
     if (!*source)
         return error_set(&req->error, EUSAGE, "the name of the source is empty");
 
-    tree->io = io_new(&tree->options, &req->error);
+    tree->io = io_new(req, &tree->options);
     if (!tree->io)
         return false;
     tree->io->log.target = warnings;

@@ -25,15 +25,16 @@ struct source *fuzz_source(struct cursor bytes)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 
-    struct io_options options = io_default_options();
+    struct options options = options_default();
     options.memory = MIB(64);
     options.cache_dir = "";
     options.scan_limit = 0; /* libavformat's parsers have fuzzers of their own */
     struct request attempt = {.deadline = NO_DEADLINE};
-    struct io *io = io_new(&options, &attempt.error);
+    struct io *io = io_new(&attempt, &options);
     REQUIRE_OK(io, &attempt.error);
     struct source *source = source_new(io, path, NULL, &attempt.error);
-    REQUIRE_OK(source && source_open(&attempt, source, SOURCE_TAIL), &attempt.error);
+    REQUIRE_OK(source, &attempt.error);
+    REQUIRE_OK(source_open(&attempt, source, SOURCE_TAIL), &attempt.error);
     return source;
 }
 

@@ -102,7 +102,7 @@ static bool time_finding(struct request *req, const char *path, char **frames)
 {
     struct options options = options_default();
     options.cache_dir = "";
-    struct io *io = io_new(&options, &req->error);
+    struct io *io = io_new(req, &options);
     if (!io)
         return false;
     struct buffer found = {0};

@@ -86,7 +86,7 @@ int main(int count, char **words)
         return 2;
     struct request req = request_root();
     struct options options = options_default();
-    struct io *io = io_new(&options, &req.error);
+    struct io *io = io_new(&req, &options);
     bool ok = false;
     if (io)
         ok = repack(&req, io, words[1], words[2], format_of(words[3]));

@@ -94,7 +94,7 @@ static inline void restart(int64_t memory, int64_t disk_cache)
     options.memory = memory;
     options.disk_cache = disk_cache;
     io_free(io);
-    io = io_new(&options, &attempt.error);
+    io = io_new(&attempt, &options);
     assert_non_null(io);
 }
 

@@ -63,7 +63,7 @@ static int set_up(__attribute__((unused)) void **state)
     assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
     struct options options = options_default();
     options.cache_dir = "";
-    io = io_new(&options, &req.error);
+    io = io_new(&req, &options);
     pool = decoder_pool_new(io, &req.error);
     for (int i = 0; i < VIDEOS; i++) {
         strcpy(files[i].path, "/tmp/gopfs-decode-XXXXXX");

@@ -41,12 +41,12 @@ static int set_up(void **state)
     assert_int_equal(getsockname(listener, (struct sockaddr *)&local, &size), 0);
     snprintf(address, sizeof address, "http://127.0.0.1:%d/start", ntohs(local.sin_port));
 
-    struct error err;
+    struct request req = request_root();
     io = (struct io){.options.timeout = SECONDS(3600)};
-    io.http = http_new(&io, &err);
+    io.http = http_new(&req, &io);
     assert_non_null(io.http);
-    remote = remote_new(&io, address, &err);
-    credentials = credential_cache_new(&io, &err);
+    remote = remote_new(&io, address, &req.error);
+    credentials = credential_cache_new(&io, &req.error);
     assert_true(remote && credentials);
     return 0;
 }

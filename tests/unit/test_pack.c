@@ -27,7 +27,7 @@ static struct test_file file_of(const uint8_t *bytes, size_t size)
     struct request req = request_root();
     struct options options = options_default();
     options.cache_dir = "";
-    struct test_file file = {"/tmp/gopfs-test-XXXXXX", io_new(&options, &req.error)};
+    struct test_file file = {"/tmp/gopfs-test-XXXXXX", io_new(&req, &options)};
     int descriptor = mkstemp(file.path);
     assert_int_equal(write(descriptor, bytes, size), size);
     close(descriptor);

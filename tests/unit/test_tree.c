@@ -40,9 +40,9 @@ static int set_up(void **state)
         make_file(names[i], "text", 4);
 
     struct request req = request_root();
-    struct io_options options = io_default_options();
+    struct options options = options_default();
     options.cache_dir = "";
-    io = io_new(&options, &req.error);
+    io = io_new(&req, &options);
     assert_non_null(io);
     tree = tree_open(&req, io, scratch, NULL, NULL);
     assert_non_null(tree);
