@@ -48,13 +48,13 @@ static bool write_frame(struct request *req, const struct video *video, int64_t 
 {
     int64_t index = video->shown.start + frame;
     int64_t packet = order_packet(&video->order, index);
-    int64_t pts = video_pts(video, order_pts(&video->order, index));
+    struct range times = order_times(&video->order, index);
+    int64_t pts = video_pts(video, times.start);
     bool key = track_is_sync(video->track, packet);
     if (key && !video_is_keyframe(req, video, packet, &key))
         return false;
-    buffer_printf(out, FRAME_LINE, (long long)pts,
-                  (long long)(video_pts(video, order_end(&video->order, index)) - pts), key,
-                  index + 1 < video->shown.end ? "," : "");
+    buffer_printf(out, FRAME_LINE, (long long)pts, (long long)(video_pts(video, times.end) - pts),
+                  key, index + 1 < video->shown.end ? "," : "");
     return true;
 }
 

@@ -133,14 +133,6 @@ static bool read_video(struct request *req, struct video *video)
         return false;
     if (!gops_find(req, video, stored))
         return false;
-    /* RETIRED */
-    video->place = video->location;
-    video->codec = video->picture.codec;
-    video->movie.audio_problem = video->track->audio_problem;
-    video->movie.audio.samples.count = video->track->has_audio;
-    video->retired_map.lost_audio = video->track->lost_audio;
-    video->map = video->track->lost_audio ? &video->retired_map : NULL;
-
     video->cached.cost +=
         video->track->cost + video->order.heap + video->syncs.base.heap + video->x264_note.capacity;
     if (video_nal(video, 0)->codec == NAL_NONE)

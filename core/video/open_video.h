@@ -28,6 +28,7 @@ struct video {
     struct track *track;
     struct order order;
     struct range shown; /* the display indexes of the frames */
+    int64_t first_pts;  /* of frame 0, in the track's timescale */
     int64_t pts_origin; /* of the track's clock */
     struct video_picture picture;
 
@@ -41,19 +42,4 @@ struct video {
     bool order_unproven; /* the track shows no reordering, and nothing rules it out */
     struct buffer x264_note;
     _Atomic uint8_t *sync_notes; /* what is known of each sync packet's parameter sets */
-
-    /* RETIRED: use video_stored_size, video_picture and video_audio of properties.h */
-    struct video_location place;
-    const char *codec;
-    struct {
-        const char *audio_problem;
-        struct {
-            struct {
-                int64_t count;
-            } samples;
-        } audio;
-    } movie;
-    struct {
-        const char *lost_audio;
-    } *map, retired_map;
 };

@@ -93,16 +93,16 @@ int64_t order_pts(const struct order *order, int64_t display_index)
     return pts;
 }
 
-int64_t order_end(const struct order *order, int64_t display_index)
+struct range order_times(const struct order *order, int64_t display_index)
 {
     int64_t pts = order_pts(order, display_index);
     int64_t last = order->track->count - 1;
     if (display_index < last)
-        return max64(order_pts(order, display_index + 1), pts + 1);
+        return (struct range){pts, max64(order_pts(order, display_index + 1), pts + 1)};
     int64_t length = track_packet(order->track, last).duration;
     if (length <= 0 && last > 0)
         length = pts - order_pts(order, last - 1);
-    return pts + max64(length, 1);
+    return (struct range){pts, pts + max64(length, 1)};
 }
 
 int64_t order_from_time(const struct order *order, int64_t time)

@@ -29,7 +29,13 @@ static inline int64_t order_packet(const struct order *order, int64_t display_in
 
 int64_t order_display_index(const struct order *order, int64_t packet);
 int64_t order_pts(const struct order *order, int64_t display_index);
-/* Where a frame ends: at the next one's pts, and never at its own. */
-int64_t order_end(const struct order *order, int64_t display_index);
+/* From a frame's pts to where it ends: at the next one's pts, and never at its own. */
+struct range order_times(const struct order *order, int64_t display_index);
+
+static inline int64_t order_end(const struct order *order, int64_t display_index)
+{
+    return order_times(order, display_index).end;
+}
+
 /* The first display index whose pts is `time` or later; the count of packets if there is none. */
 int64_t order_from_time(const struct order *order, int64_t time);

@@ -149,6 +149,7 @@ static bool apply_edit(struct video *video, int64_t first_whole, struct error *e
         (struct range){max64(start, first_whole), order_from_time(&video->order, edit.end)};
     if (video->shown.start >= video->shown.end)
         return error_set(err, EDAMAGED, "it shows no frame");
+    video->first_pts = order_pts(&video->order, video->shown.start);
     video->pts_origin =
         track->clock.from_edit ? order_pts(&video->order, start) : track->clock.origin;
     return true;

@@ -44,8 +44,8 @@ bool presentation_first_whole(struct request *req, struct video *video,
 
 /* These two are steps in opening a video. An ordinary one costs one small read here, or none. */
 
-/* Sets `shown`, `pts_origin`, and what the first sync packet's headers say. `first_bytes` is what
- * is at hand of that packet. */
+/* Sets `shown`, the times that follow from it, and what the first sync packet's headers say.
+ * `first_bytes` is what is at hand of that packet. */
 bool presentation_find_frames(struct request *req, struct video *video, struct cursor first_bytes);
 /* Sets `order_unproven`, and refuses a video whose first packets belie the track's order. It needs
  * the video's picture. */

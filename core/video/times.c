@@ -14,11 +14,10 @@ int64_t video_pts(const struct video *video, int64_t track_time)
 static int64_t ticks_to(const struct video *video, int64_t frame)
 {
     assert(frame >= 0 && frame <= video_frame_count(video));
-    int64_t first = order_pts(&video->order, video->shown.start);
     int64_t index = video->shown.start + frame;
     if (index < video->shown.end)
-        return order_pts(&video->order, index) - first;
-    return order_end(&video->order, index - 1) - first;
+        return order_pts(&video->order, index) - video->first_pts;
+    return order_end(&video->order, index - 1) - video->first_pts;
 }
 
 double video_seconds(const struct video *video, int64_t frame)

@@ -59,22 +59,23 @@ struct run_position {
     struct table_run run;
 };
 
-static inline struct run_position seek(const struct samples *samples, const struct run_table *table,
-                                       read_run *read, int64_t sample)
+/* Every lookup spends most of its time here, and more if `read` is called through its pointer. */
+__attribute__((always_inline)) static inline struct run_position
+seek(const struct samples *samples, const struct run_table *table, read_run *read, int64_t sample)
 {
     int64_t after;
     FIND_FIRST(after, 1, divide_up(table->count, STRIDE), table->checkpoints[at].sample > sample);
     const struct checkpoint *from = &table->checkpoints[after - 1];
     struct run_position position = {
         .entry = (after - 1) * STRIDE, .into = sample - from->sample, .time = from->time};
-    position.run = read(samples, position.entry);
-    while (position.into >= position.run.count) {
+    for (;; position.entry++) {
+        position.run = read(samples, position.entry);
+        if (position.into < position.run.count)
+            return position;
         position.into -= position.run.count;
         if (read == duration_run)
             position.time += position.run.count * position.run.value;
-        position.run = read(samples, ++position.entry);
     }
-    return position;
 }
 
 /* Moves on to a run that has the sample `into`. Call it only for samples that exist. */
