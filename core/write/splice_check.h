@@ -1,4 +1,0 @@
-/* RETIRED: use splice.h */
-#pragma once
-
-#include "core/write/splice.h"
