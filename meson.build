@@ -30,9 +30,11 @@ libraries = [dependency('threads')]
 foreach name : ['m', 'roaring', 'snappy']
   libraries += cc.find_library(name)
 endforeach
-foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale']
+foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale', 'libjpeg']
   libraries += dependency(name, include_type: 'system')
 endforeach
+cc.has_header('uthash.h', required: true)
+fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
 top = include_directories('.')
 
 subdir('core/base')

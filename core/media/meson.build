@@ -1,5 +1,3 @@
-libraries += dependency('libjpeg', include_type: 'system')
-
 core_sources += files(
   'converter.c',
   'decoder.c',
@@ -16,6 +14,5 @@ core_sources += files(
   'rotate.c',
   'scaler.c',
   'stills.c',
-  '../write/transcode.c',
   'truncation.c',
 )

@@ -218,8 +218,10 @@ static bool take_body(struct http_attempt *attempt, const char *data, size_t siz
     attempt->has_body = true;
     attempt->rival->beaten = true;
     if (request->range) {
-        if (first && !http_range_begin(request->range, &attempt->reply, err))
-            return false;
+        if (first) {
+            if (!http_range_begin(request->range, &attempt->reply, err))
+                return false;
+        }
         return http_range_write(request->range, data, size, err);
     }
     size_t limit = request->reply_limit ? request->reply_limit : (size_t)MIB(1);

@@ -78,11 +78,15 @@ static bool add_token(struct http_user *user, const char *typed, struct error *e
 bool http_user_load(struct request *req, struct http_user *user, const char *header_file)
 {
     bool authorizes = false;
-    if (header_file && !add_file(req, user, header_file, &authorizes))
-        return false;
+    if (header_file) {
+        if (!add_file(req, user, header_file, &authorizes))
+            return false;
+    }
     const char *token = settings_variable("GOPFS_BEARER_TOKEN");
-    if (token && !authorizes && !add_token(user, token, &req->error))
-        return false;
+    if (token && !authorizes) {
+        if (!add_token(user, token, &req->error))
+            return false;
+    }
     return buffer_check(&user->headers, &req->error);
 }
 

@@ -156,8 +156,10 @@ static bool send_until_correct(struct request *req, struct io *io, struct s3_cal
     if (!call->address)
         return false;
     recall_region(call);
-    if (call->signs && !credential_cache_get(req, call->s3->credentials, &call->credentials))
-        return false;
+    if (call->signs) {
+        if (!credential_cache_get(req, call->s3->credentials, &call->credentials))
+            return false;
+    }
     for (int corrections = 0;; corrections++) {
         if (send_request(req, io, call, reply))
             return true;

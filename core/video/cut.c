@@ -181,8 +181,10 @@ static bool plan_first_fetch(const struct cut_load *load, struct cut_file *file,
     const struct video *video = load->video;
     const struct selection *likely =
         video->order.open_gops ? &load->choices.padded : &load->choices.plain;
-    if (load->cut->audio && !plan_clip(video, likely, file, err))
-        return false;
+    if (load->cut->audio) {
+        if (!plan_clip(video, likely, file, err))
+            return false;
+    }
     if (file->hint_count)
         return true;
     int64_t last = random_access_last_needed(video, likely);

@@ -70,8 +70,10 @@ static json_t *describe_index(const struct gop_list *stored)
 static json_t *describe(struct request *req, const struct video *video, const struct region *bytes)
 {
     json_t *audio = NULL;
-    if (!video->failure && !describe_audio(req, video->track, &audio))
-        return NULL;
+    if (!video->failure) {
+        if (!describe_audio(req, video->track, &audio))
+            return NULL;
+    }
     json_t *object = json_object();
     if (video->picture.codec)
         put_picture(&object, video);

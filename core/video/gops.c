@@ -254,8 +254,10 @@ bool video_gop(struct request *req, const struct video *video, int64_t gop, stru
     /* A wrong entry spoils its own GOP. The one before needs it only to be in range. */
     if (!keyframes_get(req, video->keyframes, gop + 1, &entry))
         return false;
-    if (entry.frame >= out->end && !check_entry(video, &entry, &req->error))
-        return false;
+    if (entry.frame >= out->end) {
+        if (!check_entry(video, &entry, &req->error))
+            return false;
+    }
     out->end = entry.frame;
     return true;
 }

@@ -51,8 +51,10 @@ static bool write_frame(struct request *req, const struct video *video, int64_t 
     struct range times = order_times(&video->order, index);
     int64_t pts = video_pts(video, times.start);
     bool key = track_is_sync(video->track, packet);
-    if (key && !video_is_keyframe(req, video, packet, &key))
-        return false;
+    if (key) {
+        if (!video_is_keyframe(req, video, packet, &key))
+            return false;
+    }
     buffer_printf(out, FRAME_LINE, (long long)pts, (long long)(video_pts(video, times.end) - pts),
                   key, index + 1 < video->shown.end ? "," : "");
     return true;
@@ -123,8 +125,10 @@ static bool write_lines(struct request *req, const struct video *video,
 {
     buffer_put_text(out, layout->opening);
     for (int64_t line = lines.start; line < lines.end; line++) {
-        if (line % LINES_A_CHECK == 0 && !request_check(req))
-            return false;
+        if (line % LINES_A_CHECK == 0) {
+            if (!request_check(req))
+                return false;
+        }
         if (!write_padded(req, video, layout, line, out))
             return false;
     }

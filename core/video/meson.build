@@ -1,6 +1,7 @@
 core_sources += files(
   'cut.c',
   'describe.c',
+  'file_type.c',
   'gops.c',
   'listing.c',
   'location.c',
@@ -16,6 +17,4 @@ core_sources += files(
   'timeline.c',
   'times.c',
   'verify.c',
-  '../write/patches.c',
-  '../write/splice.c',
 )

@@ -113,9 +113,10 @@ static bool read_first_head(struct request *req, struct video *video, const stru
     if (nal->codec == NAL_NONE)
         return true;
     *head = nal_head_parse(nal, at_hand);
-    if (!head->found &&
-        !packet_headers_read(req, video, &hint_metadata, first->number, bytes, head))
-        return false;
+    if (!head->found) {
+        if (!packet_headers_read(req, video, &hint_metadata, first->number, bytes, head))
+            return false;
+    }
     video->starts_with_idr = head->idr;
     video->starts_with_sps = head->has_sps;
     video->may_refresh = !head->idr && head->recovery > 0;

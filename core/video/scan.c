@@ -167,8 +167,10 @@ static bool take_packets(struct request *req, struct scanner *scanner, struct pa
             return true;
         if (packet->stream_index != scanner->demux->video->index)
             continue;
-        if (packet->size && !take_packet(scanner, parser, packet, &req->error))
-            return false;
+        if (packet->size) {
+            if (!take_packet(scanner, parser, packet, &req->error))
+                return false;
+        }
         scanner->packet_count++;
         if (scanner->progress && packet->pos - scanner->passed >= MIB(1)) {
             scanner->progress(scanner->context, packet->pos - scanner->passed);

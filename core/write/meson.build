@@ -5,6 +5,9 @@ core_sources += files(
   'pack_inputs.c',
   'pack_prepare.c',
   'pack_videos.c',
+  'patches.c',
   'rewrite.c',
   'rewrite_video.c',
+  'splice.c',
+  'transcode.c',
 )

@@ -80,11 +80,15 @@ static bool add_marked(struct request *req, struct video *video,
         bool wanted = marks[number] && gop.end - gop.first > request->short_enough;
         bool open = false;
         bool follows = out->count && out->items[out->count - 1].end == gop.first;
-        if (!wanted && follows && !is_open_end(req, video, gop.first, &open))
-            return false;
+        if (!wanted && follows) {
+            if (!is_open_end(req, video, gop.first, &open))
+                return false;
+        }
         out->widened |= open;
-        if ((wanted || open) && !add_gop(video, gop, out, &req->error))
-            return false;
+        if ((wanted || open)) {
+            if (!add_gop(video, gop, out, &req->error))
+                return false;
+        }
     }
     return true;
 }

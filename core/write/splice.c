@@ -92,8 +92,10 @@ static bool copy_audio_run(struct request *req, struct splice_file *file,
     uint8_t *bytes = buffer_extend(&file->audio_bytes, (size_t)range_length(range));
     if (!buffer_check(&file->audio_bytes, &req->error))
         return false;
-    if (first->size && !region_read_range(req, media, &hint_file, range, bytes))
-        return false;
+    if (first->size) {
+        if (!region_read_range(req, media, &hint_file, range, bytes))
+            return false;
+    }
     struct sample_run run = {.size = (uint32_t)first->size,
                              .count = (uint32_t)count,
                              .duration = (uint32_t)first->duration,
@@ -382,8 +384,10 @@ static bool pass_packet(struct request *req, struct splice *splice, int64_t numb
     buffer_clear(&splice->packet);
     if (!video_read_packet(req, video, &whole, &packet, INT64_MAX, &splice->source))
         return false;
-    if (packet.sync && !put_sets(splice, packet.codec, &req->error))
-        return false;
+    if (packet.sync) {
+        if (!put_sets(splice, packet.codec, &req->error))
+            return false;
+    }
     if (!kept)
         return true;
     if (splice->resuming)

@@ -7,5 +7,3 @@ program_sources += files(
   'session.c',
   'signals.c',
 )
-
-fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')

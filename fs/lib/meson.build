@@ -1,1 +1,16 @@
-library_sources += files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/$MESON_SUBDIR" && ls *.c', check: true).stdout().split())
+library_sources += files(
+  'call.c',
+  'commands.c',
+  'for_each_video.c',
+  'gopfs.c',
+  'read_command.c',
+  'run.c',
+  'run_compact.c',
+  'run_inspect.c',
+  'run_keyframes.c',
+  'run_merge.c',
+  'run_pack.c',
+  'run_rewrite.c',
+  'run_verify.c',
+  'writing.c',
+)

@@ -1,5 +1,4 @@
 core_sources += files(
-  '../../core/video/file_type.c',
   'about.c',
   'blob.c',
   'blob_list.c',

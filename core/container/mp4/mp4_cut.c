@@ -159,8 +159,10 @@ static bool lay_out(struct cut_movie *movie, int64_t prefix_size, struct mp4_cut
         v += is_video;
         a += !is_video;
         run->position = out->size - STAND_IN_SIZE;
-        if (made && !add_extent(out, true, 0, made, err))
-            return false;
+        if (made) {
+            if (!add_extent(out, true, 0, made, err))
+                return false;
+        }
         if (!add_extent(out, false, run->offset, (int64_t)run->size * run->count - made, err))
             return false;
     }
@@ -199,8 +201,10 @@ static bool make(const struct mp4_cut_request *request, struct cut_movie *movie,
     movie->timescale = common_timescale(from->video.timescale, audio ? from->audio.timescale : 1);
     if (!add_video(request, movie, err))
         return false;
-    if (audio && !add_audio(request->shown, movie, err))
-        return false;
+    if (audio) {
+        if (!add_audio(request->shown, movie, err))
+            return false;
+    }
     if (!lay_out(movie, (int64_t)request->prefix.left, out, err))
         return false;
     return put_header(movie, request->prefix, out, err);

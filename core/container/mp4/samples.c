@@ -142,8 +142,10 @@ static bool parse_shifts(struct cursor stbl, struct samples *out, struct error *
 {
     struct run_table *table = &out->shifts;
     struct cursor ctts = box_find(stbl, "ctts");
-    if (!ctts.failed && !take_table(ctts, "ctts", 8, &table->entries, &table->count, err))
-        return false;
+    if (!ctts.failed) {
+        if (!take_table(ctts, "ctts", 8, &table->entries, &table->count, err))
+            return false;
+    }
     struct checkpoint end;
     return place_checkpoints(out, table, shift_run, &end, err);
 }
@@ -227,8 +229,10 @@ static bool parse_sizes(struct cursor stbl, uint32_t unit_size, struct samples *
 static bool parse_syncs(struct cursor stbl, struct samples *out, struct error *err)
 {
     struct cursor stss = box_find(stbl, "stss");
-    if (!stss.failed && !take_table(stss, "stss", 4, &out->syncs, &out->sync_count, err))
-        return false;
+    if (!stss.failed) {
+        if (!take_table(stss, "stss", 4, &out->syncs, &out->sync_count, err))
+            return false;
+    }
     for (int64_t sync = 0, before = 0; sync < out->sync_count; sync++) {
         int64_t number = word_at(out->syncs, sync);
         if (number <= before)
