@@ -37,9 +37,8 @@ cc.has_header('uthash.h', required: true)
 fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
 top = include_directories('.')
 
-subdir('core/base')
 core_sources = []
-foreach layer : ['io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'write']
+foreach layer : ['base', 'io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'write']
   subdir('core' / layer)
 endforeach
 subdir('fs/tree')
@@ -49,14 +48,13 @@ program_sources = []
 subdir('fs/fuse')
 subdir('fs/cli')
 
-# The program has its own copy of core/base, and sees of the rest only what gopfs.h declares.
-base = static_library('base', base_sources, include_directories: top, dependencies: libraries)
 inside = static_library('inside', core_sources, library_sources, include_directories: top, dependencies: libraries)
+core = declare_dependency(link_with: inside, include_directories: top, dependencies: libraries)
+
 exports = meson.current_source_dir() / 'fs/lib/gopfs.map'
-library = shared_library(
+shared_library(
   'gopfs',
   link_whole: inside,
-  link_with: base,
   dependencies: libraries,
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
   link_depends: exports,
@@ -71,19 +69,8 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lgopfs'],
 )
 
-# Outside /usr the loader would not find the library, or not before ldconfig has run.
-is_system = get_option('prefix') == '/usr'
-program = executable(
-  'gopfs',
-  program_sources,
-  link_with: [base, library],
-  include_directories: top,
-  dependencies: [libraries, fuse],
-  install: true,
-  install_rpath: is_system ? '' : '$ORIGIN/../' + get_option('libdir'),
-)
+# The program has the library linked in, so that a copy of the one file runs.
+program = executable('gopfs', program_sources, dependencies: [core, fuse], install: true)
 
-# For tests, which reach inside.
-core = declare_dependency(link_with: [inside, base], include_directories: top, dependencies: libraries)
 subdir('scripts/install')
 subdir('tests')

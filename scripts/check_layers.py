@@ -52,6 +52,10 @@ def is_above(layer: str, other: str) -> bool:
     return LAYERS.index(layer) < LAYERS.index(other)
 
 
+def reaches_into_library(layer: str, target: str) -> bool:
+    return is_above(layer, "fs/lib") and not is_above(target, "fs/lib") and target != "core/base"
+
+
 def module_of(path: str) -> str:
     # Every file of the library implements the public header, so that is a module of its own.
     return path if path == PUBLIC_HEADER else path.rpartition(".")[0]
@@ -70,8 +74,7 @@ def objection(layer: str, header: str, quoted: bool) -> str | None:
         return "include only headers"
     if is_above(target, layer):
         return f"{target} is above {layer}"
-    is_inside = not is_above(target, "fs/lib") and target != "core/base"
-    if is_above(layer, "fs/lib") and is_inside and header != PUBLIC_HEADER:
+    if reaches_into_library(layer, target) and header != PUBLIC_HEADER:
         return f"{layer} uses the library through gopfs.h"
     return None
 
@@ -120,8 +123,11 @@ def check_symbols(build: Path, graph: Graph) -> Iterator[str]:
         if definer is None:
             continue
         reason = f"{source} uses {symbol} of {definer}"
-        if is_above(layer_of(definer) or "", layer_of(source) or ""):
+        layer, target = layer_of(source) or "", layer_of(definer) or ""
+        if is_above(target, layer):
             yield f"{reason}, which is above it"
+        elif reaches_into_library(layer, target) and not symbol.startswith("gopfs_"):
+            yield f"{reason}, which gopfs.h does not declare"
         else:
             graph[module_of(source)][module_of(definer)] = reason
 

@@ -43,8 +43,8 @@ def test_the_library_exports_what_its_header_declares_and_no_more(prefix, libdir
     exported = subprocess.check_output(command, text=True).split()
     assert "gopfs_read" in declared
     assert {name.partition("@")[0] for name in exported} == {*declared, "GOPFS_0"}
-    needs = subprocess.check_output(["objdump", "-p", prefix / "bin/gopfs"], text=True)
-    assert re.search(r"NEEDED +libgopfs.so.0\n", needs)
+    dynamic = subprocess.check_output(["objdump", "-p", libdir / "libgopfs.so"], text=True)
+    assert re.search(r"SONAME +libgopfs.so.0\n", dynamic)
     assert "fuse" not in subprocess.check_output(["ldd", libdir / "libgopfs.so"], text=True)
 
 

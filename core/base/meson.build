@@ -1,4 +1,4 @@
-base_sources = files(
+core_sources += files(
   'arena.c',
   'buffer.c',
   'cache.c',
