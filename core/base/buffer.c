@@ -36,19 +36,15 @@ static bool resize(struct buffer *buffer, size_t capacity)
     return true;
 }
 
-uint8_t *buffer_extend(struct buffer *buffer, size_t size)
+bool buffer_make_room(struct buffer *buffer, size_t size)
 {
     buffer->failed |= size > SIZE_MAX / 4;
-    size_t needed = buffer->size + size + 1;
-    if (!buffer->failed && (!buffer->data || needed > buffer->capacity)) {
-        size_t doubled = buffer->capacity ? buffer->capacity * 2 : FIRST_CAPACITY;
-        buffer->failed = !resize(buffer, needed > doubled ? needed : doubled);
-    }
     if (buffer->failed)
-        return NULL;
-    buffer->size += size;
-    buffer->data[buffer->size] = 0;
-    return buffer->data + buffer->size - size;
+        return false;
+    size_t needed = buffer->size + size + 1;
+    size_t doubled = buffer->capacity ? buffer->capacity * 2 : FIRST_CAPACITY;
+    buffer->failed = !resize(buffer, needed > doubled ? needed : doubled);
+    return !buffer->failed;
 }
 
 void buffer_shrink(struct buffer *buffer)
@@ -74,13 +70,6 @@ void buffer_put_zeros(struct buffer *buffer, size_t size)
     uint8_t *to = buffer_extend(buffer, size);
     if (to)
         memset(to, 0, size);
-}
-
-void buffer_put_be(struct buffer *buffer, uint64_t value, unsigned size)
-{
-    uint8_t *to = buffer_extend(buffer, size);
-    if (to)
-        store_be(to, value, size);
 }
 
 void buffer_put_le(struct buffer *buffer, uint64_t value, unsigned size)

@@ -15,15 +15,28 @@ void buffer_free(struct buffer *buffer);
 void buffer_clear(struct buffer *buffer);
 bool buffer_check(const struct buffer *buffer, struct error *err);
 
+/* For buffer_extend. */
+bool buffer_make_room(struct buffer *buffer, size_t size);
+
 /* Appends `size` bytes for the caller to fill, or returns NULL. */
-uint8_t *buffer_extend(struct buffer *buffer, size_t size);
+static inline uint8_t *buffer_extend(struct buffer *buffer, size_t size)
+{
+    if (buffer->failed || size >= buffer->capacity - buffer->size) {
+        if (!buffer_make_room(buffer, size))
+            return NULL;
+    }
+    uint8_t *added = buffer->data + buffer->size;
+    buffer->size += size;
+    added[size] = 0;
+    return added;
+}
+
 /* Gives back the memory that the content doesn't need. */
 void buffer_shrink(struct buffer *buffer);
 
 void buffer_put(struct buffer *buffer, const void *data, size_t size);
 void buffer_put_text(struct buffer *buffer, const char *text);
 void buffer_put_zeros(struct buffer *buffer, size_t size);
-void buffer_put_be(struct buffer *buffer, uint64_t value, unsigned size);
 void buffer_put_le(struct buffer *buffer, uint64_t value, unsigned size);
 void buffer_put_zigzag(struct buffer *buffer, int64_t value);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
@@ -55,4 +68,12 @@ static inline void store_le(uint8_t *to, uint64_t value, unsigned size)
 static inline void store_be(uint8_t *to, uint64_t value, unsigned size)
 {
     store_le(to, __builtin_bswap64(value << (64 - 8 * size)), size);
+}
+
+/* Inline, as the header of each cut takes hundreds. */
+static inline void buffer_put_be(struct buffer *buffer, uint64_t value, unsigned size)
+{
+    uint8_t *to = buffer_extend(buffer, size);
+    if (to)
+        store_be(to, value, size);
 }

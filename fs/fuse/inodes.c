@@ -1,3 +1,7 @@
+/* A listing looks for many names that are not there. The filter spares it the walk along a chain.
+ */
+#define HASH_BLOOM 20
+
 #include "fs/fuse/inodes.h"
 
 #include "core/base/text.h"

@@ -265,7 +265,7 @@ static int put_listed(void *context, const struct gopfs_entry *entry)
     struct directory_page *page = context;
     if (!put_entry(page, entry, entry->next + DOT_ENTRIES))
         return 1;
-    return clock_now() > page->send_by;
+    return clock_coarse() > page->send_by;
 }
 
 static bool fill_page(gopfs_request *request, struct directory_page *page, off_t offset)

@@ -144,7 +144,7 @@ struct public_listing {
     struct node *directory;
     gopfs_visit_fn *visit;
     void *context;
-    bool cancelled;
+    int64_t timeout;
 };
 
 static bool show_entry(void *context, const struct node_entry *entry)
@@ -157,8 +157,8 @@ static bool show_entry(void *context, const struct node_entry *entry)
                                 .node = (gopfs_node *)entry->node};
     if (listing->visit(listing->context, &shown) != 0)
         return false;
-    listing->cancelled = !begin_step(listing->req, listing->directory);
-    return !listing->cancelled;
+    listing->req->deadline = max64(listing->req->deadline, clock_coarse() + listing->timeout);
+    return true;
 }
 
 static bool list(struct request *req, struct public_listing *state, int64_t position,
@@ -172,9 +172,8 @@ static bool list(struct request *req, struct public_listing *state, int64_t posi
                                    .with_nodes = flags & GOPFS_WITH_NODES,
                                    .visit = show_entry,
                                    .context = state};
-    if (!node_list(req, state->directory, &listing))
-        return false;
-    return state->cancelled ? request_check(req) : true;
+    state->timeout = node_io(state->directory)->options.timeout;
+    return node_list(req, state->directory, &listing);
 }
 
 int gopfs_list(gopfs_request *request, gopfs_node *directory, int64_t position, unsigned flags,
