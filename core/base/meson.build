@@ -9,6 +9,7 @@ core_sources += files(
   'log.c',
   'options.c',
   'pool.c',
+  'queue.c',
   'request.c',
   'text.c',
   'thread.c',

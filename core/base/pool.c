@@ -154,6 +154,7 @@ bool parallel_run(struct request *req, const struct parallel_loop *loop)
 {
     assert(loop->count >= 0);
     struct running_loop run = {.loop = loop, .caller = req, .failed_at = loop->count};
+    struct patience patience = request_patience(req);
     pthread_t helpers[MOST_THREADS];
     int64_t wanted = min64(min64(loop->threads, loop->count), MOST_THREADS) - 1;
     int64_t started = 0;
@@ -163,5 +164,6 @@ bool parallel_run(struct request *req, const struct parallel_loop *loop)
     serve_items(&run);
     while (started)
         pthread_join(helpers[--started], NULL);
+    request_credit(req, patience, req->moved_at);
     return run.failed_at == loop->count;
 }

@@ -101,8 +101,8 @@ static void wake_condition(void *condition)
     condition_interrupt(condition);
 }
 
-static bool wait_until(struct request *req, struct condition *condition, pthread_mutex_t *mutex,
-                       int64_t until)
+static void sleep_until(struct request *req, struct condition *condition, pthread_mutex_t *mutex,
+                        int64_t until)
 {
     struct request_watch watch;
     unsigned generation = condition->generation;
@@ -110,6 +110,10 @@ static bool wait_until(struct request *req, struct condition *condition, pthread
     if (!request_is_cancelled(req))
         condition_sleep(condition, mutex, generation, min64(until, req->deadline));
     request_watch_end(&watch);
+}
+
+static bool check_after_sleep(struct request *req, struct condition *condition)
+{
     if (request_check(req))
         return true;
     /* A signal that this thread took must not be lost with it. */
@@ -119,7 +123,38 @@ static bool wait_until(struct request *req, struct condition *condition, pthread
 
 bool request_wait(struct request *req, struct condition *condition, pthread_mutex_t *mutex)
 {
-    return wait_until(req, condition, mutex, NO_DEADLINE);
+    sleep_until(req, condition, mutex, NO_DEADLINE);
+    return check_after_sleep(req, condition);
+}
+
+struct patience request_patience(const struct request *req)
+{
+    int64_t now = clock_now();
+    return (struct patience){now, req->deadline - now};
+}
+
+void request_credit(struct request *req, struct patience patience, int64_t moved_at)
+{
+    if (moved_at <= patience.since || patience.left <= 0)
+        return;
+    req->deadline = max64(req->deadline, moved_at + min64(patience.left, NO_DEADLINE - moved_at));
+    for (; req; req = req->parent) {
+        int64_t known = req->moved_at;
+        while (known < moved_at)
+            if (atomic_compare_exchange_weak(&req->moved_at, &known, moved_at))
+                break;
+    }
+}
+
+/* It wakes now and then, to pass the credit on to those who follow this request. */
+bool request_follow(struct request *req, struct patience patience, const _Atomic int64_t *moved_at,
+                    struct condition *condition, pthread_mutex_t *mutex)
+{
+    int64_t nap = clamp64(patience.left / 8, SECONDS(1) / 100, SECONDS(1) / 4);
+    request_credit(req, patience, *moved_at);
+    sleep_until(req, condition, mutex, clock_now() + nap);
+    request_credit(req, patience, *moved_at);
+    return check_after_sleep(req, condition);
 }
 
 bool request_sleep(struct request *req, int64_t duration)
@@ -130,8 +165,10 @@ bool request_sleep(struct request *req, int64_t duration)
     int64_t until = clock_now() + duration;
     bool ok = request_check(req);
     mutex_lock(&mutex);
-    while (ok && clock_now() < until)
-        ok = wait_until(req, &never, &mutex, until);
+    while (ok && clock_now() < until) {
+        sleep_until(req, &never, &mutex, until);
+        ok = request_check(req);
+    }
     mutex_unlock(&mutex);
     return ok;
 }

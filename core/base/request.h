@@ -17,6 +17,8 @@ struct request {
     int64_t deadline;       /* by clock_now. The owner may move it; a parent's does not bind it */
     atomic_bool cancelled;
     struct error error;
+    /* When it, or one below it, last earned credit: see `struct patience`. Any thread may read. */
+    _Atomic int64_t moved_at;
 
     /* The waits of this request and all below it, if it has no parent. */
     pthread_mutex_t lock;
@@ -57,6 +59,22 @@ bool request_wait(struct request *req, struct condition *condition, pthread_mute
 bool request_sleep(struct request *req, int64_t duration);
 /* Waits until the descriptor is ready for `events`, as poll(2) names them, or has ended. */
 bool request_poll(struct request *req, int descriptor, short events);
+
+/* Time does not count against a deadline while the work that is waited for moves: a queue, another
+ * request's load, or the request's own decoding. The waiter notes what time it has left, and has
+ * that much again from each move. Only success is a move, so a wait behind a stalled server ends.
+ */
+struct patience {
+    int64_t since, left;
+};
+struct patience request_patience(const struct request *req);
+/* Takes the credit for a move at that time, and notes the move in `moved_at` here and above. A
+ * parent takes its children's with request_credit(req, patience, req->moved_at). */
+void request_credit(struct request *req, struct patience patience, int64_t moved_at);
+/* request_wait, with credit for the moves noted in `moved_at`: a queue's, or that of a request
+ * which does the work. It may return without a signal. */
+bool request_follow(struct request *req, struct patience patience, const _Atomic int64_t *moved_at,
+                    struct condition *condition, pthread_mutex_t *mutex);
 
 /* For a wait inside a library. While it is watching, a cancellation calls `wake`, from any thread
  * or a signal handler. Begin first, then call request_check, then wait. */
