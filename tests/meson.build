@@ -4,6 +4,7 @@ unit_tests = [
   'avro',
   'base',
   'cache',
+  'cgroup',
   'decode',
   'disk_cache',
   'http',

@@ -2,6 +2,7 @@ core_sources += files(
   'arena.c',
   'buffer.c',
   'cache.c',
+  'cgroup.c',
   'digest.c',
   'error.c',
   'json.c',

@@ -1,5 +1,6 @@
 #include "core/base/thread.h"
 
+#include "core/base/cgroup.h"
 #include "core/base/clock.h"
 
 #include <assert.h>
@@ -17,12 +18,22 @@ static _Thread_local unsigned mutexes_held;
 static pthread_mutex_t hooks_lock;
 static LIST_HEAD(, fork_hook) hooks;
 
+static int processor_quota;
+
+static void read_processor_quota(void)
+{
+    processor_quota = cgroup_processors("/proc/self/cgroup", "/sys/fs/cgroup");
+}
+
 int processor_count(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_processor_quota);
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return 1;
-    return CPU_COUNT(&allowed);
+    int count = CPU_COUNT(&allowed);
+    return count < processor_quota ? count : processor_quota;
 }
 
 bool thread_start(pthread_t *thread, void *(*run)(void *), void *argument)

@@ -12,6 +12,7 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+/* Those that the process may run on, or fewer if its CPU quota was lower at the first call. */
 int processor_count(void);
 
 /* Starts a thread that takes no signals, so that they reach the program's own threads. */
