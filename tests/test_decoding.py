@@ -95,6 +95,38 @@ def test_many_readers_get_through_gops_that_the_cache_cannot_hold(faulty, mount_
             assert_same(pixels, expected[n], n)
 
 
+def test_a_crowd_of_readers_is_served_however_long_that_takes(mount, tmp_path):
+    """Together they need the decoders for several times the timeout."""
+    source = encode(tmp_path / "gop.mp4", f"{X264}:keyint=300", frames=300, size="640x360")
+    for number in range(64):
+        os.link(source, tmp_path / f"{number}.mp4")
+    with two_cores():
+        tree = mount(tmp_path, timeout="500ms")
+    paths = [tree / f"{number}.mp4/frames/299.npy" for number in range(64)]
+    for path in paths:
+        path.stat()
+    expected = rgb(source, 640, 360)[299]
+    with ThreadPoolExecutor(len(paths)) as pool:
+        for pixels in pool.map(load, paths):
+            assert_same(pixels, expected, 299)
+
+
+def test_idle_decoders_leave_room_for_fetched_bytes(faulty, mount_urls, tmp_path):
+    """One decoder of this size costs more than the whole budget."""
+    noise = "-vf noise=alls=30:allf=t -crf 28"
+    source = encode(tmp_path / "wide.mp4", f"{noise} {X264}:keyint=4", frames=24, size="960x540")
+    server = faulty()
+    (name,) = copies(server, source, 1)
+    tree = mount_urls(server.url(name), memory="16M")
+    frames = [21, 13, 5, 17, 9, 1]
+    for n in frames:
+        load(tree / name / f"frames/{n}.npy")
+    assert server.requests()
+    for n in frames:
+        load(tree / name / f"frames/{n - 1}.npy")
+    assert server.requests() == []
+
+
 @pytest.mark.parametrize("size", [(16, 16), (131, 75), (320, 288), (640, 560)], ids=str)
 def test_large_reads_get_whole_frames_and_parts_of_them_alike(gopfs, corpus, size):
     """`cat` reads a megabyte at a time, which holds many frames, a few, or part of one."""

@@ -146,13 +146,18 @@ void request_credit(struct request *req, struct patience patience, int64_t moved
     }
 }
 
-/* It wakes now and then, to pass the credit on to those who follow this request. */
+void request_doze(struct request *req, struct patience patience, struct condition *condition,
+                  pthread_mutex_t *mutex)
+{
+    int64_t nap = clamp64(patience.left / 8, SECONDS(1) / 100, SECONDS(1) / 4);
+    sleep_until(req, condition, mutex, clock_now() + nap);
+}
+
 bool request_follow(struct request *req, struct patience patience, const _Atomic int64_t *moved_at,
                     struct condition *condition, pthread_mutex_t *mutex)
 {
-    int64_t nap = clamp64(patience.left / 8, SECONDS(1) / 100, SECONDS(1) / 4);
     request_credit(req, patience, *moved_at);
-    sleep_until(req, condition, mutex, clock_now() + nap);
+    request_doze(req, patience, condition, mutex);
     request_credit(req, patience, *moved_at);
     return check_after_sleep(req, condition);
 }

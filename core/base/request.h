@@ -75,6 +75,10 @@ void request_credit(struct request *req, struct patience patience, int64_t moved
  * which does the work. It may return without a signal. */
 bool request_follow(struct request *req, struct patience patience, const _Atomic int64_t *moved_at,
                     struct condition *condition, pthread_mutex_t *mutex);
+/* The sleep of request_follow, for a caller who takes credit and checks the request itself. It is
+ * short, so that credit soon reaches those who follow this request. */
+void request_doze(struct request *req, struct patience patience, struct condition *condition,
+                  pthread_mutex_t *mutex);
 
 /* For a wait inside a library. While it is watching, a cancellation calls `wake`, from any thread
  * or a signal handler. Begin first, then call request_check, then wait. */

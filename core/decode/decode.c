@@ -52,8 +52,11 @@ static bool try_frame(struct request *req, struct decoder_pool *pool, struct dec
             .orientation = &video_picture(target->video)->orientation,
             .converter = ticket.cursor->converter,
         };
+        struct patience patience = request_patience(req);
         ok = sink->use(sink->context, &decoded, &req->error);
-        if (!ok)
+        if (ok)
+            request_credit(req, patience, clock_now());
+        else
             name_frame(req, target);
     }
     decoder_pool_give_back(&ticket);

@@ -156,12 +156,14 @@ static bool feed(struct request *req, struct decode_cursor *cursor, struct decod
     return ok;
 }
 
-static bool advance(struct request *req, struct decode_cursor *cursor, struct decode_target *target)
+static bool advance(struct request *req, struct patience patience, struct decode_cursor *cursor,
+                    struct decode_target *target)
 {
     bool missing = false;
     while (!missing) {
         if (!collect(cursor, target, &req->error))
             return false;
+        request_credit(req, patience, clock_now());
         if (cursor->kept)
             break;
         if (cursor->drained)
@@ -176,12 +178,13 @@ bool decode_cursor_run(struct request *req, struct decode_cursor *cursor,
                        struct decode_target *target, bool go_on, int64_t *missing)
 {
     assert(!go_on || (!cursor->kept && digest_equal(cursor->video, video_id(target->video))));
+    struct patience patience = request_patience(req);
     if (!go_on) {
         if (!begin(req, cursor, target))
             goto failed;
     }
     if (!cursor->kept) {
-        if (!advance(req, cursor, target))
+        if (!advance(req, patience, cursor, target))
             goto failed;
     }
     *missing = cursor->kept ? -1 : cursor->next;

@@ -30,6 +30,7 @@ bool decode_cursor_reaches(const struct decode_cursor *cursor, const struct deco
 
 /* Decodes until `kept` is the target's frame, and sets `missing` to -1; or stops at a packet that
  * must be fetched, and sets `missing` to its number. Say `go_on` if it last stopped so for this
- * target. Else it must reach the target, or the target must have a start. */
+ * target. Else it must reach the target, or the target must have a start. The time that
+ * decoding takes does not count against the deadline. */
 bool decode_cursor_run(struct request *req, struct decode_cursor *cursor,
                        struct decode_target *target, bool go_on, int64_t *missing);

@@ -7,12 +7,15 @@
 #include <stdlib.h>
 
 enum { REMEMBERED = 64, NEAR_FRAMES = 4, FEWEST_SLOTS = 16, LOSSES_BEFORE_PINNING = 2 };
+/* How many frames may go ahead of the first in the queue, for a decoder that is just before them.
+ */
+enum { MOST_PASSES = 32 };
 /* What a decoder holds for each pixel: its pictures, their motion vectors, and a converter. */
 enum { BYTES_A_PIXEL = 24, BYTES_BESIDES = 1 << 20 };
 
 struct decoder_slot {
     struct decode_cursor cursor; /* the ticket's alone while it is running */
-    /* Running or paused; NULL if idle. It lies on another thread's stack: only compare it. */
+    /* Running or paused; NULL if idle. It lies on another thread's stack: use it under the lock. */
     const struct decoder_ticket *ticket;
     bool running, pinned;
     /* Of its latest target: */
@@ -32,9 +35,9 @@ struct recent_frame {
 struct decoder_pool {
     struct io *io;
     pthread_mutex_t lock;
-    struct condition changed;
+    struct queue queue; /* every ticket that is out, waiting or not */
     struct fork_hook fork_hook;
-    int cores, running, pinned;
+    int cores, running, pinned, passes;
     int64_t clock, cost;
     struct recent_frame recent[REMEMBERED];
     size_t oldest_recent, slot_count;
@@ -45,7 +48,7 @@ struct decoder_pool {
 static void forget_tickets(void *context)
 {
     struct decoder_pool *pool = context;
-    pool->changed = (struct condition){0};
+    pool->queue = (struct queue){0};
     pool->running = 0;
     pool->pinned = 0;
     for (size_t i = 0; i < pool->slot_count; i++) {
@@ -55,6 +58,17 @@ static void forget_tickets(void *context)
         if (slot->ticket)
             *slot = (struct decoder_slot){.cursor = slot->cursor, .cost = slot->cost};
     }
+}
+
+static int64_t share_of_budget(const struct decoder_pool *pool)
+{
+    return cache_limit(pool->io->cache) / 4;
+}
+
+/* A decoder for each core is needed whatever the budget. Charging more would starve the caches. */
+static int64_t charge_of(const struct decoder_pool *pool)
+{
+    return min64(pool->cost, share_of_budget(pool));
 }
 
 struct decoder_pool *decoder_pool_new(struct io *io, struct error *err)
@@ -80,7 +94,7 @@ void decoder_pool_free(struct decoder_pool *pool)
         assert(!pool->slots[i].ticket);
         decode_cursor_close(&pool->slots[i].cursor);
     }
-    cache_charge(pool->io->cache, -pool->cost);
+    cache_charge(pool->io->cache, -charge_of(pool));
     free(pool);
 }
 
@@ -113,7 +127,7 @@ static int64_t cost_of(const struct video *video)
 
 static bool within_budget(const struct decoder_pool *pool, int64_t more)
 {
-    return pool->cost + more <= cache_limit(pool->io->cache) / 4;
+    return pool->cost + more <= share_of_budget(pool);
 }
 
 static int unpinned_decoders(const struct decoder_pool *pool)
@@ -173,10 +187,11 @@ static bool is_arriving(const struct decoder_slot *slot, const struct decode_tar
            digest_equal(slot->video, video_id(target->video));
 }
 
-/* With neither member set, the ticket must wait. */
+/* What a ticket would do with a free core. With neither `slot` nor `needs_start`, it would wait. */
 struct slot_choice {
     struct decoder_slot *slot;
     bool needs_start;
+    int64_t steps; /* frames that the slot's decoder has to give, if they are few; else 0 */
 };
 
 static struct slot_choice choose_other(struct decoder_pool *pool,
@@ -199,7 +214,8 @@ static struct slot_choice choose_other(struct decoder_pool *pool,
         return (struct slot_choice){0};
     if (least >= score(SLOT_WARM, 0) && !target->has_start)
         return (struct slot_choice){.needs_start = true};
-    return (struct slot_choice){.slot = best};
+    return (struct slot_choice){.slot = best,
+                                .steps = least <= score(SLOT_REACHES, NEAR_FRAMES) ? least + 1 : 0};
 }
 
 static bool wants_pin(const struct decoder_ticket *ticket)
@@ -207,35 +223,69 @@ static bool wants_pin(const struct decoder_ticket *ticket)
     return !ticket->pins && ticket->losses >= LOSSES_BEFORE_PINNING;
 }
 
+static bool lacks_pin(const struct decoder_ticket *ticket)
+{
+    return wants_pin(ticket) && ticket->pool->pinned == ticket->pool->cores;
+}
+
 static struct slot_choice choose(struct decoder_ticket *ticket)
 {
-    struct decoder_pool *pool = ticket->pool;
     if (ticket->slot && ticket->slot->ticket != ticket) {
         ticket->slot = NULL;
         ticket->losses++;
     }
-    bool must_wait =
-        pool->running == pool->cores || (wants_pin(ticket) && pool->pinned == pool->cores);
-    /* One without a start looks all the same, so as to read it before its turn. */
-    if (must_wait && (ticket->slot || ticket->target->has_start))
-        return (struct slot_choice){0};
     if (ticket->slot)
         return (struct slot_choice){.slot = ticket->slot};
-    struct slot_choice choice = choose_other(pool, ticket->target);
-    if (must_wait)
+    struct slot_choice choice = choose_other(ticket->pool, ticket->target);
+    if (lacks_pin(ticket))
         choice.slot = NULL;
     return choice;
 }
 
-/* Returns by how much the slot's cost has grown. */
+struct next_turn {
+    struct decoder_ticket *ticket; /* NULL if nobody can go on */
+    bool passes;                   /* it is not the first that could */
+};
+
+/* The first in the queue that can go on, unless a decoder stands just before another's frame: that
+ * takes moments now, and a whole GOP once the decoder has been given away. */
+static struct next_turn next_turn(struct decoder_pool *pool)
+{
+    struct next_turn next = {0};
+    if (pool->running == pool->cores)
+        return next;
+    int64_t fewest = INT64_MAX;
+    for (struct queue_place *place = pool->queue.first; place; place = place->next) {
+        struct decoder_ticket *ticket = (struct decoder_ticket *)place;
+        if (!ticket->waiting)
+            continue;
+        struct slot_choice choice = choose(ticket);
+        if (!choice.slot && !choice.needs_start)
+            continue;
+        int64_t steps = choice.steps ? choice.steps : INT64_MAX;
+        if (!next.ticket || steps < fewest) {
+            next = (struct next_turn){ticket, next.ticket != NULL};
+            fewest = steps;
+        }
+        if (pool->passes >= MOST_PASSES)
+            break;
+    }
+    return next;
+}
+
+static void wake_next(struct decoder_pool *pool)
+{
+    struct decoder_ticket *ticket = next_turn(pool).ticket;
+    if (ticket)
+        condition_signal(&ticket->called);
+}
+
+/* Returns by how much the pool's charge has grown. */
 static int64_t start_turn(struct decoder_ticket *ticket, struct decoder_slot *slot)
 {
     struct decoder_pool *pool = ticket->pool;
     const struct decode_target *target = ticket->target;
     assert(!slot->running && pool->running < pool->cores);
-    /* Others may be waiting for the paused decoder that this takes away. */
-    if (slot->ticket && slot->ticket != ticket)
-        condition_broadcast(&pool->changed);
     if (wants_pin(ticket)) {
         ticket->pins = true;
         slot->pinned = true;
@@ -245,6 +295,7 @@ static int64_t start_turn(struct decoder_ticket *ticket, struct decoder_slot *sl
     ticket->slot = slot;
     ticket->cursor = &slot->cursor;
 
+    int64_t charged = charge_of(pool);
     int64_t more = cost_of(target->video) - slot->cost;
     pool->running++;
     pool->cost += more;
@@ -255,34 +306,75 @@ static int64_t start_turn(struct decoder_ticket *ticket, struct decoder_slot *sl
     slot->video = video_id(target->video);
     slot->display_index = target->display_index;
     slot->used_at = ++pool->clock;
-    return more;
+    return charge_of(pool) - charged;
+}
+
+/* When those that the ticket waits for last got on. If they are paused for a stalled server, the
+ * decoding of others must not keep it waiting. */
+static int64_t latest_move(const struct decoder_ticket *ticket)
+{
+    const struct decoder_pool *pool = ticket->pool;
+    int64_t of_all = pool->queue.moved_at, of_awaited = -1;
+    for (size_t i = 0; i < pool->slot_count; i++) {
+        const struct decoder_slot *slot = &pool->slots[i];
+        if (!slot->ticket || slot->ticket == ticket)
+            continue;
+        int64_t moved_at = slot->ticket->request->moved_at;
+        if (slot->running)
+            of_all = max64(of_all, moved_at);
+        if (lacks_pin(ticket) ? slot->pinned : !ticket->slot && is_arriving(slot, ticket->target))
+            of_awaited = max64(of_awaited, moved_at);
+    }
+    return of_awaited >= 0 ? of_awaited : of_all;
+}
+
+/* Leaves `choice` with a slot, or with the need for a start, which is read ahead of the turn. */
+static bool await_turn(struct request *req, struct decoder_ticket *ticket,
+                       struct slot_choice *choice)
+{
+    struct decoder_pool *pool = ticket->pool;
+    struct patience patience = request_patience(req);
+    for (;;) {
+        *choice = choose(ticket);
+        if (choice->needs_start)
+            return true;
+        struct next_turn next = next_turn(pool);
+        if (next.ticket == ticket) {
+            pool->passes = next.passes ? pool->passes + 1 : 0;
+            return true;
+        }
+        if (next.ticket)
+            condition_signal(&next.ticket->called);
+        if (!request_check(req))
+            return false;
+        request_doze(req, patience, &ticket->called, &pool->lock);
+        request_credit(req, patience, latest_move(ticket));
+    }
 }
 
 bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket)
 {
-    assert(!ticket->cursor);
+    assert(!ticket->cursor && (!ticket->request || ticket->request == req));
     struct decoder_pool *pool = ticket->pool;
-    mutex_lock(&pool->lock);
-    struct slot_choice choice = choose(ticket);
-    while (!choice.slot && !choice.needs_start) {
-        if (!request_wait(req, &pool->changed, &pool->lock))
-            goto failed;
-        choice = choose(ticket);
-    }
+    struct slot_choice choice;
     int64_t more = 0;
-    if (choice.slot)
+    mutex_lock(&pool->lock);
+    if (!ticket->request)
+        queue_join(req, &pool->queue, &ticket->place);
+    ticket->request = req;
+    ticket->waiting = true;
+    bool ok = await_turn(req, ticket, &choice);
+    ticket->waiting = false;
+    if (ok && choice.slot)
         more = start_turn(ticket, choice.slot);
+    wake_next(pool);
     mutex_unlock(&pool->lock);
     if (more)
         cache_charge(pool->io->cache, more);
-    return true;
-
-failed:
-    mutex_unlock(&pool->lock);
-    if (req->error.code != ETIMEDOUT)
-        return false;
-    return error_set(&req->error, ETIMEDOUT,
-                     "no decoder came free by the deadline (option timeout=)");
+    if (!ok && req->error.code == ETIMEDOUT)
+        return error_set(&req->error, ETIMEDOUT,
+                         "no decoder came free by the deadline (option timeout=)");
+    return ok;
 }
 
 static void end_turn(struct decoder_ticket *ticket)
@@ -291,6 +383,7 @@ static void end_turn(struct decoder_ticket *ticket)
     ticket->slot->running = false;
     ticket->cursor = NULL;
     ticket->pool->running--;
+    ticket->pool->queue.moved_at = max64(ticket->pool->queue.moved_at, ticket->request->moved_at);
 }
 
 void decoder_pool_pause(struct decoder_ticket *ticket)
@@ -299,7 +392,7 @@ void decoder_pool_pause(struct decoder_ticket *ticket)
     assert(ticket->cursor && !ticket->cursor->kept);
     mutex_lock(&pool->lock);
     end_turn(ticket);
-    condition_broadcast(&pool->changed);
+    wake_next(pool);
     mutex_unlock(&pool->lock);
 }
 
@@ -321,19 +414,23 @@ static void make_idle(struct decoder_pool *pool, struct decoder_slot *slot,
 void decoder_pool_give_back(struct decoder_ticket *ticket)
 {
     struct decoder_pool *pool = ticket->pool;
-    if (!ticket->slot)
+    if (!ticket->request)
         return;
     struct decoder_slot surplus = {0};
     mutex_lock(&pool->lock);
+    int64_t charged = charge_of(pool);
     if (ticket->cursor)
         end_turn(ticket);
-    if (ticket->slot->ticket == ticket)
+    if (ticket->slot && ticket->slot->ticket == ticket)
         make_idle(pool, ticket->slot, &surplus);
-    condition_broadcast(&pool->changed);
+    int64_t less = charged - charge_of(pool);
+    queue_leave(&pool->queue, &ticket->place);
+    wake_next(pool);
     mutex_unlock(&pool->lock);
     ticket->slot = NULL;
-    if (surplus.cost) {
+    ticket->request = NULL;
+    if (surplus.cost)
         decode_cursor_close(&surplus.cursor);
-        cache_charge(pool->io->cache, -surplus.cost);
-    }
+    if (less)
+        cache_charge(pool->io->cache, -less);
 }

@@ -1,8 +1,10 @@
 /* Hands out decoders. As many run at once as there are cores, and each is kept at its place for the
- * frames that follow. Their memory counts against the cache's budget. Thread-safe; a forked child
- * forgets the decoders that were running. Outside core/decode, use decode.h. */
+ * frames that follow. Their memory counts against the cache's budget, up to a quarter of it.
+ * Thread-safe; a forked child forgets the decoders that were running. Outside core/decode, use
+ * decode.h. */
 #pragma once
 
+#include "core/base/queue.h"
 #include "core/io/io.h"
 
 struct decode_cursor;
@@ -17,9 +19,10 @@ void decoder_pool_free(struct decoder_pool *pool);
  * or within its GOP. */
 bool decoder_pool_note_frame(struct decoder_pool *pool, const struct video *video, int64_t frame);
 
-/* One target's use of the pool, over one or more turns at a decoder. Set the first two members,
+/* One target's use of the pool, over one or more turns at a decoder. Set `pool` and `target`,
  * zero the rest, don't move it, and give it back in any case. */
 struct decoder_ticket {
+    struct queue_place place; /* for the pool; kept from the first turn to the last */
     struct decoder_pool *pool;
     const struct decode_target *target;
 
@@ -27,13 +30,17 @@ struct decoder_ticket {
     bool same_cursor;             /* it is the one that was paused, and nobody has used it since */
 
     /* For the pool: */
+    const struct request *request; /* NULL unless it has a place */
+    struct condition called;
+    bool waiting;
     struct decoder_slot *slot;
     int losses; /* of a paused decoder, to other targets */
     bool pins;  /* so its present one is not to be lost */
 };
 
-/* Waits for a turn. It succeeds without a `cursor` if no decoder can go on to the target and the
- * target has no start yet: read that, and ask again. */
+/* Waits for a turn, in the order of first asking. The deadline moves while those ahead advance. It
+ * succeeds without a `cursor` if no decoder can go on to the target and the target has no start
+ * yet: read that, and ask again. */
 bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket);
 
 /* Ends a turn, to wait for bytes. The decoder counts as idle, but is the last to be given to

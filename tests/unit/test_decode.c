@@ -185,14 +185,18 @@ static void stop_holder(void)
     pthread_join(holder.thread, NULL);
 }
 
-static void *cancel_once_it_waits(void *argument)
+static void await_waiting(struct request *waiter)
 {
-    struct request *waiter = argument;
     for (bool waits = false; !waits; sched_yield()) {
         pthread_mutex_lock(&waiter->lock);
         waits = !LIST_EMPTY(&waiter->watches);
         pthread_mutex_unlock(&waiter->lock);
     }
+}
+
+static void *cancel_once_it_waits(void *waiter)
+{
+    await_waiting(waiter);
     request_cancel(waiter);
     return NULL;
 }
@@ -241,6 +245,59 @@ TEST(a_child_decodes_though_its_parent_holds_every_decoder)
     assert_int_equal(status, 0);
 }
 
+enum { WAITERS = 12 };
+
+static struct waiter {
+    pthread_t thread;
+    struct request request;
+    struct video_frame frame;
+    int served_as;
+    bool ok;
+} waiters[WAITERS];
+static atomic_int served;
+
+static bool take_a_while(void *context, const struct decoded *decoded, struct error *err)
+{
+    (void)decoded;
+    (void)err;
+    struct waiter *waiter = context;
+    waiter->served_as = served++;
+    usleep(100 * 1000);
+    return true;
+}
+
+static void *run_waiter(void *argument)
+{
+    struct waiter *waiter = argument;
+    struct frame_list list = {.frames = &waiter->frame, .count = 1};
+    waiter->ok =
+        decode_each(&waiter->request, pool, &list, &(struct frame_sink){take_a_while, waiter});
+    return NULL;
+}
+
+/* The frames descend, so that no decoder can go on from one to the next. */
+TEST(waiters_are_served_in_turn_and_outlast_their_deadlines_while_the_queue_moves)
+{
+    decoder_pool_free(pool);
+    pool = decoder_pool_new(io, &req.error);
+    start_holder();
+    for (int i = 0; i < WAITERS; i++) {
+        struct waiter *waiter = &waiters[i];
+        *waiter =
+            (struct waiter){.request = request_root(), .frame = {files[0].video, WAITERS - i}};
+        request_renew(&waiter->request, SECONDS(1));
+        assert_true(thread_start(&waiter->thread, run_waiter, waiter));
+        await_waiting(&waiter->request);
+    }
+    stop_holder();
+    for (int i = 0; i < WAITERS; i++)
+        pthread_join(waiters[i].thread, NULL);
+    for (int i = 0; i < WAITERS; i++) {
+        assert_true(waiters[i].ok);
+        assert_int_equal(waiters[i].served_as, i);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +307,8 @@ int main(void)
         cmocka_unit_test(the_wait_for_a_decoder_ends_at_cancellation_and_at_the_deadline),
         cmocka_unit_test(a_cancelled_decode_spoils_no_later_frame),
         cmocka_unit_test(a_child_decodes_though_its_parent_holds_every_decoder),
+        cmocka_unit_test(
+            waiters_are_served_in_turn_and_outlast_their_deadlines_while_the_queue_moves),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
