@@ -248,8 +248,9 @@ struct next_turn {
 };
 
 /* The first in the queue that can go on, unless a decoder stands just before another's frame: that
- * takes moments now, and a whole GOP once the decoder has been given away. */
-static struct next_turn next_turn(struct decoder_pool *pool)
+ * takes moments now, and a whole GOP once the decoder has been given away. Of such equals, one that
+ * is `awake` goes, which spares a change of threads. */
+static struct next_turn next_turn(struct decoder_pool *pool, const struct decoder_ticket *awake)
 {
     struct next_turn next = {0};
     if (pool->running == pool->cores)
@@ -263,7 +264,7 @@ static struct next_turn next_turn(struct decoder_pool *pool)
         if (!choice.slot && !choice.needs_start)
             continue;
         int64_t steps = choice.steps ? choice.steps : INT64_MAX;
-        if (!next.ticket || steps < fewest) {
+        if (!next.ticket || steps < fewest || (choice.steps == fewest && ticket == awake)) {
             next = (struct next_turn){ticket, next.ticket != NULL};
             fewest = steps;
         }
@@ -275,7 +276,7 @@ static struct next_turn next_turn(struct decoder_pool *pool)
 
 static void wake_next(struct decoder_pool *pool)
 {
-    struct decoder_ticket *ticket = next_turn(pool).ticket;
+    struct decoder_ticket *ticket = next_turn(pool, NULL).ticket;
     if (ticket)
         condition_signal(&ticket->called);
 }
@@ -338,7 +339,7 @@ static bool await_turn(struct request *req, struct decoder_ticket *ticket,
         *choice = choose(ticket);
         if (choice->needs_start)
             return true;
-        struct next_turn next = next_turn(pool);
+        struct next_turn next = next_turn(pool, ticket);
         if (next.ticket == ticket) {
             pool->passes = next.passes ? pool->passes + 1 : 0;
             return true;

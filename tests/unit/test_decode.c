@@ -298,6 +298,35 @@ TEST(waiters_are_served_in_turn_and_outlast_their_deadlines_while_the_queue_move
     }
 }
 
+/* Lets a waiter join while it has the decoder, and counts its frames until that one is served. */
+static bool count_passes(void *context, const struct decoded *decoded, struct error *err)
+{
+    (void)err;
+    int *passes = context;
+    if (decoded->index == 0) {
+        assert_true(thread_start(&waiters[0].thread, run_waiter, &waiters[0]));
+        await_waiting(&waiters[0].request);
+    } else if (!served) {
+        ++*passes;
+    }
+    return true;
+}
+
+TEST(a_reader_whose_decoder_stands_ready_passes_a_waiter_only_so_often)
+{
+    struct video_frame frames[200];
+    for (size_t i = 0; i < COUNT_OF(frames); i++)
+        frames[i] = (struct video_frame){files[1].video, 3};
+    struct frame_list list = {.frames = frames, .count = COUNT_OF(frames)};
+    waiters[0] = (struct waiter){.request = request_root(), .frame = {files[0].video, 24}};
+    served = 0;
+    int passes = 0;
+    assert_true(decode_each(&req, pool, &list, &(struct frame_sink){count_passes, &passes}));
+    pthread_join(waiters[0].thread, NULL);
+    assert_true(waiters[0].ok);
+    assert_in_range(passes, 0, 32);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -309,6 +338,7 @@ int main(void)
         cmocka_unit_test(a_child_decodes_though_its_parent_holds_every_decoder),
         cmocka_unit_test(
             waiters_are_served_in_turn_and_outlast_their_deadlines_while_the_queue_moves),
+        cmocka_unit_test(a_reader_whose_decoder_stands_ready_passes_a_waiter_only_so_often),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
