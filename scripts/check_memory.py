@@ -15,6 +15,9 @@ from pathlib import Path
 MOST_DESCRIPTORS = 1024
 GOPS = 60
 VIDEO = f"-f lavfi -i testsrc2=s=320x180:r=30:d={GOPS} -c:v libx264 -preset veryfast -g 30"
+SEED = "-f lavfi -i testsrc2=s=32x32:r=30:d=60 -c:v libx264 -preset veryfast -crf 45 -g 30"
+LONG_BUDGET, LONG_ALLOWANCE = 16, 80  # MiB
+LONG_READERS, LONG_CLIPS, LONG_FRAMES = 64, 16, 10 * 3600 * 30
 
 
 def make_videos(folder: Path, count: int) -> list[str]:
@@ -77,6 +80,57 @@ def measure(args: argparse.Namespace, source: list[str], work: Path, names: list
     return ratio < 1.5 and descriptors < MOST_DESCRIPTORS
 
 
+def make_long_videos(folder: Path) -> list[str]:
+    """Ten hours each: a minute, looped by stream copy."""
+    folder.mkdir()
+    seed = folder.with_name("seed.mp4")
+    names = [f"{number}.mp4" for number in range(LONG_READERS)]
+    subprocess.run(["ffmpeg", "-v", "error", *SEED.split(), seed], check=True)
+    loop = ["-stream_loop", "599", "-i", str(seed), "-c", "copy"]
+    subprocess.run(["ffmpeg", "-v", "error", *loop, folder / names[0]], check=True)
+    for name in names[1:]:
+        os.link(folder / names[0], folder / name)
+    return names
+
+
+def peak_mib(process: Path) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", (process / "status").read_text())[0]) / 1024
+
+
+def measure_at_once(
+    label: str, program: str, source: list[str], work: Path, paths: list[str]
+) -> bool:
+    """Each path has a reader of its own, which takes the file's first bytes."""
+
+    def touch(path: str) -> None:
+        with (work / "mnt" / path).open("rb") as file:
+            file.read(4096)
+
+    options = f"memory={LONG_BUDGET}M,cache_dir={work / 'cache'}"
+    with mounted([program, "mount", "-o", options, *source], work / "mnt") as process:
+        idle = peak_mib(process)
+        with ThreadPoolExecutor(len(paths)) as pool:
+            list(pool.map(touch, paths))
+        growth = peak_mib(process) - idle
+    most = LONG_BUDGET + LONG_ALLOWANCE
+    print(f"{label}: {growth:.0f} MiB above an idle mount, of {most} allowed", flush=True)
+    return growth <= most
+
+
+def measure_long(program: str, work: Path) -> bool:
+    folder = work / "long"
+    names = make_long_videos(folder)
+    gops = [f"{name}/gops/7.mp4" for name in names]
+    clips = [f"{names[0]}/clips/{first}-{LONG_FRAMES - 1}.mp4" for first in range(LONG_CLIPS)]
+    results = [measure_at_once("ten-hour videos on disk", program, [str(folder)], work, gops)]
+    with serving(folder) as base:
+        (work / "list").write_text("".join(f"{base}/{name}\n" for name in names))
+        listed = ["--list", str(work / "list")]
+        results.append(measure_at_once("ten-hour videos over HTTP", program, listed, work, gops))
+    results.append(measure_at_once("ten-hour clips", program, [str(folder)], work, clips))
+    return all(results)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="check-memory")
     parser.add_argument("program")
@@ -84,11 +138,15 @@ def main() -> int:
     parser.add_argument("--memory", type=int, default=128, help="the budget, in MiB")
     parser.add_argument("--readers", type=int, default=16)
     parser.add_argument("--frames", action="store_true", help="decode a frame; don't read a GOP")
+    parser.add_argument("--long", action="store_true", help="only the ten-hour videos and clips")
     args = parser.parse_args()
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory(prefix="gopfs-memory-") as folder:
         work = Path(folder)
         (work / "mnt").mkdir()
+        long = measure_long(args.program, work)
+        if args.long:
+            return 0 if long else 1
         names = make_videos(work / "videos", args.videos)
         print("on disk:   ", end="", flush=True)
         local = measure(args, [str(work / "videos")], work, names)
@@ -98,7 +156,7 @@ def main() -> int:
             # The mount shows the lines below their common prefix.
             shown = names if args.videos > 1000 else [Path(name).name for name in names]
             remote = measure(args, ["--list", str(work / "list")], work, shown)
-    return 0 if local and remote else 1
+    return 0 if long and local and remote else 1
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 unit_tests = [
   'addresses',
   'avro',
+  'admission',
   'base',
   'cache',
   'cgroup',

@@ -1,11 +1,20 @@
 #include "core/base/cache.h"
 
 #include "core/base/numbers.h"
+#include "core/base/queue.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 #define OUTPUT_LIFE SECONDS(2)
+#define LONGEST_STANDSTILL SECONDS(2)
+
+/* The memory that one sort of work has under way, and those who wait to add to it. */
+struct cache_gate {
+    struct queue queue;
+    int64_t held;
+};
+enum { GATE_TRANSFERS, GATE_SCRATCH, GATE_LOCAL_LOADS, GATE_REMOTE_LOADS, GATES };
 
 /* A load under way. It lives on the loader's stack until the last waiter has left. */
 struct cache_load {
@@ -16,7 +25,9 @@ struct cache_load {
     bool done;
     bool abandoned; /* it failed for reasons of the loader's own request */
     struct cached *value;
-    const struct error *error;
+    const struct request *request;
+    struct cache_admission admission;
+    bool admitted_for_use;
 };
 
 /* The values of one class that nobody holds, the oldest first. */
@@ -27,11 +38,13 @@ struct idle_values {
 
 struct cache {
     pthread_mutex_t lock;
-    struct condition unreserved;
+    struct cache_gate gates[GATES];
+    unsigned forks;
     struct cached *table;
     struct idle_values idle[CACHE_CLASSES];
     LIST_HEAD(, cache_load) loads;
-    int64_t limit, used, reserved, hits, misses;
+    int64_t reserved; /* the part of `used` that is for work under way */
+    int64_t limit, used, hits, misses;
     struct fork_hook fork_hook;
 };
 
@@ -127,11 +140,33 @@ static void trim_and_unlock(struct cache *cache)
     mutex_unlock(&cache->lock);
 }
 
+static void add_reserved(struct cache *cache, int64_t bytes)
+{
+    cache->reserved += bytes;
+    cache->used += bytes;
+    assert(cache->reserved >= 0);
+}
+
+static void leave_gate(struct cache_gate *gate, int64_t bytes, bool succeeded)
+{
+    assert(bytes <= gate->held);
+    gate->held -= bytes;
+    queue_wake(&gate->queue, succeeded);
+}
+
+static void end_admission(struct cache *cache, struct cache_admission *admission, bool succeeded)
+{
+    if (admission->gate && admission->forks == cache->forks)
+        leave_gate(admission->gate, admission->bytes, succeeded);
+    *admission = (struct cache_admission){0};
+}
+
 static void forget_work(void *context)
 {
     struct cache *cache = context;
     LIST_INIT(&cache->loads);
-    cache->unreserved = (struct condition){0};
+    memset(cache->gates, 0, sizeof cache->gates);
+    cache->forks++;
     cache->used -= cache->reserved;
     cache->reserved = 0;
 }
@@ -197,8 +232,9 @@ static struct cached *await_load(struct request *req, struct cache *cache, struc
                                  bool *again)
 {
     load->waiters++;
+    struct patience patience = request_patience(req);
     while (!load->done)
-        if (!request_wait(req, &load->changed, &cache->lock))
+        if (!request_follow(req, patience, &load->request->moved_at, &load->changed, &cache->lock))
             break;
     struct cached *value = load->value;
     if (value) {
@@ -208,10 +244,10 @@ static struct cached *await_load(struct request *req, struct cache *cache, struc
             error_format(&req->error, ETIMEDOUT, "no answer by the deadline (option timeout=)");
     } else if (load->abandoned) {
         *again = request_check(req);
-        if (!request_is_cancelled(req) && load->error->code == ETIMEDOUT)
-            req->error = *load->error;
+        if (!request_is_cancelled(req) && load->request->error.code == ETIMEDOUT)
+            req->error = load->request->error;
     } else {
-        req->error = *load->error;
+        req->error = load->request->error;
     }
     if (--load->waiters == 0)
         condition_broadcast(&load->changed);
@@ -221,7 +257,7 @@ static struct cached *await_load(struct request *req, struct cache *cache, struc
 static struct cached *load_value(struct request *req, struct cache *cache,
                                  const struct cache_key *key, void *context)
 {
-    struct cache_load load = {.key = key, .error = &req->error};
+    struct cache_load load = {.key = key, .request = req};
     LIST_INSERT_HEAD(&cache->loads, &load, link);
     cache->misses++;
     mutex_unlock(&cache->lock);
@@ -229,9 +265,15 @@ static struct cached *load_value(struct request *req, struct cache *cache,
     mutex_lock(&cache->lock);
 
     LIST_REMOVE(&load, link);
+    add_reserved(cache, -load.admission.bytes);
+    if (!value || !load.admitted_for_use)
+        end_admission(cache, &load.admission, value != NULL);
     if (value) {
-        *value = (struct cached){
-            .cost = value->cost, .cache = cache, .key = *key, .references = 1 + load.waiters};
+        *value = (struct cached){.cost = value->cost,
+                                 .cache = cache,
+                                 .key = *key,
+                                 .admission = load.admission,
+                                 .references = 1 + load.waiters};
         table_add(cache, value);
         cache->used += (int64_t)value->cost;
     } else {
@@ -291,6 +333,7 @@ void cache_release(void *value)
     struct cache *cache = entry->cache;
     mutex_lock(&cache->lock);
     assert(entry->references > 0);
+    end_admission(cache, &entry->admission, true);
     if (--entry->references == 0) {
         if (entry->findable)
             idle_add(cache, entry);
@@ -319,33 +362,130 @@ void cache_charge(struct cache *cache, int64_t bytes)
         mutex_unlock(&cache->lock);
 }
 
-bool cache_reserve(struct request *req, struct cache *cache, int64_t bytes)
+static bool has_room(const struct cache *cache, const struct cache_gate *gate, int64_t bytes)
+{
+    return gate->held == 0 || gate->held + bytes <= cache->limit / 2;
+}
+
+/* Waits for the first place and for room, but in that place no longer than `standstill` after the
+ * queue's last move. */
+static bool await_turn(struct request *req, struct cache *cache, struct cache_gate *gate,
+                       int64_t bytes, int64_t standstill)
+{
+    struct queue *queue = &gate->queue;
+    if (!queue->first && has_room(cache, gate, bytes))
+        return true;
+    struct queue_place place;
+    queue_join(req, queue, &place);
+    bool ok = true;
+    while (ok && !queue_is_first(queue, &place))
+        ok = queue_wait(req, queue, &place, &cache->lock);
+    int64_t first_since = clock_now();
+    while (ok && !has_room(cache, gate, bytes)) {
+        if (clock_now() - max64(first_since, queue->moved_at) >= standstill)
+            break;
+        ok = queue_wait(req, queue, &place, &cache->lock);
+    }
+    queue_leave(queue, &place);
+    if (!ok && req->error.code == ETIMEDOUT)
+        error_format(&req->error, ETIMEDOUT,
+                     "no memory came free by the deadline (option memory=)");
+    return ok;
+}
+
+static bool reserve(struct request *req, struct cache *cache, struct cache_gate *gate,
+                    int64_t bytes)
 {
     assert(bytes >= 0);
     mutex_lock(&cache->lock);
-    while (cache->reserved && cache->reserved + bytes > cache->limit / 2) {
-        if (request_wait(req, &cache->unreserved, &cache->lock))
-            continue;
-        mutex_unlock(&cache->lock);
-        if (req->error.code != ETIMEDOUT)
-            return false;
-        return error_set(&req->error, ETIMEDOUT,
-                         "no memory came free by the deadline (option memory=)");
+    bool ok = await_turn(req, cache, gate, bytes, INT64_MAX);
+    if (ok) {
+        gate->held += bytes;
+        add_reserved(cache, bytes);
     }
-    cache->reserved += bytes;
-    cache->used += bytes;
     trim_and_unlock(cache);
-    return true;
+    return ok;
+}
+
+static void unreserve(struct cache *cache, struct cache_gate *gate, int64_t bytes, bool succeeded)
+{
+    mutex_lock(&cache->lock);
+    add_reserved(cache, -bytes);
+    leave_gate(gate, bytes, succeeded);
+    mutex_unlock(&cache->lock);
+}
+
+bool cache_reserve(struct request *req, struct cache *cache, int64_t bytes)
+{
+    return reserve(req, cache, &cache->gates[GATE_TRANSFERS], bytes);
 }
 
 void cache_unreserve(struct cache *cache, int64_t bytes)
 {
+    unreserve(cache, &cache->gates[GATE_TRANSFERS], bytes, false);
+}
+
+void cache_note_transfer(struct cache *cache)
+{
+    cache->gates[GATE_TRANSFERS].queue.moved_at = clock_now();
+}
+
+bool cache_reserve_scratch(struct request *req, struct cache *cache, int64_t bytes)
+{
+    if (bytes < CACHE_LARGE)
+        return true;
+    return reserve(req, cache, &cache->gates[GATE_SCRATCH], bytes);
+}
+
+void cache_unreserve_scratch(struct cache *cache, int64_t bytes)
+{
+    if (bytes >= CACHE_LARGE)
+        unreserve(cache, &cache->gates[GATE_SCRATCH], bytes, true);
+}
+
+/* The innermost load that the request works for. The newest loads come first in the list. */
+static struct cache_load *load_of(const struct cache *cache, const struct request *req,
+                                  bool only_admitted)
+{
+    for (; req; req = req->parent)
+        for (struct cache_load *load = LIST_FIRST(&cache->loads); load;
+             load = LIST_NEXT(load, link))
+            if (load->request == req && (load->admission.gate || !only_admitted))
+                return load;
+    return NULL;
+}
+
+static bool admit(struct request *req, struct cache *cache, struct cache_load *load,
+                  struct cache_need need)
+{
+    struct cache_gate *gate = &cache->gates[need.remote ? GATE_REMOTE_LOADS : GATE_LOCAL_LOADS];
+    if (!load_of(cache, req, true)) {
+        int64_t standstill = min64(LONGEST_STANDSTILL, request_patience(req).left / 2);
+        if (!await_turn(req, cache, gate, need.bytes, standstill))
+            return false;
+    }
+    struct cache_admission *admission = &load->admission;
+    if (!admission->gate)
+        *admission = (struct cache_admission){.gate = gate, .forks = cache->forks};
+    int64_t more = max64(need.bytes - admission->bytes, 0);
+    admission->bytes += more;
+    admission->gate->held += more;
+    add_reserved(cache, more);
+    load->admitted_for_use |= need.for_use;
+    return true;
+}
+
+bool cache_admit(struct request *req, struct cache *cache, struct cache_need need)
+{
+    if (need.bytes < CACHE_LARGE)
+        return true;
     mutex_lock(&cache->lock);
-    assert(bytes <= cache->reserved);
-    cache->reserved -= bytes;
-    cache->used -= bytes;
-    condition_broadcast(&cache->unreserved);
-    mutex_unlock(&cache->lock);
+    struct cache_load *load = load_of(cache, req, false);
+    bool ok = true;
+    if (load)
+        ok = admit(req, cache, load, need);
+    trim_and_unlock(cache);
+    return ok;
 }
 
 int64_t cache_limit(const struct cache *cache)

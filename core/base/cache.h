@@ -29,6 +29,12 @@ struct cache_key {
     int64_t numbers[4];
 };
 
+struct cache_admission {
+    struct cache_gate *gate; /* NULL if there is none */
+    int64_t bytes;
+    unsigned forks; /* one from before a fork is void in the child */
+};
+
 /* The first member of every value. Only `cost`, its bytes of heap, is for the loader to set. */
 struct cached {
     size_t cost;
@@ -37,6 +43,7 @@ struct cached {
     UT_hash_handle hh;
     TAILQ_ENTRY(cached) idle_link;
     int64_t released_at;
+    struct cache_admission admission; /* its load's, until it is first released */
     unsigned references;
     bool findable;
 };
@@ -62,10 +69,32 @@ void cache_forget(void *value);
 /* Counts memory that lives outside the cache against the budget; negative gives it back. */
 void cache_charge(struct cache *cache, int64_t bytes);
 
+/* Large allocations wait their turn. Transfers, computations, local loads and remote loads each
+ * have a first-come queue, so that none waits for another sort's trouble. Each sort may have half
+ * of the budget under way, or one piece of any size. Less than this is not worth a turn: */
+enum { CACHE_LARGE = 512 * 1024 };
+
 /* Charges for a transfer that is about to start, after waiting for enough others to end. The holder
  * must not wait for another reservation. */
 bool cache_reserve(struct request *req, struct cache *cache, int64_t bytes);
 void cache_unreserve(struct cache *cache, int64_t bytes);
+/* Says that a transfer succeeded, so that those who wait for a reservation keep their time. */
+void cache_note_transfer(struct cache *cache);
+
+/* The same for a computation's scratch memory. The holder must not wait for anything. */
+bool cache_reserve_scratch(struct request *req, struct cache *cache, int64_t bytes);
+void cache_unreserve_scratch(struct cache *cache, int64_t bytes);
+
+struct cache_need {
+    int64_t bytes;
+    bool remote;
+    bool for_use; /* the turn lasts until the value is first released, not just while it loads */
+};
+/* Charges the load that `req` works for, if any, after waiting its turn. A load waits only once,
+ * and not at all inside one that has had its turn. The holder may wait for anything: if no turn
+ * ends for two seconds, or half of the time that the first in the queue has, that one goes ahead.
+ */
+bool cache_admit(struct request *req, struct cache *cache, struct cache_need need);
 
 int64_t cache_limit(const struct cache *cache);
 struct cache_stats cache_stats(struct cache *cache);

@@ -294,18 +294,23 @@ bool region_read(struct request *req, const struct region *region, const struct 
 {
     struct source *source = region->source;
     assert(source_is_open(source));
-    bool empty = true;
+    int64_t size = 0;
     for (size_t i = 0; i < count; i++) {
         struct range range = pieces[i].range;
         if (!range_check(range, region->length, &req->error))
             return false;
         if (!range_check(moved(range, region->offset), source->version.size, &req->error))
             return false;
-        if (range.start < range.end)
-            empty = false;
+        size = max64(size, range_length(range));
     }
-    if (empty)
+    if (size == 0)
         return true;
+    /* The caller's buffer takes no memory until it is filled. */
+    if (hint->use == READ_METADATA) {
+        struct cache_need need = {.bytes = size, .remote = source->remote};
+        if (!cache_admit(req, source->io->cache, need))
+            return false;
+    }
     if (source->remote && hint->use != READ_DIRECT)
         return read_through_caches(req, region, hint, pieces, count);
     return source->ops->read(req, source, region->offset, pieces, count);

@@ -12,6 +12,8 @@
 #include <stdlib.h>
 
 enum { FREE_HEADER = 8, PIECES = 128 };
+/* What planning takes for each frame: its packet, its run, and its share of audio and header. */
+enum { SCRATCH_PER_FRAME = 128 };
 /* Stretches of the source that lie further apart are fetched separately. */
 #define WIDEST_GAP MIB(2)
 
@@ -45,48 +47,56 @@ bool cut_hidden(struct request *req, const struct video *video, struct frames fr
 }
 
 /* Free the result even if this fails. */
-static bool make_mp4(const struct video *video, const struct selection *selection, bool audio,
-                     struct cursor prefix, struct mp4_cut *out, struct error *err)
+static bool make_mp4(struct request *req, const struct video *video,
+                     const struct selection *selection, bool audio, struct cursor prefix,
+                     struct mp4_cut *out)
 {
+    struct error *err = &req->error;
     /* H.264 can be entered only at an IDR, and a track tells those only by their company. */
     bool doubtful =
         video_nal(video, 0)->codec == NAL_H264 && (video->order.open_gops || video->may_refresh);
     *out = (struct mp4_cut){0};
+    struct cache *cache = video->cached.cache;
+    int64_t scratch = selection_count(&video->order, selection) * SCRATCH_PER_FRAME;
+    if (!cache_reserve_scratch(req, cache, scratch))
+        return false;
     struct timeline timeline;
     bool ok = timeline_make(&video->order, selection, !doubtful, &timeline, err);
     if (ok) {
         struct mp4_cut_request request = {.track = video->track,
                                           .packets = timeline.packets,
                                           .count = timeline.count,
+                                          .spent = &timeline.packets,
                                           .shown = timeline.shown,
                                           .audio = audio,
                                           .prefix = prefix};
         ok = mp4_cut_make(&request, out, err);
     }
     free(timeline.packets);
+    cache_unreserve_scratch(cache, scratch);
     return ok;
 }
 
-static bool raise_size(const struct video *video, const struct selection *selection, bool audio,
-                       bool spare, int64_t *size, struct error *err)
+static bool raise_size(struct request *req, const struct video *video,
+                       const struct selection *selection, bool audio, bool spare, int64_t *size)
 {
     struct mp4_cut mp4;
-    bool ok = make_mp4(video, selection, audio, cursor_of(NULL, 0), &mp4, err);
+    bool ok = make_mp4(req, video, selection, audio, cursor_of(NULL, 0), &mp4);
     int64_t room = random_access_room(video, selection);
     *size = max64(*size, mp4.size + room + (room || spare ? FREE_HEADER : 0));
     mp4_cut_free(&mp4);
     return ok;
 }
 
-static bool size_of(const struct video *video, const struct cut_choices *choices, bool audio,
-                    int64_t *size, struct error *err)
+static bool size_of(struct request *req, const struct video *video,
+                    const struct cut_choices *choices, bool audio, int64_t *size)
 {
     *size = 0;
-    if (!raise_size(video, &choices->plain, audio, choices->may_pad, size, err))
+    if (!raise_size(req, video, &choices->plain, audio, choices->may_pad, size))
         return false;
     if (!choices->may_pad)
         return true;
-    return raise_size(video, &choices->padded, audio, true, size, err);
+    return raise_size(req, video, &choices->padded, audio, true, size);
 }
 
 bool cut_size(struct request *req, const struct video *video, const struct cut *cut, int64_t *size)
@@ -94,7 +104,7 @@ bool cut_size(struct request *req, const struct video *video, const struct cut *
     struct cut_choices choices;
     if (!choices_of(req, video, cut->frames, &choices))
         return false;
-    return size_of(video, &choices, cut->audio, size, &req->error);
+    return size_of(req, video, &choices, cut->audio, size);
 }
 
 struct cut_file {
@@ -164,31 +174,32 @@ struct cut_load {
     struct cut_choices choices;
 };
 
-static bool plan_clip(const struct video *video, const struct selection *selection,
-                      struct cut_file *file, struct error *err)
+static bool plan_clip(struct request *req, const struct video *video,
+                      const struct selection *selection, struct cut_file *file)
 {
     struct mp4_cut mp4;
-    bool ok = make_mp4(video, selection, true, cursor_of(NULL, 0), &mp4, err);
+    bool ok = make_mp4(req, video, selection, true, cursor_of(NULL, 0), &mp4);
     if (ok)
-        ok = plan_fetches(file, &mp4, err);
+        ok = plan_fetches(file, &mp4, &req->error);
     mp4_cut_free(&mp4);
     return ok;
 }
 
 /* The first request should bring all that the file will need, before we know what that is. */
-static bool plan_first_fetch(const struct cut_load *load, struct cut_file *file, struct error *err)
+static bool plan_first_fetch(struct request *req, const struct cut_load *load,
+                             struct cut_file *file)
 {
     const struct video *video = load->video;
     const struct selection *likely =
         video->order.open_gops ? &load->choices.padded : &load->choices.plain;
     if (load->cut->audio) {
-        if (!plan_clip(video, likely, file, err))
+        if (!plan_clip(req, video, likely, file))
             return false;
     }
     if (file->hint_count)
         return true;
     int64_t last = random_access_last_needed(video, likely);
-    return add_hint(file, video_hint(video, likely->first, last), err);
+    return add_hint(file, video_hint(video, likely->first, last), &req->error);
 }
 
 /* Reads the first keyframe's headers, which say whether the padding is needed. */
@@ -224,8 +235,8 @@ static bool make_content(struct request *req, const struct cut_load *load, struc
                          (long long)selection->first);
     if (!random_access_check_order(req, video, hint, selection, start->idr))
         return false;
-    if (!make_mp4(video, selection, load->cut->audio, buffer_cursor(&start->prefix), &file->mp4,
-                  &req->error))
+    if (!make_mp4(req, video, selection, load->cut->audio, buffer_cursor(&start->prefix),
+                  &file->mp4))
         return false;
     int64_t spare = file->size - file->mp4.size;
     if (spare && spare < FREE_HEADER)
@@ -244,9 +255,9 @@ static bool make_file(struct request *req, struct cut_load *load, struct cut_fil
 {
     if (!choices_of(req, load->video, load->cut->frames, &load->choices))
         return false;
-    if (!size_of(load->video, &load->choices, load->cut->audio, &file->size, &req->error))
+    if (!size_of(req, load->video, &load->choices, load->cut->audio, &file->size))
         return false;
-    if (!plan_first_fetch(load, file, &req->error))
+    if (!plan_first_fetch(req, load, file))
         return false;
     struct random_access start = {0};
     bool ok = make_content(req, load, file, &start);

@@ -71,10 +71,12 @@ static bool read_window(struct request *req, const struct region *video, struct 
     struct cache *cache = video->source->io->cache;
     buffer_free(&window->bytes);
     window->start = range.start;
-    if (!cache_reserve(req, cache, range_length(range)))
+    /* The tables that are built from a moov add up to half of its size. */
+    struct cache_need need = {
+        .bytes = range_length(range) * 3 / 2, .remote = video->source->remote, .for_use = true};
+    if (!cache_admit(req, cache, need))
         return false;
     uint8_t *to = buffer_extend(&window->bytes, (size_t)range_length(range));
-    cache_unreserve(cache, range_length(range));
     if (!to)
         return error_memory(&req->error);
     return read_in_parts(req, video, range, to);

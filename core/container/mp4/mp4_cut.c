@@ -5,7 +5,15 @@
 
 #include <stdlib.h>
 
-enum { GAP_WITNESSES = 32, STAND_IN_SIZE = 1 };
+enum { GAP_WITNESSES = 32, STAND_IN_SIZE = 1, SHRINK_STEP = 16384 };
+
+static const struct packet *shrink(struct packet **packets, size_t count)
+{
+    struct packet *fewer = realloc(*packets, count * sizeof **packets);
+    if (fewer)
+        *packets = fewer;
+    return *packets;
+}
 
 /* All pts are shifted so that no offset is negative: some readers get negative ones wrong. */
 static bool add_video(const struct mp4_cut_request *request, struct cut_movie *movie,
@@ -26,7 +34,10 @@ static bool add_video(const struct mp4_cut_request *request, struct cut_movie *m
         .start = request->shown.start - packets[0].dts + shift};
     if (!track->runs)
         return false;
-    for (size_t i = 0; i < request->count; i++) {
+    for (size_t left = request->count; left > 0; left--) {
+        if (request->spent && left % SHRINK_STEP == 0)
+            packets = shrink(request->spent, left);
+        size_t i = left - 1;
         const struct packet *packet = &packets[i];
         int64_t offset = packet->pts - packet->dts + shift;
         int64_t size = packet->size + (i ? 0 : (int64_t)request->prefix.left);

@@ -11,6 +11,9 @@ struct mp4_cut_request {
      * start at any that is `sync`, as the first must be. */
     const struct packet *packets;
     size_t count;
+    /* Optional: where the caller keeps `packets`, from malloc. They are then used up, and the array
+     * shrinks as the cut's tables grow. The caller frees what is left. */
+    struct packet **spent;
     struct range shown;   /* the pts that the cut shows, on the track's time line */
     bool audio;           /* add what is heard meanwhile, if the track has audio */
     struct cursor prefix; /* goes in front of the first packet, as part of it */
