@@ -56,7 +56,7 @@ bool order_build(const struct track *track, struct order *out, struct error *err
     *out = (struct order){.track = track};
     if (track->in_order)
         return true;
-    int64_t recent[WINDOW], batch[BATCH];
+    int64_t recent[WINDOW] = {0}, batch[BATCH];
     for (int64_t first = 0; first < track->count; first += BATCH) {
         int64_t count = min64(BATCH, track->count - first);
         track_pts(track, first, count, batch);

@@ -1,9 +1,6 @@
 #include "fs/cli/arguments.h"
 
-#include "core/base/text.h"
-
 #include "core/base/numbers.h"
-#include "core/base/request.h"
 #include "core/base/text.h"
 
 #include <assert.h>

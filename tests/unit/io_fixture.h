@@ -32,9 +32,9 @@ static uint8_t pattern[65521];
 
 static inline struct cursor pattern_at(struct range range)
 {
-    struct cursor rest =
-        cursor_at(cursor_of(pattern, sizeof pattern), (uint64_t)range.start % sizeof pattern);
-    return cursor_take(&rest, (uint64_t)min64((int64_t)rest.left, range_length(range)));
+    int64_t at = range.start % (int64_t)sizeof pattern;
+    return cursor_of(pattern + at,
+                     (size_t)min64((int64_t)sizeof pattern - at, range_length(range)));
 }
 
 static inline void fill(uint8_t *out, struct range range)

@@ -181,8 +181,10 @@ static void for_each_kind(void (*check)(const struct subject *subject))
         struct subject subject = {.kind = kind};
         read_expected(&subject);
         subject.track = open_track(&attempt, kind->file, &subject.first_bytes);
-        if (!subject.track)
+        if (!subject.track) {
             fail_msg("%s", attempt.error.text);
+            return;
+        }
         assert_int_equal(subject.track->plain_mp4, kind->plain_mp4);
         assert_int_equal(subject.track->count, FRAMES);
         check(&subject);
