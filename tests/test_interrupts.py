@@ -97,8 +97,9 @@ def test_ctrl_c_in_a_page_fault_is_no_bus_error(stalled):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_reader_that_leaves_fails_no_other(gopfs, stalled, number):
+    """One that handled SIGINT could end up waiting for the other's page: see docs/running.md."""
     server, mounted = stalled
-    with waiting(server, *python(READ, mounted / GOP)) as reader, ThreadPoolExecutor(1) as pool:
+    with waiting(server, "cat", mounted / GOP) as reader, ThreadPoolExecutor(1) as pool:
         other = pool.submit((mounted / GOP).read_bytes)
         time.sleep(0.1)
         reader.send_signal(number)
