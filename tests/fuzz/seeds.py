@@ -20,7 +20,7 @@ LARGEST_VIDEO = 70_000
 def videos():
     folder = corpus.corpus_folder()
     paths = [folder / name for name in corpus.NAMES]
-    paths += [kinds.kind(name) for name in kinds.EXACT | kinds.EXACT_OR_REFUSED]
+    paths += [kinds.kind(name) for name in kinds.EXACT | kinds.ODD_STARTS_AND_TIMES]
     return [path for path in paths if path.suffix in (".mp4", ".mov")]
 
 
