@@ -115,7 +115,9 @@ static void open_gate(void)
 
 static void start_child(void)
 {
-    /* The old gate counts threads that waited at it, and names its holder by the parent's id. */
+    /* Opening is not enough: the gate counts threads that waited at it, and names its holder by the
+     * parent's id. */
+    open_gate();
     gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     for (struct fork_hook *hook = LIST_FIRST(&hooks); hook; hook = LIST_NEXT(hook, link))
         hook->in_child(hook->context);
