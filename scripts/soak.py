@@ -17,6 +17,7 @@ from pathlib import Path
 
 from harness.faulty_server import FaultyServer
 from harness.program import Gopfs, Mount
+from soak_crowds import crowds_behave
 
 FRAMES, GOP, COPIES = 240, 8, 500
 VIDEO = (
@@ -119,6 +120,9 @@ def main() -> int:
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory(prefix="gopfs-soak-") as folder:
         work = Path(folder)
+        (work / "crowds").mkdir()
+        if not crowds_behave(work / "crowds"):
+            return 1
         (work / "www").mkdir()
         right = make_sources(work / "www")
         with closing(FaultyServer(work / "www")) as server:
