@@ -14,6 +14,7 @@ unit_tests = [
   'mp4',
   'names',
   'pack',
+  'pins',
   'read',
   'run_writing',
   'table',

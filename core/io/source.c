@@ -96,6 +96,8 @@ bool source_set_version(struct source *source, const struct source_version *vers
             return false;
         source_charge(source, (int64_t)strlen(tag) + ALLOCATION_COST);
     }
+    if (source->version.tag)
+        source_charge(source, -(int64_t)strlen(source->version.tag) - ALLOCATION_COST);
     free((char *)source->version.tag);
     source->version = (struct source_version){version->size, version->mtime, tag};
     source->whole.length = version->size;
@@ -115,6 +117,17 @@ bool source_is_open(const struct source *source)
     return source->open;
 }
 
+bool source_close(struct source *source)
+{
+    assert(source->open);
+    if (source->references > 1)
+        return false;
+    source->open = false;
+    source->was_open = true;
+    source->former_mtime = source->version.mtime;
+    return true;
+}
+
 struct source_opening {
     struct source *source;
     enum source_edge edge;
@@ -128,7 +141,12 @@ static void *open_once(struct request *req, void *context)
     struct cached *done = allocate(1, sizeof *done, &req->error);
     if (!done || source->open)
         return done;
-    if (!source->ops->open(req, source, opening->edge)) {
+    bool ok;
+    if (source->gate)
+        ok = source->gate->open(req, source->gate, source, opening->edge);
+    else
+        ok = source->ops->open(req, source, opening->edge);
+    if (!ok) {
         free(done);
         return NULL;
     }

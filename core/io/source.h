@@ -35,7 +35,7 @@ enum { SOURCE_EDGE_SIZE = 16384 };
 /* What a kind of storage implements. `read` and `copy` run on many threads at once. */
 struct source_ops {
     bool remote; /* a read is a request, so bytes are worth caching and reading ahead */
-    /* Calls source_set_version. It runs on one thread at a time, and never again after success. */
+    /* Calls source_set_version. It runs on one thread at a time, and only while it is not open. */
     bool (*open)(struct request *req, struct source *source, enum source_edge edge);
     /* Past every cache. The ranges count from `base`, lie within the version, and may be empty. */
     bool (*read)(struct request *req, struct source *source, int64_t base,
@@ -47,6 +47,12 @@ struct source_ops {
     void (*free)(struct source *source);
 };
 
+/* Opens a source in place of its `ops->open`, and may refuse the version that it finds. */
+struct source_gate {
+    bool (*open)(struct request *req, struct source_gate *gate, struct source *source,
+                 enum source_edge edge);
+};
+
 /* The first member of each implementation's own structure. */
 struct source {
     const struct source_ops *ops;
@@ -54,6 +60,9 @@ struct source {
     const char *uri;  /* may hold secrets: never show it */
     const char *name; /* for messages and JSON: no password, no query; a local path is absolute */
     bool remote;
+    struct source_gate *gate;     /* optional; set before the source is shared */
+    bool was_open;                /* source_close has closed it */
+    struct timespec former_mtime; /* what it had then */
 
     /* Once it is open: */
     bool persistent; /* remote, and its version is exact enough to key the cache directory */
@@ -71,6 +80,9 @@ struct source {
  * failure is not remembered. */
 bool source_open(struct request *req, struct source *source, enum source_edge edge);
 bool source_is_open(const struct source *source);
+/* Makes the next source_open learn the version anew; until then `version` is only a guess. False,
+ * and nothing is done, unless the caller holds the only reference. */
+bool source_close(struct source *source);
 
 struct source *source_retain(struct source *source);
 /* Takes NULL too. */

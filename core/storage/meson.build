@@ -7,6 +7,7 @@ core_sources += files(
   'list_file.c',
   'output.c',
   'path.c',
+  'pins.c',
   'remote_source.c',
   's3_pages.c',
   'scheme.c',

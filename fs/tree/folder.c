@@ -1,21 +1,45 @@
 #include "fs/tree/folder.h"
 
+#include "core/io/read.h"
 #include "core/storage/folder.h"
+#include "core/storage/pins.h"
 #include "fs/tree/blob.h"
-#include "fs/tree/files.h"
 #include "fs/tree/pack.h"
 #include "fs/tree/table.h"
 #include "fs/tree/tables.h"
 #include "fs/tree/video.h"
 
+static bool read_passed(struct request *req, struct node *node, struct range range, void *out)
+{
+    if (!region_read_range(req, region_of(node->source), &hint_file, range, out))
+        return false;
+    return pins_add(node->context->pins, node->source, &req->error);
+}
+
+/* Showing a file's size pins it. But a size from a server's listing may be out of date, and goes to
+ * the kernel with a plain `ls` too, so then the first read does. */
+static bool open_passed(struct request *req, struct pins *pins, struct source *source)
+{
+    if (source_is_open(source)) {
+        if (!source->remote)
+            return pins_add(pins, source, &req->error);
+        if (!pins_refuse(pins, source))
+            return true;
+    }
+    if (!pins_guard(pins, source, &req->error))
+        return false;
+    return source_open(req, source, file_type_edge(TYPE_OTHER));
+}
+
 static struct node *passed_node(struct request *req, struct node_slot slot, struct source *source)
 {
-    if (!source_open(req, source, file_type_edge(TYPE_OTHER))) {
+    static const struct node_ops ops = {.type = NODE_FILE, .read = read_passed};
+    if (!open_passed(req, slot.context->pins, source)) {
         node_source_failed(&req->error);
         return NULL;
     }
-    struct region all = {.source = source, .length = source->version.size};
-    return region_node(slot, &all, &req->error);
+    struct node_parts parts = {.ops = &ops, .size = source->version.size, .source = source};
+    return node_new(slot, &parts, &req->error);
 }
 
 static struct node *whole_video_node(struct node_slot slot, struct source *source,
@@ -45,6 +69,17 @@ struct node *source_node(struct request *req, struct node_slot slot, struct sour
     return passed_node(req, slot, source);
 }
 
+/* A file that is shown as a directory is pinned only when something inside it is used. */
+static struct node *entry_node(struct request *req, struct node_slot slot, struct source *source,
+                               enum file_type type)
+{
+    if (type != TYPE_OTHER) {
+        if (!pins_guard(slot.context->pins, source, &req->error))
+            return NULL;
+    }
+    return source_node(req, slot, source, type);
+}
+
 /* Releases the place. */
 static struct node *place_node(struct request *req, struct node_slot slot, struct place *place,
                                enum file_type type)
@@ -53,7 +88,7 @@ static struct node *place_node(struct request *req, struct node_slot slot, struc
     if (place->folder)
         node = folder_node(slot, place->folder, &req->error);
     else
-        node = source_node(req, slot, place->source, type);
+        node = entry_node(req, slot, place->source, type);
     place_release(place);
     return node;
 }
@@ -101,6 +136,12 @@ static struct node *listed_node(const struct folder_listing *state,
     struct place place = {0};
     if (!folder_enter(&attempt, state->directory->folder, found, &place))
         return NULL;
+    /* Finding out whether the listing or the pin is out of date would take a request. */
+    if (place.source && source_is_open(place.source) && type == TYPE_OTHER &&
+        pins_refuse(state->directory->context->pins, place.source)) {
+        place_release(&place);
+        return NULL;
+    }
     return place_node(&attempt, node_slot_in(state->directory, found->name), &place, type);
 }
 

@@ -104,6 +104,8 @@ static struct timespec mtime_of(const struct node *node)
     for (; node; node = node->parent) {
         if (node->source && source_is_open(node->source))
             return node->source->version.mtime;
+        if (node->source && node->source->was_open)
+            return node->source->former_mtime;
         if (node->folder)
             return folder_mtime(node->folder);
     }

@@ -92,6 +92,7 @@ struct node_context {
     struct io *io;
     struct decoder_pool *decoders;
     struct heat *heat;
+    struct pins *pins;
     struct tables *tables; /* NULL in the tree of a list */
     /* Looks up and lists in the root, whatever its kind, and passes on to that kind. */
     const struct node_ops *root_ops;

@@ -4,6 +4,7 @@
 #include "core/pack/pack.h"
 #include "core/paimon/rows.h"
 #include "core/paimon/state.h"
+#include "core/storage/pins.h"
 #include "fs/tree/blob.h"
 #include "fs/tree/files.h"
 #include "fs/tree/members.h"
@@ -50,13 +51,26 @@ static struct blob_type column_blob_type(const struct column *column)
     return (struct blob_type){column->kind == COLUMN_ARRAY ? BLOB_ARRAY : BLOB_SCALAR};
 }
 
+static struct source *open_pinned(struct request *req, struct pins *pins, struct table *table,
+                                  const struct table_file *file)
+{
+    struct source *source = table_file_open(req, table, file);
+    if (!source)
+        return NULL;
+    if (pins_add(pins, source, &req->error))
+        return source;
+    error_prefix(&req->error, "%s", source->name);
+    source_release(source);
+    return NULL;
+}
+
 static struct node *file_node(struct request *req, struct node_slot slot,
                               const struct column_view *view)
 {
     const struct table_file *file = state_file_named(view->state, slot.name);
     if (!file || file->field_id != view->column->id)
         return node_absent(&req->error);
-    struct source *source = table_file_open(req, view->state->table, file);
+    struct source *source = open_pinned(req, slot.context->pins, view->state->table, file);
     if (!source) {
         node_source_failed(&req->error);
         return NULL;
@@ -128,13 +142,13 @@ static bool find_frame(struct request *req, struct column_row *row)
     return true;
 }
 
-static bool find_value(struct request *req, struct table *table, const struct row_span *span,
-                       struct column_row *row)
+static bool find_value(struct request *req, struct pins *pins, struct table *table,
+                       const struct row_span *span, struct column_row *row)
 {
     row->kind = span->file->kind == FILE_VIDEO ? "frame" : "blob";
     row->file = span->file;
     row->file_row = span->file_row + (row->id - span->rows.start);
-    row->source = table_file_open(req, table, span->file);
+    row->source = open_pinned(req, pins, table, span->file);
     if (!row->source)
         return false;
     if (span->file->kind != FILE_VIDEO)
@@ -143,8 +157,8 @@ static bool find_value(struct request *req, struct table *table, const struct ro
 }
 
 /* Release the row's source even if this fails. */
-static bool find_row(struct request *req, const struct column_view *view, int64_t id,
-                     struct column_row *row)
+static bool find_row(struct request *req, struct pins *pins, const struct column_view *view,
+                     int64_t id, struct column_row *row)
 {
     *row = (struct column_row){.id = id, .video = -1, .frame = -1};
     struct row_span span;
@@ -156,7 +170,7 @@ static bool find_row(struct request *req, const struct column_view *view, int64_
         row->kind = span.kind == ROW_DELETED ? "deleted" : "null";
         return true;
     }
-    if (!find_value(req, view->state->table, &span, row))
+    if (!find_value(req, pins, view->state->table, &span, row))
         return node_source_failed(&req->error);
     return true;
 }
@@ -240,7 +254,7 @@ static struct node *lookup_row(struct request *req, struct node *directory, cons
         return NULL;
     struct column_row row;
     struct node *node = NULL;
-    if (find_row(req, &view, id, &row))
+    if (find_row(req, directory->context->pins, &view, id, &row))
         node = row_node(req, node_slot_in(directory, name), view.column, &row, suffix);
     source_release(row.source);
     cache_release(view.state);

@@ -4,6 +4,7 @@
 #include "core/decode/decoder_pool.h"
 #include "core/pack/pack.h"
 #include "core/storage/folder.h"
+#include "core/storage/pins.h"
 #include "core/storage/storage.h"
 #include "core/video/file_type.h"
 #include "fs/tree/about.h"
@@ -182,6 +183,9 @@ struct tree *tree_open(struct request *req, struct io *io, const char *source, c
     context->heat = heat_new(&req->error);
     if (!context->heat)
         goto fail;
+    context->pins = pins_new(io, &req->error);
+    if (!context->pins)
+        goto fail;
     if (source) {
         context->tables = tables_new(io, &req->error);
         if (!context->tables)
@@ -203,6 +207,7 @@ void tree_free(struct tree *tree)
         return;
     node_release(tree->root);
     tables_free(tree->context.tables);
+    pins_free(tree->context.pins);
     heat_free(tree->context.heat);
     decoder_pool_free(tree->context.decoders);
     free(tree);
