@@ -1,5 +1,7 @@
 #include "core/storage/pins.h"
 #include "core/storage/storage.h"
+#include "fs/tree/tree.h"
+#include "fs/tree/walk.h"
 #include "tests/unit/io_fixture.h"
 
 static int pin_errno(struct pins *pins, const char *uri, struct source_version version)
@@ -55,11 +57,37 @@ TEST(the_time_tells_versions_apart_only_without_a_strong_etag)
     pins_free(pins);
 }
 
+static int lookup_errno(struct tree *tree, const char *path)
+{
+    struct node *node = node_resolve(&attempt, tree_root(tree), path);
+    int code = node ? 0 : attempt.error.code;
+    node_release(node);
+    return code;
+}
+
+TEST(a_tree_remembers_what_was_used_when_no_node_is_left)
+{
+    const char *names[] = {"a.txt", "b.mp4", "c.video", "d.blob"};
+    const char *paths[] = {"a.txt", "b.mp4/meta.json", "c.video/0", "d.blob/blob.json"};
+    struct tree *tree = tree_open(&attempt, io, scratch, NULL, NULL);
+    assert_non_null(tree);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        make_file(names[i], 100);
+        int first = lookup_errno(tree, paths[i]);
+        assert_int_not_equal(first, ESTALE);
+        assert_int_equal(lookup_errno(tree, paths[i]), first);
+        assert_int_equal(truncate(names[i], 200), 0);
+        assert_int_equal(lookup_errno(tree, paths[i]), ESTALE);
+    }
+    tree_free(tree);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         IO_TEST(a_million_sources_are_remembered_in_a_few_bytes_each),
         IO_TEST(the_time_tells_versions_apart_only_without_a_strong_etag),
+        IO_TEST(a_tree_remembers_what_was_used_when_no_node_is_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
