@@ -17,6 +17,7 @@ unit_tests = [
   'pins',
   'read',
   'run_writing',
+  'sigv4',
   'table',
   'track',
   'tree',

@@ -1,11 +1,10 @@
 #include "core/net/http_exchange.h"
 
-#include "core/base/digest.h"
 #include "core/base/text.h"
 #include "core/net/settings.h"
+#include "core/net/sigv4.h"
 
 #include <assert.h>
-#include <stdio.h>
 
 enum { LARGEST_ERROR_BODY = 64 * 1024 };
 
@@ -41,8 +40,8 @@ static void set_text(struct http_setup *setup, CURLoption option, const char *te
 static const char *ca_file_of(const struct http_hop *hop)
 {
     const char *file = hop->io->options.ca_file;
-    if (!file && hop->request->audience == HTTP_AWS)
-        file = settings_variable("AWS_CA_BUNDLE");
+    if (!file)
+        file = hop->request->ca_bundle;
     if (!file)
         file = settings_variable("CURL_CA_BUNDLE");
     if (!file)
@@ -89,30 +88,19 @@ static void set_method(struct http_setup *setup)
     set_text(setup, CURLOPT_CUSTOMREQUEST, request->method);
 }
 
-/* S3 requires this header, which libcurl 7.88 does not send. */
-static void put_body_hash(struct http_setup *setup)
-{
-    uint8_t hash[SHA256_SIZE];
-    if (!sha256_of(setup->hop->request->body, hash)) {
-        setup->failed = true;
-        return;
-    }
-    buffer_put_text(&setup->headers, "x-amz-content-sha256: ");
-    for (struct cursor in = cursor_of(hash, sizeof hash); in.left;)
-        buffer_printf(&setup->headers, "%016llx", (unsigned long long)cursor_be(&in, 8));
-    buffer_put_zeros(&setup->headers, 1);
-}
-
+/* Call it once all other headers are there. */
 static void set_signer(struct http_setup *setup, const struct http_signer *signer)
 {
-    char scope[128];
-    snprintf(scope, sizeof scope, "aws:amz:%s:%s", signer->region, signer->service);
-    put_body_hash(setup);
-    if (*signer->token)
-        buffer_printf(&setup->headers, "x-amz-security-token: %s%c", signer->token, 0);
-    set_text(setup, CURLOPT_AWS_SIGV4, scope);
-    set_text(setup, CURLOPT_USERNAME, signer->key);
-    set_text(setup, CURLOPT_PASSWORD, signer->secret);
+    const struct http_request *request = setup->hop->request;
+    struct sigv4_request what = {
+        .signer = signer,
+        .method = request->method ? request->method : "GET",
+        .url = setup->hop->url,
+        .body = request->body,
+        .time = time(NULL),
+    };
+    if (!sigv4_sign(&what, &setup->headers))
+        setup->failed = true;
 }
 
 /* All that may be secret is set here, and only for the origin that the request names. */

@@ -12,7 +12,7 @@ struct http_signer {
 
 enum http_audience {
     HTTP_WEB,      /* may get the user's headers and token */
-    HTTP_AWS,      /* paths are literal, and AWS_CA_BUNDLE counts */
+    HTTP_AWS,      /* paths are literal */
     HTTP_METADATA, /* a service of this machine: no proxy and no redirect */
 };
 
@@ -20,6 +20,7 @@ struct http_request {
     const char *method; /* NULL: GET. It must be safe to send twice. */
     const struct url *url;
     enum http_audience audience;
+    const char *ca_bundle; /* the certificates to trust, unless `ca_file` is set; or NULL */
     /* The login, the signature and these headers go to the origin of `url` alone. */
     const char *const *headers; /* "Name: value", ended by NULL; or NULL */
     const struct http_signer *signer;

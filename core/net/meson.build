@@ -14,9 +14,11 @@ core_sources += files(
   'remote.c',
   's3.c',
   's3_address.c',
+  's3_message.c',
   's3_request.c',
   's3_upload.c',
   'settings.c',
+  'sigv4.c',
   'url.c',
   'xml.c',
 )

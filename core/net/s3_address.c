@@ -55,6 +55,9 @@ static bool load_settings(const json_t *profile, struct s3_address *address, str
         return false;
     if (!load_style(profile, address, err))
         return false;
+    if (!aws_ca_bundle(profile, &address->ca_bundle, err))
+        return false;
+    address->fips = aws_uses_fips(profile);
     return load_region(profile, address, err);
 }
 
@@ -85,8 +88,10 @@ struct s3_address *s3_address_load(struct request *req)
 
 void s3_address_free(struct s3_address *address)
 {
-    if (address)
-        url_free(&address->endpoint);
+    if (!address)
+        return;
+    url_free(&address->endpoint);
+    free(address->ca_bundle);
     free(address);
 }
 
@@ -120,7 +125,8 @@ static void put_url(const struct s3_address *address, const struct s3_resource *
     if (*host)
         buffer_put_text(out, host);
     else
-        buffer_printf(out, "s3.%s.%s", resource->region, aws_domain(resource->region));
+        buffer_printf(out, "s3%s.%s.%s", address->fips ? "-fips" : "", resource->region,
+                      aws_domain(resource->region));
     if (!virtual)
         buffer_printf(out, "/%s", resource->bucket);
     if (virtual || *resource->key)

@@ -8,6 +8,8 @@ struct s3_address {
     struct url endpoint; /* all zeros for AWS itself */
     enum { S3_STYLE_AUTO, S3_STYLE_PATH, S3_STYLE_VIRTUAL } style;
     char region[AWS_REGION_SIZE];
+    bool fips;       /* counts only without an endpoint */
+    char *ca_bundle; /* or NULL */
 };
 
 /* From the environment and the profile. */

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/net/aws/credential_cache.h"
 #include "core/net/s3_address.h"
+#include "core/net/s3_message.h"
 #include "core/net/xml.h"
 
 #include <assert.h>
@@ -142,8 +143,12 @@ static bool send_request(struct request *req, struct io *io, const struct s3_cal
     struct http_request request = call->request->http;
     request.url = &url;
     request.audience = HTTP_AWS;
+    request.ca_bundle = call->address->ca_bundle;
     request.signer = call->signs ? &signer : NULL;
     bool ok = http_call(req, io->http, &request, reply);
+    /* A login, or the target of a redirect, has secrets that the message is not searched for. */
+    if (!ok && !url.login && !reply->location)
+        s3_message_append(buffer_cursor(&reply->body), &call->credentials, &req->error);
     reply->in_doubt |= in_doubt;
     url_free(&url);
     return ok;

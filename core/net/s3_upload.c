@@ -7,6 +7,8 @@
 #include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
+#include <libavutil/base64.h>
+#include <libavutil/md5.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -45,10 +47,45 @@ static bool fail_exists(struct error *err)
     return error_set(err, EEXIST, "the object exists (--force replaces it)");
 }
 
+static bool fail_not_exclusive(struct error *err)
+{
+    err->code = ENOTSUP;
+    return error_wrap(err, "cannot commit, as this store cannot write on condition that a name is "
+                           "free (only pack, merge and rewrite can do without, with --force)");
+}
+
+/* Aliyun OSS refuses If-None-Match. It has a header of its own, but ignores that in a bucket whose
+ * versioning is enabled or suspended. */
+static bool use_oss_condition(struct request *req, struct s3_upload *upload)
+{
+    struct s3_request request = {.bucket = upload->place.bucket, .key = "", .query = "versioning="};
+    struct http_reply reply;
+    bool answered = s3_call(req, upload->io, &request, &reply);
+    bool refused = reply.status == 403;
+    bool understood = strstr(buffer_text(&reply.body), "<VersioningConfiguration") != NULL;
+    char status[32];
+    bool has_status = xml_find(buffer_cursor(&reply.body), "Status", status, sizeof status);
+    http_reply_free(&reply);
+    if (!answered) {
+        error_prefix(&req->error, "cannot tell whether the bucket has versioning");
+        if (refused)
+            return fail_not_exclusive(&req->error);
+        return false;
+    }
+    if (!understood || has_status) {
+        error_format(&req->error, ENOTSUP, "the OSS bucket %s versioning",
+                     understood ? "has or had" : "may have");
+        return fail_not_exclusive(&req->error);
+    }
+    upload->condition = "x-oss-forbid-overwrite: true";
+    return true;
+}
+
 bool s3_upload_open(struct request *req, struct s3_upload *upload, struct io *io, const char *uri,
                     bool force)
 {
     *upload = (struct s3_upload){.io = io, .force = force};
+    upload->condition = force ? NULL : "If-None-Match: *";
     snprintf(upload->mark, sizeof upload->mark, "%016" PRIx64 "%016" PRIx64, random_bits(),
              random_bits());
     if (!s3_split(uri, &upload->place, &req->error))
@@ -59,11 +96,16 @@ bool s3_upload_open(struct request *req, struct s3_upload *upload, struct io *io
     struct http_reply reply;
     bool exists = s3_call(req, io, &request, &reply);
     int status = reply.status;
+    bool is_oss = text_is(http_reply_header(&reply, "Server"), "AliyunOSS");
     http_reply_free(&reply);
     if (exists && !force)
         return fail_exists(&req->error);
     /* Who may write need not be allowed to read. */
-    return exists || status == 404 || status == 403;
+    if (!exists && status != 404 && status != 403)
+        return false;
+    if (is_oss && !force)
+        return use_oss_condition(req, upload);
+    return true;
 }
 
 static bool abort_upload(const struct s3_upload *upload, struct error *err)
@@ -119,6 +161,17 @@ static const char *mark_header(const struct s3_upload *upload, char line[HEADER_
     return line;
 }
 
+/* A bucket with Object Lock takes no bytes without it. */
+static const char *checksum_header(struct cursor bytes, char line[HEADER_SIZE])
+{
+    uint8_t sum[16];
+    char text[AV_BASE64_SIZE(sizeof sum)];
+    av_md5_sum(sum, bytes.left ? bytes.data : (const uint8_t *)"", bytes.left);
+    av_base64_encode(text, sizeof text, sum, sizeof sum);
+    snprintf(line, HEADER_SIZE, "Content-MD5: %s", text);
+    return line;
+}
+
 static bool read_upload_id(struct s3_upload *upload, const struct http_reply *reply,
                            struct error *err)
 {
@@ -166,7 +219,8 @@ bool s3_upload_send(struct request *req, const struct s3_upload *upload, int num
     if (!query)
         return false;
     struct s3_request request = request_of(upload, "PUT", query);
-    request.http.headers = (const char *const[]){BYTES_HEADER, NULL};
+    char line[HEADER_SIZE];
+    request.http.headers = (const char *const[]){BYTES_HEADER, checksum_header(bytes, line), NULL};
     request.http.body = bytes;
     request.http.lasts_while_moving = true;
     struct http_reply reply;
@@ -229,11 +283,12 @@ static bool commit_once(struct request *req, const struct s3_upload *upload,
     return error_set(&req->error, EIO, "the reply does not confirm the upload");
 }
 
-static bool explain_refusal(const struct s3_upload *upload, int status, struct error *err)
+static bool explain_refusal(const struct s3_upload *upload, int status, bool taken,
+                            struct error *err)
 {
     if (status == 501 && !upload->force)
-        return error_wrap(err, "cannot write on condition that the name is free (try --force)");
-    if (status == 412)
+        return fail_not_exclusive(err);
+    if (status == 412 || taken)
         return fail_exists(err);
     return false;
 }
@@ -241,7 +296,7 @@ static bool explain_refusal(const struct s3_upload *upload, int status, struct e
 static bool commit_with_retries(struct request *req, const struct s3_upload *upload,
                                 const struct s3_request *request)
 {
-    bool again = true, in_doubt = false;
+    bool again = true, in_doubt = false, taken = false;
     int status = 0;
     for (int tries = 0; again && tries < MOST_COMMITS; tries++) {
         /* The next try finds out if the deadline has passed. */
@@ -251,13 +306,14 @@ static bool commit_with_retries(struct request *req, const struct s3_upload *upl
         again = is_worth_repeating(&reply);
         in_doubt |= reply.in_doubt;
         status = reply.status;
+        taken = text_is(reply.code, "FileAlreadyExists");
         http_reply_free(&reply);
         if (ok)
             return true;
     }
     if (in_doubt)
         return settle_doubt(req, upload);
-    return explain_refusal(upload, status, &req->error);
+    return explain_refusal(upload, status, taken, &req->error);
 }
 
 /* Once it is sent, a commit is seen through, so that its outcome is known. */
@@ -265,8 +321,13 @@ static bool commit(struct request *req, const struct s3_upload *upload, struct s
                    struct cursor body, const char *header)
 {
     const char *type = request.query ? "Content-Type: application/xml" : BYTES_HEADER;
-    const char *condition = upload->force ? NULL : "If-None-Match: *";
-    request.http.headers = (const char *const[]){type, header, condition, NULL};
+    char line[HEADER_SIZE];
+    const char *headers[5] = {type, header};
+    size_t count = 2;
+    if (!request.query)
+        headers[count++] = checksum_header(body, line);
+    headers[count] = upload->condition;
+    request.http.headers = headers;
     request.http.body = body;
     request.http.lasts_while_moving = true;
     struct request root = uncancellable(req);

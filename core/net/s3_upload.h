@@ -11,13 +11,14 @@ struct s3_upload {
     struct io *io;
     struct s3_uri place;
     bool force;
-    char mark[40];      /* stored with the object, to tell it from another writer's */
-    struct buffer id;   /* of an unfinished multipart upload, encoded for a query; else empty */
-    struct buffer list; /* the parts so far, as XML */
+    const char *condition; /* the header that keeps a commit from replacing; NULL with `force` */
+    char mark[40];         /* stored with the object, to tell it from another writer's */
+    struct buffer id;      /* of an unfinished multipart upload, encoded for a query; else empty */
+    struct buffer list;    /* the parts so far, as XML */
 };
 
-/* `uri` must outlive it. Without `force`, an object that exists is EEXIST. Close it after a
- * failure too. */
+/* `uri` must outlive it. Without `force`, an object that exists is EEXIST, and a store that
+ * cannot create exclusively is ENOTSUP, here or at the commit. Close it after a failure too. */
 bool s3_upload_open(struct request *req, struct s3_upload *upload, struct io *io, const char *uri,
                     bool force);
 /* Aborts an unfinished upload. No part may be on its way. It has a deadline of its own. */

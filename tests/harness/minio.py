@@ -28,10 +28,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _signed_headers(method, host, path, query, body):
+def _signed_headers(method, host, path, query, body, more):
     stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
     digest = hashlib.sha256(body).hexdigest()
     headers = {"host": host, "x-amz-content-sha256": digest, "x-amz-date": stamp}
+    headers = dict(sorted({**headers, **more}.items()))
     names = ";".join(headers)
     lines = [method, path, query, *(f"{n}:{v}" for n, v in headers.items()), "", names, digest]
     scope = f"{stamp[:8]}/{REGION}/s3/aws4_request"
@@ -81,10 +82,10 @@ class Minio:
         self.close()
         pytest.fail(f"MinIO did not start:\n{(folder / 'log').read_text()}")
 
-    def request(self, method, path, body=b"", query=""):
+    def request(self, method, path, body=b"", query="", headers=None):
         """Send a signed request, and return the body. `query` is sorted and encoded."""
         path = quote(path)
-        headers = _signed_headers(method, self.host, path, query, body)
+        headers = _signed_headers(method, self.host, path, query, body, headers or {})
         with closing(HTTPConnection(self.host, timeout=30)) as connection:
             connection.request(method, f"{path}?{query}", body, headers)
             reply = connection.getresponse()

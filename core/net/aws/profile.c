@@ -7,6 +7,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -206,6 +207,19 @@ const char *aws_region(const json_t *profile)
     if (!region)
         region = aws_setting(profile, "AWS_DEFAULT_REGION", "region");
     return region ? region : "us-east-1";
+}
+
+bool aws_uses_fips(const json_t *profile)
+{
+    const char *value = aws_setting(profile, "AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint");
+    return value && strcasecmp(value, "true") == 0;
+}
+
+bool aws_ca_bundle(const json_t *profile, char **path, struct error *err)
+{
+    const char *named = aws_setting(profile, "AWS_CA_BUNDLE", "ca_bundle");
+    *path = named ? expand_home(named, err) : NULL;
+    return *path || !named;
 }
 
 bool aws_is_region(const char *text)

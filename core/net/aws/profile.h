@@ -15,6 +15,9 @@ const char *aws_setting(const json_t *profile, const char *variable, const char 
 /* The configured endpoint of a service, such as "s3", or NULL. */
 const char *aws_endpoint(const json_t *profile, const char *service);
 const char *aws_region(const json_t *profile);
+bool aws_uses_fips(const json_t *profile);
+/* The configured file of certificates, or NULL in `*path`. The caller frees it. */
+bool aws_ca_bundle(const json_t *profile, char **path, struct error *err);
 
 enum { AWS_REGION_SIZE = 64 };
 bool aws_is_region(const char *text);

@@ -61,7 +61,10 @@ static char *sts_address(const json_t *profile, const char *region, struct error
     const char *endpoint = aws_endpoint(profile, "sts");
     if (endpoint)
         return text_format(err, "%s%s", strstr(endpoint, "://") ? "" : "https://", endpoint);
-    return text_format(err, "https://sts.%s.%s/", region, aws_domain(region));
+    /* GovCloud's usual endpoints are its FIPS ones. */
+    bool fips = aws_uses_fips(profile) && strncmp(region, "us-gov-", 7) != 0;
+    return text_format(err, "https://sts%s.%s.%s/", fips ? "-fips" : "", region,
+                       aws_domain(region));
 }
 
 static bool ask_sts(struct request *req, struct io *io, const json_t *profile,
@@ -75,6 +78,10 @@ static bool ask_sts(struct request *req, struct io *io, const json_t *profile,
         signer = aws_signer(role->source, "sts", region);
         request.signer = &signer;
     }
+    char *ca_bundle;
+    if (!aws_ca_bundle(profile, &ca_bundle, &req->error))
+        return false;
+    request.ca_bundle = ca_bundle;
     struct buffer form = {0};
     bool ok = write_form(req, role, &form);
     if (ok) {
@@ -82,6 +89,7 @@ static bool ask_sts(struct request *req, struct io *io, const json_t *profile,
         ok = ask(req, io, sts_address(profile, region, &req->error), request, reply);
     }
     buffer_free(&form);
+    free(ca_bundle);
     return ok;
 }
 
