@@ -192,7 +192,7 @@ static bool plan_first_fetch(struct request *req, const struct cut_load *load,
     const struct video *video = load->video;
     const struct selection *likely =
         video->order.open_gops ? &load->choices.padded : &load->choices.plain;
-    if (load->cut->audio) {
+    if (load->cut->audio && video->location.bytes.source->remote) {
         if (!plan_clip(req, video, likely, file))
             return false;
     }

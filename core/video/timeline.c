@@ -4,11 +4,12 @@
 
 /* `packets` has all from the selection's first to its last. Gives each selected one a pts of its
  * own. The hidden ones after the end follow it without gaps, for players that would stall at one.
- * `sorted` gets the pts in order, and then where the last one ends. */
+ * The dts of the first packets, selected or not, become those pts in order, and then where the last
+ * one ends. */
 static bool assign_pts(const struct order *order, const struct selection *selection,
-                       struct timeline *timeline, bool *selected, int64_t *sorted,
-                       struct error *err)
+                       struct timeline *timeline, bool *selected, struct error *err)
 {
+    struct packet *slot = timeline->packets;
     struct range wanted = selection->wanted;
     int64_t end = selection_end(order, selection);
     int64_t earliest = INT64_MIN, step = 1, missing = range_length(wanted);
@@ -26,10 +27,11 @@ static bool assign_pts(const struct order *order, const struct selection *select
         missing -= index >= wanted.start && index < wanted.end;
         timeline->packets[at].pts = pts;
         selected[at] = true;
-        *sorted++ = pts;
+        slot->dts = pts;
+        slot++;
         earliest = pts + step;
     }
-    *sorted = earliest;
+    slot->dts = earliest;
     if (missing)
         return error_set(err, EDAMAGED, "a frame comes before the first keyframe");
     return true;
@@ -46,16 +48,15 @@ static bool is_later_seek_point(const struct order *order, const struct selectio
 }
 
 static void keep_selected(const struct order *order, const struct selection *selection,
-                          bool seekable, const bool *selected, const int64_t *sorted,
-                          struct timeline *timeline)
+                          bool seekable, const bool *selected, struct timeline *timeline)
 {
     for (int64_t at = 0; at <= selection->last - selection->first; at++) {
         if (!selected[at])
             continue;
         struct packet packet = timeline->packets[at];
         packet.sync = at == 0 || (seekable && is_later_seek_point(order, selection, &packet));
-        packet.dts = sorted[timeline->count];
-        packet.duration = sorted[timeline->count + 1] - packet.dts;
+        packet.dts = timeline->packets[timeline->count].dts;
+        packet.duration = timeline->packets[timeline->count + 1].dts - packet.dts;
         timeline->packets[timeline->count++] = packet;
     }
 }
@@ -65,20 +66,18 @@ bool timeline_make(const struct order *order, const struct selection *selection,
 {
     assert(selection->first <= selection->last);
     size_t span = (size_t)(selection->last - selection->first + 1);
-    *out = (struct timeline){.packets = allocate(span, sizeof *out->packets, err)};
+    *out = (struct timeline){.packets = allocate(span + 1, sizeof *out->packets, err)};
     bool *selected = allocate(span, sizeof *selected, err);
-    int64_t *sorted = allocate(span + 1, sizeof *sorted, err);
     bool ok = false;
-    if (!out->packets || !selected || !sorted)
+    if (!out->packets || !selected)
         goto done;
     track_packets(order->track, selection->first, (int64_t)span, out->packets);
-    if (!assign_pts(order, selection, out, selected, sorted, err))
+    if (!assign_pts(order, selection, out, selected, err))
         goto done;
-    keep_selected(order, selection, seekable, selected, sorted, out);
+    keep_selected(order, selection, seekable, selected, out);
     ok = true;
 
 done:
     free(selected);
-    free(sorted);
     return ok;
 }
