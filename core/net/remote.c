@@ -143,9 +143,11 @@ static bool get(struct request *req, struct remote *remote, struct http_range *r
     return ok;
 }
 
-bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
-                 struct range range, void *out)
+bool remote_read_counted(struct request *req, struct remote *remote,
+                         const struct source_version *version, struct range range, void *out,
+                         int64_t *arrived)
 {
+    *arrived = 0;
     if (range_length(range) == 0)
         return true;
     struct http_range transfer = http_range_of(version, range, out);
@@ -153,11 +155,20 @@ bool remote_read(struct request *req, struct remote *remote, const struct source
     int64_t outer = request_limit(req, remote->io->options.timeout);
     bool ok = get(req, remote, &transfer, &status);
     req->deadline = outer;
+    if (ok || req->error.code == ETIMEDOUT || req->error.code == ECANCELED)
+        *arrived = transfer.filled;
     if (!ok && (req->error.code == ENOENT || status == 416)) {
         req->error.code = ESTALE;
         error_prefix(&req->error, "%s since it was opened", status == 416 ? "changed" : "removed");
     }
     return ok;
+}
+
+bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
+                 struct range range, void *out)
+{
+    int64_t arrived;
+    return remote_read_counted(req, remote, version, range, out, &arrived);
 }
 
 /* For a server that takes no range from the end, as Azure's, or none that passes the end. */
