@@ -609,8 +609,13 @@ static int64_t rows_gained(const struct compact_change *changes, size_t count)
 /* A copy of the last snapshot, so that what we don't know is carried forward. */
 static json_t *next_snapshot(const struct compact_draft *draft)
 {
-    static const char *const of_one_commit[] = {
-        "changelogManifestList", "changelogManifestListSize", "changelogRecordCount", "properties"};
+    static const char *const of_one_commit[] = {"changelogManifestList",
+                                                "changelogManifestListSize",
+                                                "changelogRecordCount",
+                                                "properties",
+                                                "operation",
+                                                "totalFileSize",
+                                                "totalDataFiles"};
     const struct compact_view *view = draft->view;
     const struct snapshot *last = view->state->snapshot;
     json_t *json = json_deep_copy(last->json);
