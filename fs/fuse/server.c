@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Nothing that the kernel may keep ever changes. In seconds. */
 #define FOR_EVER 1e9
@@ -149,6 +150,15 @@ static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
     struct server *server = fuse_req_userdata(request);
     struct fuse_entry_param entry = entry_of(server, inodes_get(server->inodes, id));
     fuse_reply_attr(request, &entry.attr, entry.attr_timeout);
+}
+
+/* The kernel asks only for access() and chdir(), and only without default_permissions. It refuses
+ * writing by itself, and whoever it lets into the mount may read. */
+static void on_access(fuse_req_t request, fuse_ino_t id, int mask)
+{
+    struct server *server = fuse_req_userdata(request);
+    bool is_file = status_of(inodes_get(server->inodes, id)).type == GOPFS_FILE;
+    fuse_reply_err(request, is_file && (mask & X_OK) ? EACCES : 0);
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t id)
@@ -334,6 +344,7 @@ const struct fuse_lowlevel_ops server_handlers = {
     .lookup = on_lookup,
     .forget = on_forget,
     .getattr = on_getattr,
+    .access = on_access,
     .readlink = on_readlink,
     .open = on_open,
     .read = on_read,
