@@ -17,6 +17,7 @@ struct line_reader {
     bool ended;    /* nothing follows `decoded` */
     bool after_return;
     int64_t number;
+    size_t longest;
     struct buffer line;
 
     char raw[CHUNK_SIZE]; /* read, and not yet decoded */
@@ -33,6 +34,7 @@ struct line_reader *line_reader_open(const char *path, struct error *err)
     if (!reader)
         return NULL;
     reader->borrowed = !path;
+    reader->longest = LONGEST_LINE;
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
     reader->file = path ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : STDIN_FILENO;
     if (reader->file < 0) {
@@ -53,6 +55,11 @@ void line_reader_close(struct line_reader *reader)
         iconv_close(reader->utf16);
     buffer_free(&reader->line);
     free(reader);
+}
+
+void line_reader_set_limit(struct line_reader *reader, size_t bytes)
+{
+    reader->longest = bytes;
 }
 
 int64_t line_reader_number(const struct line_reader *reader)
@@ -154,8 +161,8 @@ static bool take_decoded(struct line_reader *reader, bool *complete, struct erro
     reader->decoded[reader->decoded_size] = '\0';
     const char *start = reader->decoded + reader->taken;
     size_t size = strcspn(start, "\r\n");
-    if (reader->line.size + size > LONGEST_LINE)
-        return error_set(err, EINVAL, "it is longer than %d bytes", LONGEST_LINE);
+    if (reader->line.size + size > reader->longest)
+        return error_set(err, EINVAL, "it is longer than %zu bytes", reader->longest);
     buffer_put(&reader->line, start, size);
     reader->taken += size;
     if (reader->taken == reader->decoded_size)
@@ -187,4 +194,10 @@ bool line_reader_next(struct request *req, struct line_reader *reader, char **li
     buffer_put_zeros(&reader->line, 1);
     *line = exists ? (char *)reader->line.data : NULL;
     return buffer_check(&reader->line, &req->error);
+}
+
+char *line_without_mark(char *line)
+{
+    static const char mark[] = "\ufeff";
+    return strncmp(line, mark, strlen(mark)) == 0 ? line + strlen(mark) : line;
 }

@@ -8,6 +8,7 @@
 #include <ctype.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -70,7 +71,28 @@ static char *unquote(char *text, const struct list_quotes *pair)
     return start;
 }
 
-static char *value_of(char *text)
+static bool is_local_file(const char *text, const char *directory)
+{
+    char path[PATH_MAX];
+    int size = snprintf(path, sizeof path, "%s/%s", *text == '/' ? "" : directory, text);
+    if (size >= PATH_MAX || strstr(text, "://"))
+        return false;
+    return access(path, F_OK) == 0;
+}
+
+/* A tab and "#" start a note, unless there is a file of that very name. */
+static char *without_note(char *text, const char *directory)
+{
+    char *tab = strchr(text, '\t');
+    if (!tab || tab[strspn(tab, " \t")] != '#')
+        return text;
+    if (is_local_file(text, directory))
+        return text;
+    *tab = '\0';
+    return trim(text);
+}
+
+static char *value_of(char *text, const char *directory)
 {
     text = trim(text);
     if (*text == '#')
@@ -78,7 +100,14 @@ static char *value_of(char *text)
     for (size_t i = 0; i < COUNT_OF(quotes); i++)
         if (strncmp(text, quotes[i].open, strlen(quotes[i].open)) == 0)
             return unquote(text, &quotes[i]);
-    return text;
+    return without_note(text, directory);
+}
+
+/* A name may hold a tab only before "#", and only as its first. */
+static bool has_columns(const char *text)
+{
+    const char *tab = strchr(text, '\t');
+    return tab && tab[1] != '#';
 }
 
 /* An escaped slash stays escaped, since a name can't hold it. */
@@ -257,8 +286,8 @@ static bool parse_line(struct list_line *line, char *text, const char *directory
 {
     buffer_clear(&line->path);
     buffer_clear(&line->uri);
-    text = value_of(text);
-    if (strchr(text, '\t') && !strstr(text, "\t#"))
+    text = value_of(text, directory);
+    if (has_columns(text))
         return error_set(err, EINVAL, "it has several columns, and a list takes one");
     if (!*text)
         return true;

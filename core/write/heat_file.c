@@ -67,7 +67,7 @@ static bool take_lines(struct request *req, struct heat_reader *reader, struct l
             return false;
         if (!line)
             break;
-        if (!take_line(reader, text_trim(line), &req->error))
+        if (!take_line(reader, text_trim(line_without_mark(line)), &req->error))
             return error_wrap(&req->error, "line %lld", (long long)line_reader_number(lines));
     }
     if (reader->lines == 0)

@@ -1,3 +1,4 @@
+#include "core/base/lines.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "fs/cli/events.h"
@@ -15,33 +16,35 @@ struct compact_report {
     bool separate_appends;
 };
 
-/* It stops at once at what is no JSON, so that a mistyped name of a huge file costs nothing. */
-static bool read_stream(FILE *file, struct buffer *text, struct error *err)
+/* It stops at once at what is no text, so that a mistyped name of a huge file costs nothing. */
+static bool join_lines(struct request *req, struct line_reader *reader, struct buffer *text)
 {
     for (;;) {
-        char piece[16384];
-        size_t size = fread(piece, 1, sizeof piece, file);
-        if (ferror(file))
-            return error_errno(err, errno);
-        if (memchr(piece, 0, size))
-            return error_set(err, EDAMAGED, "not JSON in UTF-8");
-        buffer_put(text, piece, size);
+        char *line;
+        if (!line_reader_next(req, reader, &line))
+            return req->error.code == EINVAL ? error_wrap(&req->error, "not JSON") : false;
+        if (!line)
+            return true;
+        buffer_put_text(text, line_without_mark(line));
+        buffer_put_text(text, "\n");
+        if (!buffer_check(text, &req->error))
+            return false;
         if (text->size > LARGEST_FILE)
-            return error_set(err, EFBIG, "larger than 1 GiB");
-        if (size < sizeof piece)
-            return buffer_check(text, err);
+            return error_set(&req->error, EFBIG, "larger than 1 GiB");
     }
 }
 
 static bool read_file(const char *path, struct buffer *text, struct error *err)
 {
-    if (text_is(path, "-"))
-        return read_stream(stdin, text, err);
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return error_errno(err, errno);
-    bool ok = read_stream(file, text, err);
-    fclose(file);
+    struct line_reader *reader = line_reader_open(text_is(path, "-") ? NULL : path, err);
+    if (!reader)
+        return false;
+    line_reader_set_limit(reader, LARGEST_FILE);
+    struct request req = request_root();
+    bool ok = join_lines(&req, reader, text);
+    line_reader_close(reader);
+    if (!ok)
+        *err = req.error;
     return ok;
 }
 
@@ -78,7 +81,6 @@ static bool parse_documents(const struct buffer *text, json_t *documents, struct
 {
     const char *at = buffer_text(text);
     const char *end = at + text->size;
-    text_take(&at, "\xef\xbb\xbf");
     for (size_t number = 1;; number++) {
         at += strspn(at, " \t\r\n");
         if (!*at)
