@@ -164,7 +164,7 @@ static bool use_schema(struct request *req, struct manifest_reader *reader, int6
 {
     if (!reader->schema || reader->schema->id != id) {
         cache_release(reader->schema);
-        reader->schema = schema_open(req, reader->table, id);
+        reader->schema = schema_open_of_file(req, reader->table, id);
     }
     return reader->schema != NULL;
 }

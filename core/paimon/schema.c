@@ -173,9 +173,7 @@ static bool read_schema(struct request *req, struct schema *schema, struct sourc
         return false;
     if (!read_columns(schema, &req->error))
         return false;
-    if (!read_partition_keys(schema, &req->error))
-        return false;
-    return check_layout(schema, &req->error);
+    return read_partition_keys(schema, &req->error);
 }
 
 static struct schema *schema_of(struct request *req, struct source *source, int64_t id)
@@ -208,7 +206,7 @@ static void *load_schema(struct request *req, void *context)
     return schema;
 }
 
-struct schema *schema_open(struct request *req, struct table *table, int64_t id)
+struct schema *schema_open_of_file(struct request *req, struct table *table, int64_t id)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_schema, destroy_schema};
     struct cache_key key = {.kind = &kind, .id = table->id, .numbers = {id}};
@@ -217,6 +215,18 @@ struct schema *schema_open(struct request *req, struct table *table, int64_t id)
     if (!schema)
         table_missing_is_damage(&req->error);
     return schema;
+}
+
+struct schema *schema_open(struct request *req, struct table *table, int64_t id)
+{
+    struct schema *schema = schema_open_of_file(req, table, id);
+    if (!schema)
+        return NULL;
+    if (check_layout(schema, &req->error))
+        return schema;
+    error_prefix(&req->error, "%s/schema/schema-%lld", table->root, (long long)id);
+    cache_release(schema);
+    return NULL;
 }
 
 struct schema *schema_latest(struct request *req, struct table *table)

@@ -25,6 +25,9 @@ struct schema {
 
 /* A layout that we don't understand is EREFUSED, by name. */
 struct schema *schema_open(struct request *req, struct table *table, int64_t id);
+/* For what a data file was written with. That may precede the table's conversion to row tracking,
+ * so the layout is not checked. */
+struct schema *schema_open_of_file(struct request *req, struct table *table, int64_t id);
 /* The newest as it is now, which may be newer than any snapshot's. */
 struct schema *schema_latest(struct request *req, struct table *table);
 
