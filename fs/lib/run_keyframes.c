@@ -20,7 +20,9 @@ struct keyframe_query {
     int64_t video;        /* being listed */
     char *path_object;    /* in a tree: {"path":...} for that video */
     struct buffer event;
-    bool emit_failed; /* which is no fault of a video's, and ends the command */
+    const char *blob_name; /* if the source is a blob file */
+    int64_t blob_videos;   /* met in it so far */
+    bool emit_failed;      /* which is no fault of a video's, and ends the command */
 };
 
 static void renew_deadline(struct request *req, const struct keyframe_query *query)
@@ -244,6 +246,35 @@ static bool visit_node(struct request *req, void *context, struct node *node,
     return false;
 }
 
+static bool visit_blob_video(struct request *req, void *context, struct node *node,
+                             const struct error *failure)
+{
+    struct keyframe_query *query = context;
+    query->blob_videos++;
+    return visit_node(req, query, node, failure);
+}
+
+static bool visit_blob(struct request *req, void *context, struct node *node,
+                       const struct error *failure)
+{
+    struct keyframe_query *query = context;
+    if (failure || !node_is_blob(node))
+        return visit_node(req, query, node, failure);
+    /* Only this tells what is wrong with a damaged file. */
+    struct blob_type type;
+    struct blob *blob = node_blob(req, node, &type);
+    if (!blob)
+        return false;
+    cache_release(blob);
+    if (!node_blob_videos(req, node, visit_blob_video, query))
+        return false;
+    if (query->blob_videos == 0)
+        return error_set(&req->error, EREFUSED,
+                         "%s: it is a blob file whose first value can't be read as a video",
+                         query->blob_name);
+    return true;
+}
+
 static bool list_tree(struct request *req, struct keyframe_query *query)
 {
     struct tree *tree =
@@ -251,7 +282,7 @@ static bool list_tree(struct request *req, struct keyframe_query *query)
     if (!tree)
         return false;
     req->deadline = NO_DEADLINE;
-    bool ok = tree_walk(req, tree_root(tree), visit_node, query);
+    bool ok = tree_walk(req, tree_root(tree), query->blob_name ? visit_blob : visit_node, query);
     tree_free(tree);
     return ok;
 }
@@ -269,7 +300,9 @@ static bool list_target(struct request *req, struct keyframe_query *query)
         place_release(&place);
         return list_tree(req, query);
     }
-    bool ok = list_file(req, query, place.source);
+    if (file_type_of_name(place.source->name) == TYPE_BLOB)
+        query->blob_name = place.source->name;
+    bool ok = query->blob_name ? list_tree(req, query) : list_file(req, query, place.source);
     place_release(&place);
     return ok;
 }
