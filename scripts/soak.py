@@ -15,8 +15,10 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
+from check_memory import measure_long
 from harness.faulty_server import FaultyServer
-from harness.program import Gopfs, Mount
+from harness.program import PROGRAM, Gopfs, Mount
+from soak_crowds import crowds_behave
 from soak_crowds import crowds_behave
 
 FRAMES, GOP, COPIES = 240, 8, 500
@@ -120,6 +122,10 @@ def main() -> int:
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory(prefix="gopfs-soak-") as folder:
         work = Path(folder)
+        for name in ("crowds", "mnt"):
+            (work / name).mkdir()
+        if not all([measure_long(str(PROGRAM), work), crowds_behave(work / "crowds")]):
+            return 1
         (work / "crowds").mkdir()
         if not crowds_behave(work / "crowds"):
             return 1

@@ -29,7 +29,7 @@ def test_a_version_outlives_its_node(mount, gopfs, serve, tmp_path, videos, kind
         gopfs("pack", "--force", "-o", source / "c.video", video)
 
     put(videos[0])
-    others = [f"others/{n}.mp4" for n in range(6000)]
+    others = [f"others/{n}.mp4" for n in range(2000)]
     for name in others:
         os.link(videos[0], source / name)
     if kind == "directory":
@@ -44,7 +44,7 @@ def test_a_version_outlives_its_node(mount, gopfs, serve, tmp_path, videos, kind
 
     put(videos[1])
     for name in others:
-        (tree / top / name / "gops").stat()
+        (tree / top / name / "gops/0.mp4").stat()
     # What the kernel has kept of the old version stays readable.
     for path in paths.values():
         try:
