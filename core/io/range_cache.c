@@ -97,6 +97,8 @@ static void *load_span(struct request *req, void *context)
     struct span *span = NULL;
     if (request_check(req))
         span = make_span(req, load);
+    if (span)
+        cache_note_transfer(cache);
     cache_unreserve(cache, size);
     return span;
 }
