@@ -19,7 +19,6 @@ from check_memory import measure_long
 from harness.faulty_server import FaultyServer
 from harness.program import PROGRAM, Gopfs, Mount
 from soak_crowds import crowds_behave
-from soak_crowds import crowds_behave
 
 FRAMES, GOP, COPIES = 240, 8, 500
 VIDEO = (
@@ -125,9 +124,6 @@ def main() -> int:
         for name in ("crowds", "mnt"):
             (work / name).mkdir()
         if not all([measure_long(str(PROGRAM), work), crowds_behave(work / "crowds")]):
-            return 1
-        (work / "crowds").mkdir()
-        if not crowds_behave(work / "crowds"):
             return 1
         (work / "www").mkdir()
         right = make_sources(work / "www")
