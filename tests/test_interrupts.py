@@ -30,7 +30,10 @@ def stalled(request, faulty, mount_urls):
     if request.param == "read":
         (mounted / GOP).stat()
     server.set(faults=["stall"])
-    return server, mounted
+    yield server, mounted
+    # libfuse keeps an INTERRUPT that found no request until the next one comes, or else leaks it.
+    for _ in range(3):
+        mounted.stats()
 
 
 @contextmanager
