@@ -4,6 +4,7 @@ import errno
 import os
 import random
 import resource
+import select
 import shutil
 import signal
 import socket
@@ -180,13 +181,13 @@ def test_cancelling_a_credential_process(faulty, tmp_path, monkeypatch):
     (tmp_path / "config").write_text(f"[default]\ncredential_process = {command}\n")
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     monkeypatch.setenv("AWS_ENDPOINT_URL", faulty().base)
-    pids = []
+    children = []
     assert cancelled(
         lambda request: Tree("s3://bucket/a.mp4", FOR_EVER, request=request),
-        lambda: pids.append(int(started.read_text())),
+        lambda: children.append(os.pidfd_open(int(started.read_text()))),
     )
-    status = Path(f"/proc/{pids[0]}/status")
-    assert not status.exists() or "zombie" in status.read_text()
+    assert select.select(children, [], [], PATIENCE)[0], "the process goes on"
+    os.close(children[0])
 
 
 @pytest.mark.parametrize("what", ["list", "header_file"])
