@@ -30,7 +30,7 @@ libraries = [dependency('threads')]
 foreach name : ['m', 'roaring', 'snappy']
   libraries += cc.find_library(name)
 endforeach
-foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale', 'libjpeg']
+foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale', 'libswresample', 'libjpeg']
   libraries += dependency(name, include_type: 'system')
 endforeach
 cc.has_header('uthash.h', required: true)
