@@ -1,8 +1,8 @@
 # Each name is a cmocka program, unit/test_NAME.c.
 unit_tests = [
   'addresses',
-  'avro',
   'admission',
+  'avro',
   'base',
   'cache',
   'cgroup',

@@ -9,6 +9,7 @@
 
 #include "core/codec/nal.h"
 #include "core/io/read.h"
+#include "core/media/packet_parts.h"
 #include "core/media/picture.h"
 
 #include <assert.h>
@@ -50,6 +51,9 @@ struct track_ops {
     /* Single columns of that table, for what goes through all of it at open. */
     void (*pts)(const struct track *track, int64_t first, int64_t count, int64_t *out);
     int64_t (*size)(const struct track *track, int64_t packet);
+
+    /* Optional, if every packet is an ordinary one. */
+    struct packet_parts (*parts)(const struct track *track, int64_t packet);
 
     /* Which packet a sync packet is. */
     int64_t (*sync)(const struct track *track, int64_t sync);
@@ -98,6 +102,11 @@ struct track {
     /* `media` is a file of the cache directory. After EIO it is gone: open the track again. */
     bool in_cache;
 
+    /* What an MP4 can't hold, so that cuts are Matroska. Without a codec of its own `movie` has a
+     * placeholder for a description, and only `parameters` tells the truth. */
+    bool foreign_codec;
+    bool has_alpha; /* beside the packets: see struct packet_parts */
+
     /* The first audio track, which goes into clips. */
     bool has_audio;
     const char *audio_problem; /* why audio that is there can't be cut, or NULL */
@@ -132,6 +141,12 @@ static inline int64_t track_size(const struct track *track, int64_t packet)
 {
     assert(packet >= 0 && packet < track->count);
     return track->ops->size(track, packet);
+}
+
+static inline struct packet_parts track_parts(const struct track *track, int64_t packet)
+{
+    assert(packet >= 0 && packet < track->count);
+    return track->ops->parts ? track->ops->parts(track, packet) : (struct packet_parts){0};
 }
 
 static inline int64_t track_sync(const struct track *track, int64_t sync)

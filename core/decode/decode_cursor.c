@@ -118,7 +118,8 @@ static bool send_packet(struct decode_cursor *cursor, const struct decode_target
             nal->sps.one_layer && !nal->sps.fields && !cursor->tainted)
             return true;
     }
-    return decoder_send(cursor->decoder, bytes, packet->number, packet->sync, err);
+    struct packet_parts parts = track_parts(video_track(target->video), packet->number);
+    return decoder_send(cursor->decoder, bytes, &parts, packet->number, packet->sync, err);
 }
 
 static bool drain(struct decode_cursor *cursor, struct error *err)

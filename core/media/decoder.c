@@ -92,17 +92,24 @@ void decoder_restart(struct decoder *decoder)
     avcodec_flush_buffers(decoder->context);
 }
 
-bool decoder_send(struct decoder *decoder, struct cursor packet, int64_t label, bool keyframe,
-                  struct error *err)
+static bool send_part(struct decoder *decoder, struct cursor part, struct cursor palette,
+                      int64_t label, bool keyframe, struct error *err)
 {
-    if (packet.left == 0)
+    if (part.left == 0)
         return error_set(err, EDAMAGED, "decoding: the packet is empty");
-    assert(packet.left <= INT_MAX - AV_INPUT_BUFFER_PADDING_SIZE);
+    assert(part.left <= INT_MAX - AV_INPUT_BUFFER_PADDING_SIZE);
     /* libavcodec would make this padded copy of a packet that it can't share, too. */
     AVPacket *copy = decoder->packet;
-    if (av_new_packet(copy, (int)packet.left) < 0)
+    av_packet_unref(copy);
+    if (av_new_packet(copy, (int)part.left) < 0)
         return error_memory(err);
-    memcpy(copy->data, packet.data, packet.left);
+    memcpy(copy->data, part.data, part.left);
+    if (palette.left) {
+        uint8_t *colours = av_packet_new_side_data(copy, AV_PKT_DATA_PALETTE, palette.left);
+        if (!colours)
+            return error_memory(err);
+        memcpy(colours, palette.data, palette.left);
+    }
     copy->pts = label;
     copy->flags = keyframe ? AV_PKT_FLAG_KEY : 0;
     int status = avcodec_send_packet(decoder->context, copy);
@@ -110,6 +117,19 @@ bool decoder_send(struct decoder *decoder, struct cursor packet, int64_t label, 
     if (status < 0)
         return error_from_av(err, status, "decoding");
     return true;
+}
+
+bool decoder_send(struct decoder *decoder, struct cursor packet, const struct packet_parts *parts,
+                  int64_t label, bool keyframe, struct error *err)
+{
+    const struct cursor none = {0};
+    for (int i = 0; i < parts->hidden_count; i++) {
+        struct cursor hidden = cursor_take(&packet, (size_t)parts->hidden_sizes[i]);
+        if (!send_part(decoder, hidden, none, label, keyframe && i == 0, err))
+            return false;
+    }
+    struct cursor shown = cursor_take(&packet, packet.left - (size_t)parts->palette_size);
+    return send_part(decoder, shown, packet, label, keyframe && parts->hidden_count == 0, err);
 }
 
 bool decoder_drain(struct decoder *decoder, struct error *err)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/base/buffer.h"
+#include "core/media/packet_parts.h"
 
 struct AVCodecContext;
 struct AVCodecParameters;
@@ -26,8 +27,8 @@ void decoder_free(struct decoder *decoder);
 void decoder_restart(struct decoder *decoder);
 
 /* Take every frame that is ready before each of these. The packet is copied. */
-bool decoder_send(struct decoder *decoder, struct cursor packet, int64_t label, bool keyframe,
-                  struct error *err);
+bool decoder_send(struct decoder *decoder, struct cursor packet, const struct packet_parts *parts,
+                  int64_t label, bool keyframe, struct error *err);
 /* No packet follows until a restart, so the frames that are held back come out. */
 bool decoder_drain(struct decoder *decoder, struct error *err);
 

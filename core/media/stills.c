@@ -137,7 +137,7 @@ static struct decoder *new_decoder(struct cursor file, struct error *err)
 static bool decode_image(struct decoder *decoder, struct cursor file, struct stills_slot *slot,
                          struct error *err)
 {
-    if (!decoder_send(decoder, file, 0, true, err))
+    if (!decoder_send(decoder, file, &(struct packet_parts){0}, 0, true, err))
         return false;
     struct decoder_output out;
     if (!decoder_receive(decoder, &out, err))
