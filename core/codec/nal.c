@@ -10,7 +10,8 @@ enum { HEVC_VPS = 32, HEVC_SPS = 33, HEVC_PPS = 34 };
 enum { SEI_RECOVERY_POINT = 6, SLICE_HEADER_BYTES = 16, X264_NOTE_WITHIN = 48 };
 
 struct nal_unit {
-    struct cursor whole, body; /* with and without the length; cut short where the bytes end */
+    struct cursor body;  /* cut short where the bytes end */
+    struct cursor whole; /* with its length in front; empty if it shares that */
     unsigned type;
     bool complete, slice, set, sps;
 };
@@ -32,21 +33,56 @@ static struct nal_unit unit_of(enum nal_codec codec, struct cursor body)
                              .sps = type == HEVC_SPS};
 }
 
-static bool has_unit(const struct nal_config *config, struct cursor packet)
+/* Goes through a packet. Some cameras put several units under one length, with start codes between
+ * them, as Samsung's do with a layer's prefix and its slice. */
+struct nal_reader {
+    const struct nal_config *config;
+    struct cursor packet;
+    struct cursor shared; /* what is left under the latest length */
+    bool complete;        /* the packet has all of that */
+};
+
+static bool has_unit(const struct nal_reader *in)
 {
-    return config->codec != NAL_NONE && !packet.failed && packet.left >= config->length_size;
+    if (in->shared.left)
+        return true;
+    return in->config->codec != NAL_NONE && !in->packet.failed &&
+           in->packet.left >= in->config->length_size;
 }
 
-static struct nal_unit take_unit(const struct nal_config *config, struct cursor *packet)
+/* Ends the unit at a start code, if it has one, and leaves the rest to the reader. */
+static void split_unit(struct nal_reader *in, struct nal_unit *unit)
 {
-    assert(has_unit(config, *packet));
-    struct cursor start = *packet;
-    uint64_t size = cursor_be(packet, config->length_size);
-    bool complete = size <= packet->left;
-    struct nal_unit unit =
-        unit_of(config->codec, cursor_take(packet, complete ? size : packet->left));
-    unit.whole = cursor_take(&start, start.left - packet->left);
-    unit.complete = complete;
+    struct cursor body = unit->body;
+    const uint8_t *code = body.left ? memmem(body.data, body.left, "\0\0\1", 3) : NULL;
+    if (!code)
+        return;
+    size_t size = (size_t)(code - body.data);
+    in->shared = cursor_at(body, size + 3);
+    while (size && cursor_peek_be(body, size - 1, 1) == 0)
+        size--;
+    *unit = unit_of(in->config->codec, cursor_take(&body, size));
+    unit->complete = true;
+}
+
+/* Slices are long, and are not searched for further units. */
+static struct nal_unit take_unit(struct nal_reader *in)
+{
+    assert(has_unit(in));
+    struct cursor body = in->shared, whole = {0};
+    in->shared = cursor_of(NULL, 0);
+    if (!body.left) {
+        struct cursor start = in->packet;
+        uint64_t size = cursor_be(&in->packet, in->config->length_size);
+        in->complete = size <= in->packet.left;
+        body = cursor_take(&in->packet, in->complete ? size : in->packet.left);
+        whole = cursor_take(&start, start.left - in->packet.left);
+    }
+    struct nal_unit unit = unit_of(in->config->codec, body);
+    unit.whole = whole;
+    unit.complete = in->complete;
+    if (!unit.slice)
+        split_unit(in, &unit);
     return unit;
 }
 
@@ -151,8 +187,9 @@ static void read_hevc_slice(const struct sps *sps, const struct nal_unit *unit,
 struct nal_head nal_head_parse(const struct nal_config *config, struct cursor packet)
 {
     struct nal_head head = {.recovery = -1, .reference = true};
-    while (!head.found && has_unit(config, packet)) {
-        struct nal_unit unit = take_unit(config, &packet);
+    struct nal_reader in = {.config = config, .packet = packet};
+    while (!head.found && has_unit(&in)) {
+        struct nal_unit unit = take_unit(&in);
         if (!unit.complete && !(unit.slice && unit.body.left >= SLICE_HEADER_BYTES))
             break;
         head.found = unit.slice;
@@ -175,20 +212,24 @@ struct nal_head nal_head_parse(const struct nal_config *config, struct cursor pa
 
 void nal_put_sets(const struct nal_config *config, struct cursor packet, struct buffer *out)
 {
-    while (has_unit(config, packet)) {
-        struct nal_unit unit = take_unit(config, &packet);
+    struct nal_reader in = {.config = config, .packet = packet};
+    while (has_unit(&in)) {
+        struct nal_unit unit = take_unit(&in);
         if (!unit.complete || unit.slice)
             break;
-        if (unit.set)
-            buffer_put(out, unit.whole.data, unit.whole.left);
+        if (!unit.set)
+            continue;
+        buffer_put_be(out, unit.body.left, config->length_size);
+        buffer_put(out, unit.body.data, unit.body.left);
     }
 }
 
 bool nal_is_lone_field(const struct nal_config *config, struct cursor packet)
 {
     int fields = 0;
-    while (config->sps.fields && has_unit(config, packet)) {
-        struct nal_unit unit = take_unit(config, &packet);
+    struct nal_reader in = {.config = config, .packet = packet};
+    while (config->sps.fields && has_unit(&in)) {
+        struct nal_unit unit = take_unit(&in);
         if (!unit.slice)
             continue;
         struct nal_head head = {0};

@@ -13,7 +13,7 @@ static void check_head(const struct nal_config *config, struct cursor packet)
 
     struct buffer sets = {0};
     nal_put_sets(config, packet, &sets);
-    REQUIRE(sets.size <= packet.left && (head.has_sets || sets.size == 0));
+    REQUIRE(sets.size <= 2 * packet.left && (head.has_sets || sets.size == 0));
     buffer_free(&sets);
 }
 

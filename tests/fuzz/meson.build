@@ -2,6 +2,7 @@
 fuzzers = {
   'avro': [],
   'blob': [],
+  'entry': [],
   'index': [],
   'mp4': ['boxes.c'],
   'nal': [],

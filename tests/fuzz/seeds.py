@@ -58,6 +58,11 @@ def nal_seeds():
             yield from (head + packets[n][3][:900] for n in (0, 1, 17, 20) if n < len(packets))
 
 
+def entry_seeds():
+    for path in videos():
+        yield from (packet[:900] for *_, packet in packets_of(path)[2][:2])
+
+
 def pack_seeds():
     runs = [(3, 0, 0), (2, packs.NULL, 0), (1, packs.PLACEHOLDER, 0), (300, 1, 2**40)]
     yield packs.Pack([b"one", b"other"], [b"", b"index"], runs).encode()

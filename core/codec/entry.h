@@ -1,0 +1,22 @@
+/* Asks a packet's own headers whether decoding can start at it, which a container's marks may get
+ * wrong. No I/O, no allocation. */
+#pragma once
+
+#include "core/codec/nal.h"
+
+#include <libavcodec/codec_id.h>
+
+enum entry {
+    /* The codec is none of those known here, the bytes end too soon, or it depends on the packets
+     * that follow: an H.264 intra refresh, or an I picture that promises nothing. */
+    ENTRY_UNKNOWN,
+    ENTRY_NO,
+    ENTRY_YES, /* its picture and all that are shown after it need no earlier packet */
+};
+
+/* Whether entry_test can tell anything of this codec. */
+bool entry_is_testable(enum AVCodecID codec);
+
+/* `packet` may be the start of one. `nal` matters only for H.264 and HEVC, whose units must have
+ * lengths in front. */
+enum entry entry_test(enum AVCodecID codec, const struct nal_config *nal, struct cursor packet);
