@@ -1,4 +1,5 @@
 core_sources += files(
+  'array_layout.c',
   'converter.c',
   'decoder.c',
   'demux.c',
@@ -15,4 +16,5 @@ core_sources += files(
   'scaler.c',
   'stills.c',
   'truncation.c',
+  'y4m.c',
 )

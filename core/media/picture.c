@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <libavutil/display.h>
+#include <libavutil/imgutils.h>
 #include <libdeflate.h>
 #include <math.h>
 #include <stdio.h>
@@ -58,6 +59,41 @@ bool orientation_of(const int32_t *matrix, struct orientation *out, struct error
     return true;
 }
 
+bool picture_is_sized(const struct picture_spec *spec)
+{
+    return spec->crop.width > 0 || (spec->width > 0 && spec->height > 0);
+}
+
+bool picture_resolve(struct picture_spec *spec, int width, int height, struct error *err)
+{
+    const struct rectangle *crop = &spec->crop;
+    bool is_known = width > 0 && height > 0;
+    if (!is_known && !picture_is_sized(spec))
+        return error_set(err, EDAMAGED, "the video doesn't say how large its pictures are");
+    if (is_known && (crop->left + crop->width > width || crop->top + crop->height > height))
+        return error_set(err, ENOENT, "@crop=%dx%d+%d+%d leaves the picture, which is %dx%d",
+                         crop->width, crop->height, crop->left, crop->top, width, height);
+    if (crop->width > 0) {
+        width = crop->width;
+        height = crop->height;
+    }
+    if (spec->width > 0 && spec->height > 0)
+        return true;
+    if (spec->width == 0 && spec->height == 0) {
+        spec->width = width;
+        spec->height = height;
+        return true;
+    }
+    int *missing = spec->width == 0 ? &spec->width : &spec->height;
+    int64_t side = spec->width == 0 ? rescale(spec->height, width, height)
+                                    : rescale(spec->width, height, width);
+    if (side > PICTURE_LARGEST_SIDE)
+        return error_set(err, ENOENT, "the other side would be %lld pixels, and the limit is %d",
+                         (long long)side, PICTURE_LARGEST_SIDE);
+    *missing = (int)max64(side, 1);
+    return true;
+}
+
 static int64_t row_bytes(const struct picture_spec *spec)
 {
     const struct pixel_layout *layout = &layouts[spec->pixels];
@@ -66,6 +102,8 @@ static int64_t row_bytes(const struct picture_spec *spec)
 
 int64_t picture_pixel_bytes(const struct picture_spec *spec)
 {
+    if (spec->pixels == PIXELS_PLANES)
+        return av_image_get_buffer_size(spec->planes.format, spec->width, spec->height, 1);
     return row_bytes(spec) * spec->height;
 }
 
@@ -77,7 +115,7 @@ static int64_t png_filtered_bytes(const struct picture_spec *spec)
 
 int64_t picture_file_size(const struct picture_spec *spec)
 {
-    assert(spec->format != PICTURE_JPG);
+    assert(spec->format == PICTURE_NPY || spec->format == PICTURE_PNG);
     if (spec->format == PICTURE_NPY)
         return NPY_HEADER_SIZE + picture_pixel_bytes(spec);
     int64_t filtered = png_filtered_bytes(spec);

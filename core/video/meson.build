@@ -1,4 +1,5 @@
 core_sources += files(
+  'choice.c',
   'cut.c',
   'describe.c',
   'file_type.c',
