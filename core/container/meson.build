@@ -7,6 +7,7 @@ core_sources += files(
   'mp4/mp4_cut.c',
   'mp4/mp4_track.c',
   'mp4/samples.c',
+  'mp4/table_writer.c',
   'track.c',
   'track_open.c',
 )

@@ -8,6 +8,7 @@
 struct header_writer {
     struct buffer *out;
     const struct cut_movie *cut;
+    struct table_writer *tables; /* of each track; NULL: they are made of its runs */
     unsigned offset_size;
     struct range offsets[2];             /* where each track's chunk offsets stand in `out` */
     uint16_t numbers[MOST_DESCRIPTIONS]; /* of the current track's descriptions; 0: unused */
@@ -44,144 +45,87 @@ static void end_table(struct buffer *out, size_t mark, int64_t count)
     box_end(out, mark);
 }
 
-static void write_descriptions(struct header_writer *writer, const struct cut_track *track)
+static void put_description(struct buffer *out, const struct description *description)
 {
-    struct buffer *out = writer->out;
-    size_t mark = begin_table(out, "stsd", track->from->stsd_version);
+    size_t start = out->size;
+    buffer_put(out, description->entry.data, description->entry.left);
+    box_end(out, start);
+    buffer_patch_be(out, start + 14, 1, 2); /* our only data reference */
+}
+
+static void write_all_descriptions(struct buffer *out, const struct movie_track *track)
+{
+    size_t mark = begin_table(out, "stsd", track->stsd_version);
+    for (int i = 0; i < track->description_count; i++)
+        put_description(out, &track->descriptions[i]);
+    end_table(out, mark, track->description_count);
+}
+
+/* Writes the descriptions that the runs use, and adds the runs to the table by those numbers. */
+static void take_runs(struct header_writer *writer, const struct cut_track *track,
+                      struct table_writer *table)
+{
+    size_t mark = begin_table(writer->out, "stsd", track->from->stsd_version);
     uint16_t count = 0;
     memset(writer->numbers, 0, (size_t)track->from->description_count * sizeof *writer->numbers);
     for (size_t i = 0; i < track->count; i++) {
-        uint16_t description = track->runs[i].description;
-        if (writer->numbers[description])
-            continue;
-        writer->numbers[description] = ++count;
-        struct cursor entry = track->from->descriptions[description].entry;
-        size_t start = out->size;
-        buffer_put(out, entry.data, entry.left);
-        box_end(out, start);
-        buffer_patch_be(out, start + 14, 1, 2); /* our only data reference */
-    }
-    end_table(out, mark, count);
-}
-
-static int64_t time_of(const struct sample_run *run, bool shift)
-{
-    return shift ? (int64_t)run->shift : (int64_t)run->duration;
-}
-
-static void write_times(struct buffer *out, const struct cut_track *track, bool shifts)
-{
-    size_t mark = begin_table(out, shifts ? "ctts" : "stts", 0);
-    int64_t entries = 0;
-    for (size_t i = 0; i < track->count; entries++) {
-        int64_t value = time_of(&track->runs[i], shifts);
-        int64_t count = 0;
-        for (; i < track->count && time_of(&track->runs[i], shifts) == value; i++)
-            count += track->runs[i].count;
-        buffer_put_be(out, (uint64_t)count << 32 | (uint32_t)value, 8);
-    }
-    end_table(out, mark, entries);
-}
-
-/* Only video has samples that are not sync samples, and its runs are single samples. */
-static void write_syncs(struct buffer *out, const struct cut_track *track)
-{
-    size_t mark = begin_table(out, "stss", 0);
-    int64_t count = 0;
-    for (size_t i = 0; i < track->count; i++)
-        if (track->runs[i].sync) {
-            put32(out, (int64_t)i + 1);
-            count++;
+        struct sample_run run = track->runs[i];
+        if (!writer->numbers[run.description]) {
+            writer->numbers[run.description] = ++count;
+            put_description(writer->out, &track->from->descriptions[run.description]);
         }
-    end_table(out, mark, count);
-}
-
-/* Moves `*run` past one chunk, and returns the count of its samples. */
-static int64_t take_chunk(const struct cut_track *track, size_t *run)
-{
-    const struct sample_run *first = &track->runs[*run];
-    int64_t count = 0, position = first->position;
-    for (; *run < track->count; ++*run) {
-        const struct sample_run *next = &track->runs[*run];
-        if (next->position != position || next->description != first->description)
-            break;
-        count += next->count;
-        position += (int64_t)next->size * next->count;
+        run.description = writer->numbers[run.description] - 1;
+        table_writer_add(table, &run);
     }
-    return count;
+    end_table(writer->out, mark, count);
 }
 
-static void write_chunks(struct header_writer *writer, const struct cut_track *track)
+static void write_tables(struct header_writer *writer, size_t number)
 {
-    struct buffer *out = writer->out;
-    size_t mark = begin_table(out, "stsc", 0);
-    int64_t chunks = 0, entries = 0, last_count = 0, last_number = 0;
-    for (size_t run = 0; run < track->count; chunks++) {
-        int64_t number = writer->numbers[track->runs[run].description];
-        int64_t count = take_chunk(track, &run);
-        if (count == last_count && number == last_number)
-            continue;
-        put32(out, chunks + 1);
-        put32(out, count);
-        put32(out, number);
-        last_count = count;
-        last_number = number;
-        entries++;
+    const struct cut_track *track = &writer->cut->tracks[number];
+    struct table_writer of_runs = {0};
+    struct table_writer *table = writer->tables ? &writer->tables[number] : &of_runs;
+    struct table_format format = {.offset_size = writer->offset_size};
+    size_t mark = box_begin(writer->out, "stbl");
+    if (writer->tables) {
+        write_all_descriptions(writer->out, track->from);
+        /* A common size of 1 would be read as QuickTime's stand-in. */
+        format.common_size = table->first_size > 1;
+    } else {
+        take_runs(writer, track, table);
+        format.common_size = number > 0 && track->from->samples.common_size;
     }
-    end_table(out, mark, entries);
+    writer->offsets[number] = table_writer_finish(table, format, writer->out);
+    box_end(writer->out, mark);
 }
 
-/* They count from the payload's start, until move_offsets. */
-static void write_chunk_offsets(struct header_writer *writer, const struct cut_track *track)
+static int64_t media_duration(const struct header_writer *writer, size_t number)
 {
-    struct buffer *out = writer->out;
-    size_t mark = begin_table(out, writer->offset_size == 8 ? "co64" : "stco", 0);
-    struct range *offsets = &writer->offsets[track - writer->cut->tracks];
-    offsets->start = (int64_t)out->size;
-    int64_t chunks = 0;
-    for (size_t run = 0; run < track->count; chunks++) {
-        buffer_put_be(out, (uint64_t)track->runs[run].position, writer->offset_size);
-        take_chunk(track, &run);
+    if (writer->tables)
+        return max64(writer->tables[number].duration, 0);
+    const struct cut_track *track = &writer->cut->tracks[number];
+    int64_t duration = 0;
+    for (size_t i = 0; i < track->count; i++)
+        duration += (int64_t)track->runs[i].duration * track->runs[i].count;
+    return duration;
+}
+
+/* If it is empty: `lead`, the identity matrix, and zeros. */
+static void put_placement(struct buffer *out, struct cursor placement, struct cursor lead,
+                          size_t zeros)
+{
+    static const uint32_t identity[] = {0x10000, 0, 0, 0, 0x10000, 0, 0, 0, 0x40000000};
+    if (placement.left) {
+        buffer_put(out, placement.data, placement.left);
+        return;
     }
-    offsets->end = (int64_t)out->size;
-    end_table(out, mark, chunks);
+    buffer_put(out, lead.data, lead.left);
+    for (size_t i = 0; i < COUNT_OF(identity); i++)
+        put32(out, identity[i]);
+    buffer_put_zeros(out, zeros);
 }
 
-static void write_sizes(struct buffer *out, const struct cut_track *track, bool common,
-                        int64_t count)
-{
-    size_t mark = box_begin_full(out, "stsz", 0, 0);
-    put32(out, common ? track->runs[0].size : 0);
-    put32(out, count);
-    for (size_t i = 0; !common && i < track->count; i++)
-        put32(out, track->runs[i].size);
-    box_end(out, mark);
-}
-
-static void write_tables(struct header_writer *writer, const struct cut_track *track, bool visual)
-{
-    struct buffer *out = writer->out;
-    int64_t count = 0;
-    bool shifted = false, all_sync = true;
-    for (size_t i = 0; i < track->count; i++) {
-        count += track->runs[i].count;
-        shifted |= track->runs[i].shift != 0;
-        all_sync &= track->runs[i].sync;
-    }
-    size_t mark = box_begin(out, "stbl");
-    write_descriptions(writer, track);
-    write_times(out, track, false);
-    if (shifted)
-        write_times(out, track, true);
-    if (!all_sync)
-        write_syncs(out, track);
-    write_chunks(writer, track);
-    write_chunk_offsets(writer, track);
-    write_sizes(out, track, !visual && track->from->samples.common_size, count);
-    box_end(out, mark);
-}
-
-static void write_media(struct header_writer *writer, const struct cut_track *track, bool visual)
+static void write_media(struct header_writer *writer, size_t number)
 {
     static const char sound_header[] = "\0\0\0\x10smhd\0\0\0\0\0\0\0\0";
     static const char video_header[] = "\0\0\0\x14vmhd\0\0\0\1\0\0\0\0\0\0\0\0";
@@ -190,9 +134,9 @@ static void write_media(struct header_writer *writer, const struct cut_track *tr
                                     "dref\0\0\0\0\0\0\0\1"
                                     "\0\0\0\x0curl \0\0\0\1";
     struct buffer *out = writer->out;
-    int64_t duration = 0;
-    for (size_t i = 0; i < track->count; i++)
-        duration += (int64_t)track->runs[i].duration * track->runs[i].count;
+    const struct cut_track *track = &writer->cut->tracks[number];
+    bool visual = number == 0;
+    int64_t duration = media_duration(writer, number);
 
     size_t mdia = box_begin(out, "mdia");
     size_t mark = begin_dated(out, "mdhd", width_for(duration), 0);
@@ -211,7 +155,7 @@ static void write_media(struct header_writer *writer, const struct cut_track *tr
     buffer_put(out, visual ? video_header : sound_header,
                (visual ? sizeof video_header : sizeof sound_header) - 1);
     buffer_put(out, this_file, sizeof this_file - 1);
-    write_tables(writer, track, visual);
+    write_tables(writer, number);
     box_end(out, mark);
     box_end(out, mdia);
 }
@@ -221,6 +165,17 @@ static void put_edit(struct buffer *out, int64_t duration, int64_t start, unsign
     buffer_put_be(out, (uint64_t)duration, width);
     buffer_put_be(out, (uint64_t)start, width);
     put32(out, 0x10000);
+}
+
+static void write_edits(struct buffer *out, const struct cut_track *track, unsigned width)
+{
+    size_t edts = box_begin(out, "edts");
+    size_t mark = begin_table(out, "elst", width == 8);
+    if (track->delay)
+        put_edit(out, track->delay, -1, width);
+    put_edit(out, track->duration, track->start, width);
+    end_table(out, mark, track->delay ? 2 : 1);
+    box_end(out, edts);
 }
 
 static void write_track(struct header_writer *writer, size_t number)
@@ -236,21 +191,56 @@ static void write_track(struct header_writer *writer, size_t number)
     put32(out, 0);
     buffer_put_be(out, (uint64_t)duration, width);
     buffer_put_zeros(out, 8);
-    buffer_put(out, track->from->placement.data, track->from->placement.left);
+    const char *volume = number ? "\0\0\0\0\1\0\0\0" : "\0\0\0\0\0\0\0\0";
+    put_placement(out, track->from->placement, cursor_of(volume, 8), 8);
     box_end(out, mark);
 
-    size_t edts = box_begin(out, "edts");
-    mark = begin_table(out, "elst", width == 8);
-    if (track->delay)
-        put_edit(out, track->delay, -1, width);
-    put_edit(out, track->duration, track->start, width);
-    end_table(out, mark, track->delay ? 2 : 1);
-    box_end(out, edts);
-
-    write_media(writer, track, number == 0);
+    if (!writer->tables || track->from->edited)
+        write_edits(out, track, width);
+    write_media(writer, number);
     box_end(out, trak);
 }
 
+static void write_moov_body(struct header_writer *writer)
+{
+    static const uint8_t rate_and_volume[16] = {0, 1, 0, 0, 1};
+    const struct cut_movie *cut = writer->cut;
+    struct buffer *out = writer->out;
+    int64_t duration = 0;
+    for (size_t i = 0; i < cut->track_count; i++)
+        duration = max64(duration, cut->tracks[i].delay + cut->tracks[i].duration);
+    size_t mark = begin_dated(out, "mvhd", width_for(duration), 0);
+    put32(out, cut->timescale);
+    buffer_put_be(out, (uint64_t)duration, width_for(duration));
+    put_placement(out, cut->from->placement, cursor_of(rate_and_volume, 16), 24);
+    put32(out, (int64_t)cut->track_count + 1);
+    box_end(out, mark);
+    for (size_t i = 0; i < cut->track_count; i++)
+        write_track(writer, i);
+}
+
+/* An edit of no duration has no end. */
+static struct cut_track whole_track(const struct movie_track *track, int64_t movie_timescale)
+{
+    struct cut_track whole = {.from = track, .delay = track->delay, .start = track->start};
+    if (track->edited && track->end != INT64_MAX)
+        whole.duration = max64(rescale(track->end - track->start, movie_timescale, track->timescale), 1);
+    return whole;
+}
+
+void header_write_tables(const struct movie *movie, struct table_writer tables[2],
+                         struct buffer *out)
+{
+    struct cut_movie cut = {.from = movie, .timescale = movie->timescale};
+    cut.tracks[cut.track_count++] = whole_track(&movie->video, movie->timescale);
+    if (tables[1].count)
+        cut.tracks[cut.track_count++] = whole_track(&movie->audio, movie->timescale);
+    struct header_writer writer = {.out = out, .cut = &cut, .tables = tables};
+    write_moov_body(&writer);
+    table_writer_free(&tables[1]);
+}
+
+/* The offsets counted from the payload's start. */
 static void move_offsets(struct header_writer *writer, struct range offsets)
 {
     struct buffer *out = writer->out;
@@ -272,18 +262,8 @@ void header_write(const struct cut_movie *cut, struct buffer *out)
     buffer_put(out, cut->from->quicktime ? quicktime : iso,
                (cut->from->quicktime ? sizeof quicktime : sizeof iso) - 1);
 
-    int64_t duration = 0;
-    for (size_t i = 0; i < cut->track_count; i++)
-        duration = max64(duration, cut->tracks[i].delay + cut->tracks[i].duration);
     size_t moov = box_begin(out, "moov");
-    size_t mark = begin_dated(out, "mvhd", width_for(duration), 0);
-    put32(out, cut->timescale);
-    buffer_put_be(out, (uint64_t)duration, width_for(duration));
-    buffer_put(out, cut->from->placement.data, cut->from->placement.left);
-    put32(out, (int64_t)cut->track_count + 1);
-    box_end(out, mark);
-    for (size_t i = 0; i < cut->track_count; i++)
-        write_track(&writer, i);
+    write_moov_body(&writer);
     box_end(out, moov);
 
     put32(out, large ? 1 : cut->payload_size + 8);

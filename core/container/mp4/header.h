@@ -1,18 +1,9 @@
 /* Writes the ftyp, the moov and the start of the mdat of an MP4 whose samples come from another:
- * a cut or a splice. No I/O. */
+ * a cut or a splice. Or just a moov, for samples that stay where they are. No I/O. */
 #pragma once
 
 #include "core/container/mp4/movie.h"
-
-/* `count` samples that lie back to back in the source and differ in nothing. */
-struct sample_run {
-    int64_t offset;   /* in the source */
-    int64_t position; /* in the cut's payload */
-    uint32_t size, count, duration;
-    int32_t shift;
-    uint16_t description;
-    bool sync;
-};
+#include "core/container/mp4/table_writer.h"
 
 struct cut_track {
     const struct movie_track *from;
@@ -31,6 +22,12 @@ struct cut_movie {
 
 /* Appends all that stands before the payload. */
 void header_write(const struct cut_movie *cut, struct buffer *out);
+
+/* Appends the body of a moov with these tables, the video's and the audio's, and frees them.
+ * Audio without samples is left out. From `movie` come the timescales, edits and descriptions, and
+ * the placements, which are the usual ones if they are empty. Its own samples don't matter. */
+void header_write_tables(const struct movie *movie, struct table_writer tables[2],
+                         struct buffer *out);
 
 /* A header that holds one sample description, and with `audio` the audio's first: all that a
  * demuxer needs to name the codecs and to set up their decoders. */

@@ -156,7 +156,8 @@ static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale
 {
     struct cursor tkhd = box_find(trak, "tkhd");
     unsigned wide = skip_dates(&tkhd);
-    cursor_skip(&tkhd, 16 + wide);
+    track->id = cursor_be32(&tkhd);
+    cursor_skip(&tkhd, 12 + wide);
     track->placement = cursor_take(&tkhd, 52);
 
     struct cursor mdhd = box_find(trak, "mdia/mdhd");
@@ -200,7 +201,7 @@ static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct
                       struct error *err)
 {
     struct movie_track *track = visual ? &movie->video : &movie->audio;
-    if (track->samples.count || (!visual && movie->audio_problem))
+    if (!visual && movie->audio_problem)
         return true;
     movie_track_free(track);
     if (!parse_track(trak, visual, movie->timescale, track, err))
@@ -224,7 +225,8 @@ bool movie_is_fragmented(struct cursor moov)
     return !box_find(moov, "mvex").failed;
 }
 
-bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err)
+static bool parse(struct cursor moov, int64_t file_size, bool needs_samples, struct movie *out,
+ struct error *err)
 {
     *out = (struct movie){.moov_size = moov.left};
     struct cursor mvhd = box_find(moov, "mvhd");
@@ -242,15 +244,29 @@ bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struc
             continue;
         /* This tells what ftyp would, which may lie a request away. */
         out->quicktime |= cursor_starts_with(cursor_at(hdlr, 4), "mhlr", 4);
+        const struct movie_track *known = visual ? &out->video : &out->audio;
+        if (needs_samples ? known->samples.count : known->description_count)
+            continue;
         if (!add_track(box.body, visual, file_size, out, err))
             return false;
     }
     if (out->video.samples.count > MOST_FRAMES)
         return error_set(err, EREFUSED, "it has %lld frames, above the limit of %d",
                          (long long)out->video.samples.count, MOST_FRAMES);
-    if (out->video.samples.count == 0)
+    if (needs_samples ? !out->video.samples.count : !out->video.description_count)
         return error_set(err, EDAMAGED, "it has no video track");
     return true;
+}
+
+bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err)
+{
+    return parse(moov, file_size, true, out, err);
+}
+
+bool movie_parse_header(struct cursor moov, int64_t file_size, struct movie *out,
+                        struct error *err)
+{
+    return parse(moov, file_size, false, out, err);
 }
 
 void movie_free(struct movie *movie)

@@ -16,6 +16,7 @@ struct description {
 };
 
 struct movie_track {
+    uint32_t id;
     int64_t timescale;
     /* The edit list: after `delay`, in the movie's timescale, it shows the media's [start, end). */
     bool edited;
@@ -41,6 +42,10 @@ bool movie_is_fragmented(struct cursor moov);
 
 /* For a moov from a file of `file_size` bytes. Free the movie even if this fails. */
 bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err);
+/* The same for a moov whose tracks need have no samples, as that of a fragmented file. A track that
+ * is there has descriptions. */
+bool movie_parse_header(struct cursor moov, int64_t file_size, struct movie *out,
+                        struct error *err);
 void movie_free(struct movie *movie);
 
 bool description_is_pcm(const struct description *description);

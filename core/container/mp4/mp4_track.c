@@ -239,6 +239,34 @@ fail:
     return false;
 }
 
+static void take_over(struct track *track, struct buffer *moov)
+{
+    ((struct mp4_track *)track)->moov = *moov;
+    track->cost += moov->capacity;
+    *moov = (struct buffer){0};
+}
+
+struct track *mp4_track_of_tables(struct buffer *moov, const struct region *media,
+                                  struct error *err)
+{
+    struct track *track = NULL;
+    buffer_shrink(moov);
+    if (!buffer_check(moov, err))
+        goto done;
+    if (!mp4_track_of_moov(buffer_cursor(moov), media, &track, err))
+        goto done;
+    if (!track) {
+        error_format(err, EDAMAGED, "its tables announce fragments");
+        goto done;
+    }
+    track->plain_mp4 = false;
+    take_over(track, moov);
+
+done:
+    buffer_free(moov);
+    return track;
+}
+
 struct mp4_opening {
     const struct region *bytes;
     const struct keyframes *index;
@@ -313,9 +341,7 @@ static bool make_track(struct mp4_opening *opening, struct buffer *first_bytes, 
     if (!*out)
         goto done;
     put_first_bytes(opening, *out, first_bytes);
-    ((struct mp4_track *)*out)->moov = *holder;
-    (*out)->cost += holder->capacity;
-    *holder = (struct buffer){0};
+    take_over(*out, holder);
 
 done:
     buffer_free(&copy);

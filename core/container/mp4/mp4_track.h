@@ -13,3 +13,8 @@ bool mp4_track_open(struct request *req, const struct region *bytes, const struc
  * unless packets are to be read. */
 bool mp4_track_of_moov(struct cursor moov, const struct region *media, struct track **out,
                        struct error *err);
+
+/* The same for a body from header_write_tables, which the track takes over, even if this fails.
+ * Until the track is shared, its maker may correct its members, such as `clock`. */
+struct track *mp4_track_of_tables(struct buffer *moov, const struct region *media,
+                                  struct error *err);
