@@ -4,5 +4,7 @@ core_sources += files(
   'decode_target.c',
   'decoder_pool.c',
   'images.c',
+  'sample.c',
+  'sample_file.c',
   'sheet.c',
 )

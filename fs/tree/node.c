@@ -35,6 +35,17 @@ static void charge(struct node_context *context, int64_t nodes, int64_t bytes)
     cache_charge(context->io->cache, bytes);
 }
 
+bool node_slot_id(struct node_slot slot, struct digest *id, struct error *err)
+{
+    struct buffer names = {0};
+    buffer_put(&names, slot.name, strlen(slot.name) + 1);
+    for (const struct node *above = slot.parent; above; above = above->parent)
+        buffer_put(&names, above->name, strlen(above->name) + 1);
+    bool ok = digest_of(&names, id, err);
+    buffer_free(&names);
+    return ok;
+}
+
 struct node *node_new(struct node_slot slot, const struct node_parts *parts, struct error *err)
 {
     assert(parts->ops->type == NODE_DIRECTORY ? parts->ops->lookup != NULL
@@ -120,6 +131,7 @@ struct node_status node_status(const struct node *node)
         .mtime = mtime_of(node),
         .inode = node->inode,
         .changes = node->ops->changes,
+        .decoded = node->ops->decoded,
     };
 }
 
@@ -280,4 +292,10 @@ bool node_read(struct request *req, struct node *node, struct range range, void 
         return true;
     node_add_error_path(node, NULL, &req->error);
     return false;
+}
+
+void node_start(struct node *node)
+{
+    if (node->ops->start)
+        node->ops->start(node);
 }

@@ -21,6 +21,7 @@ struct node_status {
     struct timespec mtime;
     uint64_t inode; /* a hash of the path, so the same in every mount */
     bool changes;   /* the next lookup of this name may find other bytes */
+    bool decoded;   /* its bytes are decoded pictures: large, and seldom read twice */
 };
 
 struct node *node_retain(struct node *node);
@@ -62,6 +63,8 @@ bool node_list(struct request *req, struct node *directory, const struct node_li
 
 /* All of `range`, which lies inside its size, of a file or of a symlink's target. */
 bool node_read(struct request *req, struct node *node, struct range range, void *out);
+/* Says that a file will soon be read from its start. It never waits. */
+void node_start(struct node *node);
 
 /* Is shown a directory by a walk, with the `failure` to read it or else NULL. It may retain the
  * node for another thread, and ends the walk by failing. */
@@ -73,13 +76,16 @@ typedef bool node_visitor(struct request *req, void *context, struct node *node,
 /* A kind of node. Its errors name neither source nor path: the functions above add those. */
 struct node_ops {
     enum node_type type;
-    bool changes;      /* see struct node_status */
+    bool changes;      /* see struct node_status, also for the next */
+    bool decoded;
     bool holds_videos; /* tree_walk looks inside */
     /* A directory has these; without `list` it is "by name only". `name` is one path component. */
     struct node *(*lookup)(struct request *req, struct node *directory, const char *name);
     bool (*list)(struct request *req, struct node *directory, const struct node_listing *listing);
     /* A file or a symlink has this. `range` isn't empty. */
     bool (*read)(struct request *req, struct node *node, struct range range, void *out);
+    /* Optional; see node_start. */
+    void (*start)(struct node *node);
     /* Optional, for a node that has a source: what errors call it, in place of the source's name.
      */
     void (*describe)(const struct node *node, struct buffer *out);
@@ -134,6 +140,9 @@ struct node_parts {
     const void *data; /* copied */
     size_t data_size;
 };
+
+/* A digest of the path that a node there has. In one tree, the same path has the same bytes. */
+bool node_slot_id(struct node_slot slot, struct digest *id, struct error *err);
 
 struct node *node_new(struct node_slot slot, const struct node_parts *parts, struct error *err);
 
