@@ -1,4 +1,5 @@
 core_sources += files(
+  'audio.c',
   'copy_track.c',
   'mp4/box.c',
   'mp4/header.c',

@@ -1,0 +1,103 @@
+#include "core/container/audio.h"
+
+#include "core/base/text.h"
+#include "core/container/mp4/movie.h"
+
+enum { GAP_WITNESSES = 32 };
+
+static const struct samples *samples_of(const struct track *track)
+{
+    assert(track->movie->audio.samples.count > 0);
+    return &track->movie->audio.samples;
+}
+
+int64_t audio_timescale(const struct track *track)
+{
+    return track->movie->audio.timescale;
+}
+
+int64_t audio_packet_count(const struct track *track)
+{
+    return samples_of(track)->count;
+}
+
+struct packet audio_packet(const struct track *track, int64_t number)
+{
+    return samples_at(samples_of(track), number);
+}
+
+int64_t audio_packet_at(const struct track *track, int64_t time)
+{
+    return max64(samples_from_time(samples_of(track), time + 1) - 1, 0);
+}
+
+int64_t audio_packets_alike(const struct track *track, int64_t number)
+{
+    return samples_alike(samples_of(track), number);
+}
+
+/* A muxer states a gap as a longer duration of the packet before it, which shows against the
+ * packets that follow. */
+int64_t audio_sounding_time(const struct track *track, int64_t number)
+{
+    const struct samples *samples = samples_of(track);
+    struct packet near[GAP_WITNESSES + 1];
+    int64_t count = min64(GAP_WITNESSES + 1, samples->count - number);
+    samples_get(samples, number, count, near);
+    int64_t usual = 0;
+    for (int64_t i = 1; i < count; i++)
+        usual = max64(usual, near[i].duration);
+    return count > 2 && near[0].duration > usual + usual / 2 ? usual : max64(near[0].duration, 0);
+}
+
+int64_t audio_time_of(const struct track *track, int64_t pts, int64_t rate)
+{
+    const struct movie *movie = track->movie;
+    const struct movie_track *video = &movie->video, *audio = &movie->audio;
+    return rescale(pts - video->start, rate, video->timescale) +
+           rescale(video->delay - audio->delay, rate, movie->timescale) +
+           rescale(audio->start, rate, audio->timescale);
+}
+
+struct range audio_audible(const struct track *track)
+{
+    const struct movie_track *audio = &track->movie->audio;
+    return (struct range){audio->start, min64(audio->samples.duration, audio->end)};
+}
+
+/* The packets that a decoder needs before its output is right. */
+static int64_t preroll_of(const struct description *description)
+{
+    if (description_is_pcm(description))
+        return 0;
+    return text_is(description->type, "Opus") ? 16 : 2;
+}
+
+bool audio_stretch_of(const struct track *track, struct range shown, struct audio_stretch *out)
+{
+    const struct movie *movie = track->movie;
+    const struct samples *samples = samples_of(track);
+    int64_t timescale = audio_timescale(track);
+    int64_t start = audio_time_of(track, shown.start, timescale);
+    int64_t length = rescale(range_length(shown), timescale, movie->video.timescale);
+    *out = (struct audio_stretch){.times = {start, start + length}};
+
+    struct range heard = range_overlap(out->times, audio_audible(track));
+    int64_t first = audio_packet_at(track, heard.start);
+    struct packet packet = samples_at(samples, first);
+    int64_t into = max64(heard.start - packet.dts, 0);
+    if (into >= audio_sounding_time(track, first)) {
+        heard.start = max64(heard.start, packet.dts + packet.duration);
+        first++;
+        into = 0;
+    }
+    if (heard.start >= heard.end || first == samples->count)
+        return false;
+
+    out->heard = heard;
+    out->first = first;
+    out->into = into;
+    out->packets = (struct range){max64(first - preroll_of(movie->audio.descriptions), 0),
+                                  max64(samples_from_time(samples, heard.end), first + 1)};
+    return true;
+}

@@ -1,0 +1,30 @@
+/* The sound of some frames as PCM, from the first one's start to the last one's end, cut at the
+ * sample. Gaps, and what the audio lacks at either end, are silence. A sample's value depends on
+ * neither the frames that were asked for nor the order of reads, so clips that meet join exactly.
+ *
+ * Frames that are out of range are ENOENT, and so is a video without audio. Thread-safe. */
+#pragma once
+
+#include "core/media/audio_format.h"
+#include "core/video/properties.h"
+
+struct sound {
+    struct frames frames;
+    enum sample_type type;
+    int rate;  /* LOWEST_RATE to HIGHEST_RATE, or 0 for the audio's own */
+    bool mono; /* mixed down as `ffmpeg -ac 1` does */
+};
+
+struct sound_shape {
+    struct audio_format format;
+    int64_t samples;         /* may be 0 */
+    enum sample_type lossless; /* the smallest type that holds all that the codec gives */
+};
+
+/* It needs only tables, except for an MP4 whose tables don't settle the rate and the channels: then
+ * it reads the first packet. */
+bool sound_shape(struct request *req, struct video *video, const struct sound *sound,
+                 struct sound_shape *out);
+/* `range` is any bytes of those samples. */
+bool sound_read(struct request *req, struct video *video, const struct sound *sound,
+                struct range range, void *out);
