@@ -29,6 +29,19 @@ struct range track_cover(const struct track *track, int64_t first, int64_t last)
     return cover;
 }
 
+struct range track_stored_range(const struct track *track, struct range media)
+{
+    return track->ops->stored_range ? track->ops->stored_range(track, media) : media;
+}
+
+struct read_hint track_stored_hint(const struct track *track, const struct read_hint *hint)
+{
+    struct read_hint stored = {hint->use, track_stored_range(track, hint->unit), -1};
+    if (hint->next >= 0)
+        stored.next = track_stored_range(track, (struct range){hint->next, hint->next + 1}).start;
+    return stored;
+}
+
 bool track_read(struct request *req, const struct track *track, const struct read_hint *hint,
                 const struct packet *packet, int64_t most, struct buffer *out)
 {
@@ -47,12 +60,20 @@ bool track_read(struct request *req, const struct track *track, const struct rea
     return track->ops->read(req, track, hint, packet, size, bytes);
 }
 
+static bool read_media(struct request *req, const struct track *track, const struct read_hint *hint,
+                       const struct piece *pieces, size_t count)
+{
+    if (track->ops->read_media)
+        return track->ops->read_media(req, track, hint, pieces, count);
+    return region_read(req, &track->media, hint, pieces, count);
+}
+
 bool track_read_media(struct request *req, const struct track *track, const struct read_hint *hint,
                       const struct piece *pieces, size_t count)
 {
     const struct region *media = &track->media;
     if (hint->use != READ_PAYLOAD)
-        return region_read(req, media, hint, pieces, count);
+        return read_media(req, track, hint, pieces, count);
 
     struct range all = {INT64_MAX, 0};
     for (size_t i = 0; i < count; i++)
@@ -67,7 +88,7 @@ bool track_read_media(struct request *req, const struct track *track, const stru
     fitted.unit.end = min64(fitted.unit.end, media->length);
     if (all.start < fitted.unit.start || all.end > fitted.unit.end)
         fitted = (struct read_hint){.use = READ_PAYLOAD, .unit = all, .next = -1};
-    return region_read(req, media, &fitted, pieces, count);
+    return read_media(req, track, &fitted, pieces, count);
 }
 
 void track_free(struct track *track)

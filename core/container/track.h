@@ -69,6 +69,12 @@ struct track_ops {
     bool (*read)(struct request *req, const struct track *track, const struct read_hint *hint,
                  const struct packet *packet, int64_t size, uint8_t *out);
 
+    /* Both or neither, for a track whose `media` is not stored as it is: track_read_media, for
+     * pieces that lie in the hint's unit, and track_stored_range. */
+    bool (*read_media)(struct request *req, const struct track *track, const struct read_hint *hint,
+                       const struct piece *pieces, size_t count);
+    struct range (*stored_range)(const struct track *track, struct range media);
+
     bool (*parameters)(struct request *req, const struct track *track, int codec,
                        struct track_parameters *out);
     /* Only if `has_audio`. The caller frees them. */
@@ -95,7 +101,10 @@ struct track {
     const struct track_codec *codecs;
     int codec_count; /* at least 1 */
 
-    struct region media; /* where the packets lie */
+    /* Where the packets lie. Of a scanned track it is a view that is put together from the stored
+     * bytes as it is read: only track_read_media knows what to do with a hint then. */
+    struct region media;
+    struct region stored; /* what such a view is made of; else all zeros. See track_stored */
     /* The stored bytes are an MP4 with all its packets in one moov. Only then does a keyframe index
      * describe them, and is a packet's position its offset. */
     bool plain_mp4;
@@ -109,6 +118,9 @@ struct track {
 
     /* The first audio track, which goes into clips. */
     bool has_audio;
+    /* An MP4 of this video can't hold it. `movie` has its packets, whole and with their times, but
+     * a placeholder for a description: only `audio_parameters` tells the truth. */
+    bool foreign_audio;
     const char *audio_problem; /* why audio that is there can't be cut, or NULL */
     const char *lost_audio;    /* the codec of audio that MP4 can't hold, or NULL */
 
@@ -171,6 +183,18 @@ static inline bool track_is_all_sync(const struct track *track)
 {
     return track->sync_count == track->count;
 }
+
+/* The bytes that reads go to. */
+static inline const struct region *track_stored(const struct track *track)
+{
+    return track->stored.source ? &track->stored : &track->media;
+}
+
+/* The part of those that is fetched for a range of `media`. It never starts earlier for a range
+ * that starts later, nor ends earlier for one that ends later. */
+struct range track_stored_range(const struct track *track, struct range media);
+/* A hint in offsets of `media` as one for reads of track_stored. */
+struct read_hint track_stored_hint(const struct track *track, const struct read_hint *hint);
 
 bool track_is_sync(const struct track *track, int64_t packet);
 /* The codec of a sync packet. */

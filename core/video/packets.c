@@ -75,7 +75,7 @@ bool video_decoder_setup(const struct video *video, int codec, struct digest *ou
 
 bool video_is_remote(const struct video *video)
 {
-    return video->track->media.source->remote;
+    return track_stored(video->track)->source->remote;
 }
 
 struct read_hint video_hint(const struct video *video, int64_t first, int64_t last)
@@ -89,6 +89,15 @@ struct read_hint video_hint(const struct video *video, int64_t first, int64_t la
     if (next < track->count)
         hint.next = track_packet(track, next).offset;
     return hint;
+}
+
+struct region video_stored_range(const struct video *video, const struct read_hint *hint)
+{
+    const struct region *stored = track_stored(video->track);
+    struct range range = track_stored_range(video->track, hint->unit);
+    int64_t start = clamp64(range.start, 0, stored->length);
+    int64_t end = clamp64(range.end, start, stored->length);
+    return (struct region){stored->source, stored->offset + start, end - start};
 }
 
 /* A file that has gone bad in the cache directory is made again at the video's next use. */

@@ -31,8 +31,16 @@ bool video_decoder_setup(const struct video *video, int codec, struct digest *ou
 /* Whether reading packets takes requests, which makes hints matter. */
 bool video_is_remote(const struct video *video);
 /* Fetches the packets from `first` to `last` together, and expects the next sync packet after. Its
- * offsets compare with those of packets. */
+ * offsets are those of the track's `media`, as the packets' are, so hints are joined by covering
+ * their units. What that costs, or what to prefetch, is told by video_stored_range. */
 struct read_hint video_hint(const struct video *video, int64_t first, int64_t last);
+/* The bytes of the video's source that reads with this hint fetch together. */
+struct region video_stored_range(const struct video *video, const struct read_hint *hint);
+
+static inline bool hint_holds(const struct read_hint *hint, const struct packet *packet)
+{
+    return hint->unit.start <= packet->offset && packet->offset + packet->size <= hint->unit.end;
+}
 
 /* Appends a packet, or its first `most` bytes if it is longer. */
 bool video_read_packet(struct request *req, struct video *video, const struct read_hint *hint,
