@@ -48,6 +48,14 @@ def test_heat_is_read_as_windows_saves_it(gopfs, corpus, tmp_path, encoding):
     gopfs("rewrite", "-o", tmp_path / "out.video", pack, "--hot", tmp_path / "heat")
 
 
+def test_heat_is_read_as_a_table_library_saves_it(gopfs, corpus, tmp_path):
+    pack = gopfs.pack(tmp_path / "in.video", corpus / "h264_nob.mp4")
+    command = ("rewrite", "-o", tmp_path / "out.video", pack, "--json", "--hot", "-")
+    line = '{"video": 0.0, "first_frame": %s, "frames": 1.0}'
+    assert "whole numbers" in gopfs(*command, input=line % 25.5, status=1).stderr
+    assert '"encoded": [[20, 40]]' in gopfs(*command, input=line % 25.0).stdout
+
+
 def test_a_commit_takes_utf16_and_inherits_nothing_of_the_last_one(gopfs, tmp_path):
     history = History(tmp_path, small_videos(tmp_path), columns=("camera",), sites=("lab",))
     history.table.add_videos([(history.videos[0], history.new_rows(10, "lab"), 0)])

@@ -4,6 +4,8 @@
 #include "core/base/lines.h"
 #include "core/base/text.h"
 
+#include <math.h>
+
 struct heat_reader {
     const struct source *source;
     int64_t videos, lines;
@@ -23,11 +25,21 @@ static bool is_ours(const struct heat_reader *reader, const char *source)
     return text_is(text_base_name(source), text_base_name(own));
 }
 
+/* Or -1. A table library that the file has been through may have written 12 as 12.0. */
+static int64_t whole_number(const json_t *line, const char *key)
+{
+    const json_t *member = json_object_get(line, key);
+    if (!json_is_real(member))
+        return json_get_number(line, key, -1);
+    double value = json_real_value(member);
+    return value >= 0 && value < 0x1p53 && value == floor(value) ? (int64_t)value : -1;
+}
+
 static bool take_object(struct heat_reader *reader, const json_t *line, struct error *err)
 {
-    int64_t video = json_get_number(line, "video", -1);
-    int64_t first = json_get_number(line, "first_frame", -1);
-    int64_t frames = json_get_number(line, "frames", -1);
+    int64_t video = whole_number(line, "video");
+    int64_t first = whole_number(line, "first_frame");
+    int64_t frames = whole_number(line, "frames");
     if (video < 0 || first < 0 || frames < 1 || frames > INT64_MAX - first)
         return error_set(err, EINVAL, "it needs the whole numbers video, first_frame and frames");
     struct heat_list *out = reader->out;
