@@ -143,9 +143,8 @@ static bool get(struct request *req, struct remote *remote, struct http_range *r
     return ok;
 }
 
-bool remote_read_counted(struct request *req, struct remote *remote,
-                         const struct source_version *version, struct range range, void *out,
-                         int64_t *arrived)
+bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
+                 struct range range, void *out, int64_t *arrived)
 {
     *arrived = 0;
     if (range_length(range) == 0)
@@ -164,13 +163,6 @@ bool remote_read_counted(struct request *req, struct remote *remote,
     return ok;
 }
 
-bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
-                 struct range range, void *out)
-{
-    int64_t arrived;
-    return remote_read_counted(req, remote, version, range, out, &arrived);
-}
-
 /* For a server that takes no range from the end, as Azure's, or none that passes the end. */
 static bool probe_in_steps(struct request *req, struct remote *remote, enum source_edge edge,
                            size_t size, void *out, struct remote_probe *probe)
@@ -185,7 +177,8 @@ static bool probe_in_steps(struct request *req, struct remote *remote, enum sour
     int64_t length = min64(probe->version.size, (int64_t)size);
     int64_t start = edge == SOURCE_TAIL ? probe->version.size - length : 0;
     probe->range = (struct range){start, start + length};
-    return remote_read(req, remote, &probe->version, probe->range, out);
+    int64_t arrived;
+    return remote_read(req, remote, &probe->version, probe->range, out, &arrived);
 }
 
 static bool probe_once(struct request *req, struct remote *remote, enum source_edge edge,

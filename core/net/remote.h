@@ -19,11 +19,7 @@ bool remote_probe(struct request *req, struct remote *remote, enum source_edge e
                   void *out, struct remote_probe *probe);
 
 /* All of `range`, which lies within `version`, or an error: ESTALE if the object has changed or
- * is gone. After a failure, `out` holds nothing of use. */
-bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
-                 struct range range, void *out);
-/* The same, but after ETIMEDOUT or ECANCELED the first `arrived` bytes of `out` are good. After any
+ * is gone. After ETIMEDOUT or ECANCELED the first `arrived` bytes of `out` are good. After any
  * other failure that is 0. */
-bool remote_read_counted(struct request *req, struct remote *remote,
-                         const struct source_version *version, struct range range, void *out,
-                         int64_t *arrived);
+bool remote_read(struct request *req, struct remote *remote, const struct source_version *version,
+                 struct range range, void *out, int64_t *arrived);

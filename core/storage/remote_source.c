@@ -68,8 +68,7 @@ static bool read_resuming(struct request *req, struct source *source, struct ran
     }
     struct range rest = {range.start + kept, range.end};
     int64_t arrived;
-    bool ok =
-        remote_read_counted(req, remote_of(source), &source->version, rest, out + kept, &arrived);
+    bool ok = remote_read(req, remote_of(source), &source->version, rest, out + kept, &arrived);
     if (partial && (ok || arrived))
         cache_forget(partial);
     cache_release(partial);

@@ -112,7 +112,9 @@ static void expect_request(int connection, const char *start)
 static bool read_first_byte(struct request *req)
 {
     char byte = 0;
-    if (!remote_read(req, remote, &(struct source_version){.size = 9}, (struct range){0, 1}, &byte))
+    int64_t arrived;
+    if (!remote_read(req, remote, &(struct source_version){.size = 9}, (struct range){0, 1}, &byte,
+                     &arrived))
         return false;
     return byte == 'x';
 }
