@@ -26,7 +26,7 @@ void members_list(const struct node_member *members, int64_t first,
                   const struct node_listing *listing)
 {
     for (int64_t at = first; members->name; members++, at++) {
-        if (at < listing->position)
+        if (at < listing->position || members->by_name)
             continue;
         struct node_entry entry = {
             .name = members->name,

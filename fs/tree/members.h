@@ -7,6 +7,7 @@ struct node_member {
     const char *name;
     const struct node_ops *directory; /* or, for a file: */
     struct node *(*make)(struct request *req, struct node_slot slot);
+    bool by_name; /* it is not listed */
 };
 
 /* NULL if none has that name. */

@@ -1,14 +1,17 @@
 #include "fs/tree/tables.h"
 
+#include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/net/s3.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 struct tables {
     struct io *io;
     pthread_mutex_t lock;
     const struct table_view *newest;
+    json_t *latest; /* see tables_set_latest; or NULL */
 };
 
 struct tables *tables_new(struct io *io, struct error *err)
@@ -34,6 +37,7 @@ void tables_free(struct tables *tables)
         tables->newest = view->older;
         view_free(view);
     }
+    json_decref(tables->latest);
     free(tables);
 }
 
@@ -60,15 +64,66 @@ const struct table_view *tables_known(struct tables *tables, const struct folder
     return view_among(tables_newest(tables), folder);
 }
 
-static struct table_view *view_open(struct request *req, struct io *io, struct folder *folder)
+/* A name need not be UTF-8, as a key must. */
+static json_t *key_of(const struct table_view *view)
+{
+    return json_text(folder_name(view->table->folder));
+}
+
+bool tables_write_latest(struct tables *tables, struct buffer *out, struct error *err)
+{
+    json_t *latest = tables && tables->latest ? json_deep_copy(tables->latest) : json_object();
+    for (const struct table_view *view = tables_newest(tables); view; view = view->older) {
+        json_t *key = key_of(view);
+        int64_t id = range_length(view->snapshots) > 0 ? view->snapshots.end - 1 : 0;
+        json_put(&latest, json_string_value(key), json_integer(id));
+        json_decref(key);
+    }
+    return json_write(latest, true, out, err);
+}
+
+/* If the snapshot has expired since, it is still the latest, and using it fails. */
+static bool keep_latest(const struct tables *tables, struct table_view *view, struct error *err)
+{
+    json_t *key = key_of(view);
+    if (!key)
+        return error_memory(err);
+    int64_t id = json_get_number(tables->latest, json_string_value(key), -1);
+    json_decref(key);
+    if (id == 0)
+        view->snapshots = (struct range){0};
+    else if (id > 0 && id < INT64_MAX)
+        view->snapshots = (struct range){min64(max64(view->snapshots.start, 1), id), id + 1};
+    return true;
+}
+
+bool tables_set_latest(struct tables *tables, const char *text, struct error *err)
+{
+    if (!tables)
+        return true;
+    assert(!tables->latest);
+    tables->latest = json_read(cursor_of(text, strlen(text)), err);
+    if (!tables->latest)
+        return error_set(err, EUSAGE, "latest must be the text of a .gopfs/latest.json");
+    for (const struct table_view *view = tables->newest; view; view = view->older) {
+        if (!keep_latest(tables, (struct table_view *)view, err))
+            return false;
+    }
+    return true;
+}
+
+static struct table_view *view_open(struct request *req, struct tables *tables,
+                                    struct folder *folder)
 {
     struct table_view *view = allocate(1, sizeof *view, &req->error);
     if (!view)
         return NULL;
-    view->table = table_open(req, io, folder);
+    view->table = table_open(req, tables->io, folder);
     if (!view->table)
         goto fail;
     if (!table_snapshot_ids(req, view->table, &view->snapshots))
+        goto fail;
+    if (!keep_latest(tables, view, &req->error))
         goto fail;
     return view;
 
@@ -81,7 +136,7 @@ fail:
 static const struct table_view *add_view(struct request *req, struct tables *tables,
                                          struct folder *folder)
 {
-    struct table_view *view = view_open(req, tables->io, folder);
+    struct table_view *view = view_open(req, tables, folder);
     if (!view)
         return NULL;
     mutex_lock(&tables->lock);

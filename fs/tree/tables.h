@@ -22,6 +22,13 @@ void tables_free(struct tables *tables);
 const struct table_view *tables_newest(struct tables *tables);
 const struct table_view *tables_known(struct tables *tables, const struct folder *folder);
 
+/* Appends a JSON object that gives, by the name of each table that was found, its latest snapshot.
+ */
+bool tables_write_latest(struct tables *tables, struct buffer *out, struct error *err);
+/* Takes such an object, before any other thread uses the tables. Those that it names then show no
+ * later snapshot. */
+bool tables_set_latest(struct tables *tables, const char *text, struct error *err);
+
 enum table_search {
     TABLE_LISTED, /* asks a server only if the start of the listing looks like a table's */
     TABLE_ASKED,

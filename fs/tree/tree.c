@@ -223,6 +223,11 @@ const char *tree_name(const struct tree *tree)
     return tree->root->source ? tree->root->source->name : folder_name(tree->root->folder);
 }
 
+bool tree_set_latest(struct tree *tree, const char *text, struct error *err)
+{
+    return tables_set_latest(tree->context.tables, text, err);
+}
+
 bool tree_verify_tables(struct request *req, struct tree *tree,
                         void (*fail)(void *context, const struct error *failure), void *context)
 {

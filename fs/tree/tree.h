@@ -19,6 +19,10 @@ struct node *tree_root(const struct tree *tree);
 /* For messages: no secrets. */
 const char *tree_name(const struct tree *tree);
 
+/* Takes the text of another tree's `.gopfs/latest.json`, so as to show the same snapshots. Only
+ * once, before the tree is used. */
+bool tree_set_latest(struct tree *tree, const char *text, struct error *err);
+
 /* Checks the latest snapshot of each table that the tree has met: its manifests, deletion vectors
  * and versions of rows. It warns in the log, and calls `fail`, unless NULL, once for a table with
  * an error. It fails only if the request is cancelled or runs out of time. */
