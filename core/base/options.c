@@ -19,8 +19,12 @@ const struct option_spec option_specs[] = {
      .expected = "a size, such as 20G"},
     {"timeout", "TIME", "the deadline of each request (30s)", OPTION_DURATION, AT(timeout),
      .least = MILLISECONDS(1), .expected = "a time above 0, such as 30 or 500ms"},
-    {"scan-limit", "SIZE", "the largest non-MP4 video to convert on first use (1G)", OPTION_SIZE,
-     AT(scan_limit), .expected = "a size, such as 1G"},
+    {"threads", "N", "the most threads that decode (one for each core)", OPTION_COUNT, AT(threads),
+     .least = 1, .most = 1024, .expected = "a number from 1 to 1024"},
+    {"scan-limit", "SIZE", "the most bytes of a remote video to scan on first use (1G)",
+     OPTION_SIZE, AT(scan_limit), .expected = "a size, such as 1G"},
+    {"check-keyframes", NULL, "read the headers of every keyframe, at a request for each",
+     OPTION_SWITCH, AT(check_keyframes)},
     {"ca-file", "FILE", "trust these certificates for HTTPS", OPTION_PATH, AT(ca_file)},
     {"header-file", "FILE", "send these HTTP headers, one a line", OPTION_PATH, AT(header_file)},
     {"no-sign-request", NULL, "read S3 without credentials", OPTION_SWITCH, AT(no_sign_request)},
@@ -84,9 +88,11 @@ static bool set_quantity(const struct option_spec *spec, int64_t *field, const c
     bool valid;
     if (spec->type == OPTION_SIZE)
         valid = text_to_size(value, field);
-    else
+    else if (spec->type == OPTION_DURATION)
         valid = text_to_duration(value, field);
-    if (!valid || *field < spec->least)
+    else
+        valid = text_to_number(value, field);
+    if (!valid || *field < spec->least || (spec->most && *field > spec->most))
         return error_set(err, EUSAGE, "%s must be %s, not '%s'", spec->name, spec->expected, value);
     return true;
 }

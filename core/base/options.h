@@ -11,9 +11,11 @@ struct options {
     const char *cache_dir;   /* NULL: $XDG_CACHE_HOME/gopfs; empty: none */
     int64_t disk_cache;      /* bytes of payload to keep there */
     int64_t timeout;         /* nanoseconds */
-    int64_t scan_limit;      /* the largest video that is stream-copied on first use */
+    int64_t threads;         /* the most that decode; 0: one for each core */
+    int64_t scan_limit;      /* the most bytes of a remote video that are scanned on first use */
     const char *ca_file;     /* NULL: the system's */
     const char *header_file; /* HTTP headers, one a line; NULL: none */
+    bool check_keyframes;    /* trust no container's marks, whatever the reads cost */
     bool no_sign_request;
     bool external_paths; /* follow a table to files outside it */
 };
@@ -36,9 +38,9 @@ struct option_spec {
     const char *name;  /* "cache-dir" */
     const char *value; /* what the help calls its value; NULL if it takes none */
     const char *help;
-    enum { OPTION_SIZE, OPTION_DURATION, OPTION_PATH, OPTION_SWITCH } type;
+    enum { OPTION_SIZE, OPTION_DURATION, OPTION_COUNT, OPTION_PATH, OPTION_SWITCH } type;
     size_t offset;
-    int64_t least;
+    int64_t least, most; /* a `most` of 0 is no limit */
     const char *expected;
 };
 

@@ -25,6 +25,8 @@ AVCodecContext *decoder_context_new(const AVCodecParameters *parameters, struct 
     /* With more threads, not every decoder tells of damage. */
     context->thread_count = 1;
     context->max_pixels = LARGEST_PICTURE;
+    /* Otherwise a crop at the left is rounded down, to keep the rows aligned in memory. */
+    context->flags |= AV_CODEC_FLAG_UNALIGNED;
     return context;
 }
 
