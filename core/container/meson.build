@@ -1,6 +1,7 @@
 core_sources += files(
   'audio.c',
   'copy_track.c',
+  'edit_list.c',
   'mp4/box.c',
   'mp4/header.c',
   'mp4/locate.c',

@@ -2,6 +2,7 @@ core_sources += files(
   'choice.c',
   'cut.c',
   'describe.c',
+  'edits.c',
   'file_type.c',
   'gops.c',
   'listing.c',

@@ -10,14 +10,19 @@ int64_t video_pts(const struct video *video, int64_t track_time)
     return (track_time - video->pts_origin) / clock->tick + clock->base;
 }
 
-/* For the count of frames, the end. */
-static int64_t ticks_to(const struct video *video, int64_t frame)
+int64_t video_played_time(const struct video *video, int64_t frame)
 {
     assert(frame >= 0 && frame <= video_frame_count(video));
     int64_t index = video->shown.start + frame;
     if (index < video->shown.end)
-        return order_pts(&video->order, index) - video->first_pts;
-    return order_end(&video->order, index - 1) - video->first_pts;
+        return order_pts(&video->order, index);
+    return order_end(&video->order, index - 1);
+}
+
+/* For the count of frames, the end. */
+static int64_t ticks_to(const struct video *video, int64_t frame)
+{
+    return video_played_time(video, frame) - video->first_pts;
 }
 
 double video_seconds(const struct video *video, int64_t frame)

@@ -11,5 +11,8 @@ bool video_frames_between(const struct video *video, int64_t from, int64_t to, s
 
 /* Seconds from the first frame to the start of `frame`, or for the count of frames to the end. */
 double video_seconds(const struct video *video, int64_t frame);
-/* A time of the track, as libavformat reports it for the stored bytes. */
+/* The same in the track's timescale and on its time line: a frame's pts, unless the track has
+ * several edits (core/container/edit_list.h). */
+int64_t video_played_time(const struct video *video, int64_t frame);
+/* A played time, as libavformat reports it for the stored bytes. */
 int64_t video_pts(const struct video *video, int64_t track_time);

@@ -53,33 +53,73 @@ static unsigned skip_dates(struct cursor *box)
     return wide;
 }
 
-static bool parse_edits(struct cursor trak, int64_t movie_timescale, struct movie_track *track,
-                        struct error *err)
+struct stored_edit {
+    int64_t duration, start; /* in the movie's timescale, and in the track's; -1: it is empty */
+    bool normal_rate;
+};
+
+static bool take_edit(struct cursor *elst, unsigned wide, struct stored_edit *out)
+{
+    uint64_t duration = cursor_be(elst, wide);
+    uint64_t stored = cursor_be(elst, wide);
+    *out = (struct stored_edit){.duration = (int64_t)duration,
+                                .start = wide == 8 ? (int64_t)stored : (int32_t)stored,
+                                .normal_rate = cursor_be32(elst) == NORMAL_RATE};
+    return !elst->failed && duration >> 56 == 0 && out->start >= -1 && out->start >> 56 <= 0;
+}
+
+/* One that goes on where the last one ended only lengthens that. */
+static bool add_later_edit(struct movie_track *track, struct edit edit, size_t *capacity,
+                           struct error *err)
+{
+    int count = track->later_edit_count;
+    struct edit *last = count ? &track->later_edits[count - 1] : NULL;
+    int64_t *end = last ? &last->media.end : &track->end;
+    if (edit.media.start == *end && edit.shift == (last ? last->shift : 0)) {
+        *end = edit.media.end;
+        return true;
+    }
+    if (count == MOST_EDITS - 1)
+        return error_set(err, EREFUSED, "it has more than %d edits", MOST_EDITS);
+    if (!array_reserve(&track->later_edits, capacity, (size_t)count, sizeof edit, err))
+        return false;
+    track->later_edits[track->later_edit_count++] = edit;
+    return true;
+}
+
+/* As FFmpeg does, this plays every edit at the normal rate, and shows the video's first frames in
+ * an empty edit that follows another. The audio is silent there. */
+static bool parse_edits(struct cursor trak, bool visual, int64_t movie_timescale,
+                        struct movie_track *track, struct error *err)
 {
     struct cursor elst = box_find(trak, "edts/elst");
     unsigned wide = cursor_be32(&elst) >> 24 ? 8 : 4;
+    size_t capacity = 0;
+    int64_t played = 0; /* where the edits so far end */
     track->end = INT64_MAX;
     for (uint32_t left = cursor_be32(&elst); left; left--) {
-        uint64_t duration = cursor_be(&elst, wide);
-        uint64_t stored = cursor_be(&elst, wide);
-        int64_t start = wide == 8 ? (int64_t)stored : (int32_t)stored;
-        uint32_t rate = cursor_be32(&elst);
-        if (elst.failed || duration >> 56 || start < -1 || start >> 56 > 0 || track->delay >> 56)
+        struct stored_edit edit;
+        if (!take_edit(&elst, wide, &edit) || track->delay >> 56 || played >> 56)
             return error_set(err, EDAMAGED, "its edit list is cut short or out of range");
-        if (start == -1) {
-            if (!track->edited)
-                track->delay += (int64_t)duration;
-            continue;
+        int64_t length = rescale(edit.duration, track->timescale, movie_timescale);
+        track->changes_speed |= !edit.normal_rate && edit.start >= 0;
+        if (!track->edited && edit.start == -1) {
+            track->delay += edit.duration;
+        } else if (!track->edited) {
+            if (edit.duration == 0 && left > 1)
+                continue;
+            track->edited = true;
+            track->start = edit.start;
+            played = edit.start + length;
+            track->end = edit.duration ? played : INT64_MAX;
+        } else if (length && (visual || edit.start >= 0)) {
+            struct edit later = {{edit.start, edit.start + length}, played - edit.start};
+            if (!add_later_edit(track, later, &capacity, err))
+                return false;
+            played += length;
+        } else {
+            played += length;
         }
-        if (track->edited || rate != NORMAL_RATE)
-            return error_set(err, EREFUSED,
-                             "its edit list %s, which can't be cut exactly; re-encode it with "
-                             "`gopfs rewrite`",
-                             track->edited ? "has several edits" : "changes the speed");
-        track->edited = true;
-        track->start = start;
-        if (duration)
-            track->end = start + rescale((int64_t)duration, track->timescale, movie_timescale);
     }
     return true;
 }
@@ -170,7 +210,7 @@ static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale
         return error_set(err, EDAMAGED, "its tkhd, mdhd or stbl is missing or invalid");
     if (refers_to_other_files(trak))
         return error_set(err, EREFUSED, "its samples lie in another file");
-    if (!parse_edits(trak, movie_timescale, track, err))
+    if (!parse_edits(trak, visual, movie_timescale, track, err))
         return false;
     if (!parse_descriptions(stbl, visual, track, err))
         return false;
@@ -193,6 +233,7 @@ static void movie_track_free(struct movie_track *track)
 {
     samples_free(&track->samples);
     free(track->descriptions);
+    free(track->later_edits);
     *track = (struct movie_track){0};
 }
 
@@ -208,8 +249,13 @@ static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct
         goto fail;
     if (!check_extent(&track->samples, file_size, err))
         goto fail;
-    movie->heap +=
-        track->samples.heap + (size_t)track->description_count * sizeof *track->descriptions;
+    if (!visual && track->later_edit_count) {
+        error_format(err, EREFUSED, "its edit list has several edits");
+        goto fail;
+    }
+    movie->heap += track->samples.heap +
+                   (size_t)track->description_count * sizeof *track->descriptions +
+                   (size_t)track->later_edit_count * sizeof *track->later_edits;
     return true;
 
 fail:
@@ -223,6 +269,16 @@ fail:
 bool movie_is_fragmented(struct cursor moov)
 {
     return !box_find(moov, "mvex").failed;
+}
+
+static bool drop_audio_at_other_speed(struct movie *movie, struct error *err)
+{
+    if (!movie->audio.description_count ||
+        !(movie->video.changes_speed || movie->audio.changes_speed))
+        return true;
+    movie_track_free(&movie->audio);
+    movie->audio_problem = text_copy("its edit list changes the speed", err);
+    return movie->audio_problem != NULL;
 }
 
 static bool parse(struct cursor moov, int64_t file_size, bool needs_samples, struct movie *out,
@@ -255,7 +311,9 @@ static bool parse(struct cursor moov, int64_t file_size, bool needs_samples, str
                          (long long)out->video.samples.count, MOST_FRAMES);
     if (needs_samples ? !out->video.samples.count : !out->video.description_count)
         return error_set(err, EDAMAGED, "it has no video track");
-    return true;
+    if (out->video.later_edit_count)
+        return error_set(err, EREFUSED, "its edit list has several edits");
+    return drop_audio_at_other_speed(out, err);
 }
 
 bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struct error *err)

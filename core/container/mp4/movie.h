@@ -3,9 +3,10 @@
 #pragma once
 
 #include "core/codec/nal.h"
+#include "core/container/edit_list.h"
 #include "core/container/mp4/samples.h"
 
-enum { MOST_DESCRIPTIONS = 1024, MOST_FRAMES = 1 << 26 };
+enum { MOST_DESCRIPTIONS = 1024, MOST_EDITS = 1 << 16, MOST_FRAMES = 1 << 26 };
 /* Offsets in a video's description. */
 enum { VISUAL_WIDTH_AT = 32, VISUAL_ENTRY_SIZE = 86 };
 
@@ -19,8 +20,10 @@ struct movie_track {
     uint32_t id;
     int64_t timescale;
     /* The edit list: after `delay`, in the movie's timescale, it shows the media's [start, end). */
-    bool edited;
+    bool edited, changes_speed;
     int64_t delay, start, end;
+    struct edit *later_edits; /* those that follow that one */
+    int later_edit_count;
     struct cursor placement; /* tkhd from its layer on: volume, matrix and dimensions */
     unsigned language, stsd_version;
     struct description *descriptions;
