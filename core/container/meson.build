@@ -8,6 +8,7 @@ core_sources += files(
   'mp4/movie.c',
   'mp4/mp4_cut.c',
   'mp4/mp4_track.c',
+  'mp4/relabel.c',
   'mp4/samples.c',
   'mp4/table_writer.c',
   'track.c',
