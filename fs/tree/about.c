@@ -3,6 +3,7 @@
 #include "fs/tree/files.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/members.h"
+#include "fs/tree/tables.h"
 
 #include <unistd.h>
 
@@ -114,10 +115,21 @@ static struct node *make_heat(struct request *req, struct node_slot slot)
     return node;
 }
 
+static struct node *make_latest(struct request *req, struct node_slot slot)
+{
+    struct buffer text = {0};
+    struct node *node = NULL;
+    if (tables_write_latest(slot.context->tables, &text, &req->error))
+        node = changing_text_node(slot, buffer_cursor(&text), &req->error);
+    buffer_free(&text);
+    return node;
+}
+
 static const struct node_member members[] = {
     {"README.txt", .make = make_readme},
     {"heat.jsonl", .make = make_heat},
     {"stats.json", .make = make_stats},
+    {"latest.json", .make = make_latest, .by_name = true},
     {0},
 };
 
