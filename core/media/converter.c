@@ -1,7 +1,9 @@
-/* ffmpeg rotates a frame first and converts it afterwards, and subsampled chroma makes that order
- * matter. */
+/* The steps are ffmpeg's, in its order: rotate, crop, scale and convert, then cut or pad. Subsampled
+ * chroma makes that order matter. */
 #include "core/media/converter.h"
 
+#include "core/base/numbers.h"
+#include "core/media/planes.h"
 #include "core/media/rotate.h"
 #include "core/media/scaler.h"
 
@@ -13,9 +15,9 @@
 enum { VECTOR_PIXELS = 16, VECTOR_ALIGNMENT = 16 };
 
 struct converter {
-    struct scaler before_rotation, after_rotation;
-    AVFrame *rotatable, *upright, *padded;
-    AVFrame *borrowed; /* points at the caller's memory */
+    struct scalers scalers;
+    AVFrame *rotatable, *upright, *croppable, *scaled;
+    AVFrame *cropped, *result, *inside; /* these point at the memory of others */
 };
 
 struct converter *converter_new(struct error *err)
@@ -23,49 +25,74 @@ struct converter *converter_new(struct error *err)
     struct converter *converter = allocate(1, sizeof *converter, err);
     if (!converter)
         return NULL;
-    converter->rotatable = av_frame_alloc();
-    converter->upright = av_frame_alloc();
-    converter->padded = av_frame_alloc();
-    converter->borrowed = av_frame_alloc();
-    if (converter->rotatable && converter->upright && converter->padded && converter->borrowed)
-        return converter;
-    converter_free(converter);
-    error_memory(err);
-    return NULL;
+    AVFrame **frames[] = {&converter->rotatable, &converter->upright, &converter->croppable,
+                          &converter->scaled,    &converter->cropped, &converter->result,
+                          &converter->inside};
+    for (size_t i = 0; i < COUNT_OF(frames); i++) {
+        *frames[i] = av_frame_alloc();
+        if (!*frames[i]) {
+            converter_free(converter);
+            error_memory(err);
+            return NULL;
+        }
+    }
+    return converter;
 }
 
 void converter_free(struct converter *converter)
 {
     if (!converter)
         return;
-    scaler_free(&converter->before_rotation);
-    scaler_free(&converter->after_rotation);
+    scalers_free(&converter->scalers);
     av_frame_free(&converter->rotatable);
     av_frame_free(&converter->upright);
-    av_frame_free(&converter->padded);
-    av_frame_free(&converter->borrowed);
+    av_frame_free(&converter->croppable);
+    av_frame_free(&converter->scaled);
+    av_frame_free(&converter->cropped);
+    av_frame_free(&converter->result);
+    av_frame_free(&converter->inside);
     free(converter);
 }
 
-static int rgb_format(const struct picture_spec *spec)
+static int result_format(const struct picture_spec *spec)
 {
+    if (spec->pixels == PIXELS_PLANES)
+        return spec->planes.format;
     return spec->pixels == PIXELS_RGB48 ? AV_PIX_FMT_RGB48LE : AV_PIX_FMT_RGB24;
 }
 
-static const AVFrame *make_rotatable(struct converter *converter, const AVFrame *frame,
-                                     const struct orientation *orientation,
-                                     const struct picture_spec *spec, struct error *err)
+static enum AVColorRange range_for(const AVFrame *frame, const struct picture_spec *spec)
 {
-    if (rotate_is_possible(frame->format, orientation))
-        return frame;
-    bool scaled = spec->width != (orientation->transpose ? frame->height : frame->width) ||
-                  spec->height != (orientation->transpose ? frame->width : frame->height);
-    int format = scaled ? rotate_best_format(frame->format, orientation) : rgb_format(spec);
-    if (!frame_reserve(converter->rotatable, format, frame->width, frame->height, err))
+    if (spec->pixels == PIXELS_PLANES)
+        return (enum AVColorRange)spec->planes.range;
+    return scaler_usual_range(frame);
+}
+
+/* Converts `frame` into `to`, at the same size. */
+static const AVFrame *reformat(struct converter *converter, const AVFrame *frame, int format,
+                               const struct picture_spec *spec, AVFrame *to, struct error *err)
+{
+    if (!frame_reserve(to, format, frame->width, frame->height, err))
         return NULL;
-    if (!scaler_run(&converter->before_rotation, frame, converter->rotatable, err))
+    to->color_range = range_for(frame, spec);
+    if (!scalers_run(&converter->scalers, frame, to, err))
         return NULL;
-    return converter->rotatable;
+    return to;
+}
+
+/* For a frame that can't be rotated as it is. */
+static int format_to_rotate(const AVFrame *frame, const struct orientation *orientation,
+                            const struct picture_spec *spec)
+{
+    struct rectangle source = spec->crop;
+    if (source.width == 0) {
+        source.width = orientation->transpose ? frame->height : frame->width;
+        source.height = orientation->transpose ? frame->width : frame->height;
+    }
+    bool scaled = spec->width != source.width || spec->height != source.height;
+    if (scaled || spec->fit != FIT_STRETCH || spec->pixels == PIXELS_PLANES)
+        return rotate_best_format(frame->format, orientation);
+    return result_format(spec);
 }
 
 static const AVFrame *make_upright(struct converter *converter, const AVFrame *frame,
@@ -74,7 +101,9 @@ static const AVFrame *make_upright(struct converter *converter, const AVFrame *f
 {
     if (!rotate_is_needed(orientation))
         return frame;
-    frame = make_rotatable(converter, frame, orientation, spec, err);
+    if (!rotate_is_possible(frame->format, orientation))
+        frame = reformat(converter, frame, format_to_rotate(frame, orientation, spec), spec,
+                         converter->rotatable, err);
     if (!frame)
         return NULL;
     if (!rotate_frame(frame, orientation, converter->upright, err))
@@ -82,26 +111,92 @@ static const AVFrame *make_upright(struct converter *converter, const AVFrame *f
     return converter->upright;
 }
 
-static bool write_rgb(struct converter *converter, const AVFrame *frame,
-                      const struct picture_spec *spec, uint8_t *out, struct error *err)
+/* A crop that parts the pixels of one chroma sample would shift the colours, so RGB is made first.
+ * Planes stay as they were decoded. */
+static bool can_crop(const AVFrame *frame, const struct picture_spec *spec)
 {
-    int format = rgb_format(spec);
-    int row = (int)(picture_pixel_bytes(spec) / spec->height);
-    if (spec->width % VECTOR_PIXELS == 0 && (uintptr_t)out % VECTOR_ALIGNMENT == 0) {
-        AVFrame *target = converter->borrowed;
-        target->format = format;
-        target->width = spec->width;
-        target->height = spec->height;
-        target->data[0] = out;
-        target->linesize[0] = row;
-        return scaler_run(&converter->after_rotation, frame, target, err);
+    if (!planes_have_parts(frame->format))
+        return false;
+    return spec->pixels == PIXELS_PLANES || planes_on_grid(frame->format, spec->crop);
+}
+
+static const AVFrame *make_cropped(struct converter *converter, const AVFrame *frame,
+                                   const struct picture_spec *spec, struct error *err)
+{
+    if (spec->crop.width == 0)
+        return frame;
+    struct picture_spec checked = *spec;
+    if (!picture_resolve(&checked, frame->width, frame->height, err))
+        return NULL;
+    if (!can_crop(frame, spec))
+        frame = reformat(converter, frame, result_format(spec), spec, converter->croppable, err);
+    if (!frame)
+        return NULL;
+    planes_view(frame, spec->crop, converter->cropped);
+    return converter->cropped;
+}
+
+static AVFrame *frame_result(struct converter *converter, const AVFrame *frame,
+                             const struct picture_spec *spec, uint8_t *out)
+{
+    AVFrame *result = converter->result;
+    result->format = result_format(spec);
+    result->width = spec->width;
+    result->height = spec->height;
+    result->color_range = range_for(frame, spec);
+    av_image_fill_arrays(result->data, result->linesize, out, result->format, spec->width,
+                         spec->height, 1);
+    return result;
+}
+
+static bool needs_scaler(const AVFrame *frame, const AVFrame *result, struct placement placed,
+                         const struct picture_spec *spec)
+{
+    if (frame->format != result->format)
+        return true;
+    if (frame->width != placed.width || frame->height != placed.height)
+        return true;
+    return spec->pixels == PIXELS_PLANES && planes_are_full(frame) != planes_are_full(result);
+}
+
+/* Whether vector code writes nothing outside of it. */
+static bool suits_vectors(const AVFrame *frame)
+{
+    const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(frame->format);
+    bool suits = frame->width % (VECTOR_PIXELS << layout->log2_chroma_w) == 0;
+    for (int plane = 0; plane < av_pix_fmt_count_planes(frame->format); plane++)
+        suits &= ((uintptr_t)frame->data[plane] | frame->linesize[plane]) % VECTOR_ALIGNMENT == 0;
+    return suits;
+}
+
+static bool write_picture(struct converter *converter, const AVFrame *frame,
+                          const struct picture_spec *spec, struct placement placed, uint8_t *out,
+                          struct error *err)
+{
+    AVFrame *result = frame_result(converter, frame, spec, out);
+    struct rectangle area = {placed.width, placed.height, placed.left, placed.top};
+    if (spec->fit == FIT_PAD) {
+        planes_blacken(result);
+        area = planes_pad_area(result, area);
     }
-    AVFrame *padded = converter->padded;
-    if (!frame_reserve(padded, format, spec->width, spec->height, err))
+    bool is_cut = placed.width > spec->width || placed.height > spec->height ||
+                  area.width != placed.width || area.height != placed.height;
+    if (!needs_scaler(frame, result, placed, spec)) {
+        planes_paste(frame, area, result);
+        return true;
+    }
+    if (!is_cut) {
+        planes_view(result, area, converter->inside);
+        if (suits_vectors(converter->inside))
+            return scalers_run(&converter->scalers, frame, converter->inside, err);
+    }
+    AVFrame *scaled = converter->scaled;
+    if (!frame_reserve(scaled, result->format, placed.width, placed.height, err))
         return false;
-    if (!scaler_run(&converter->after_rotation, frame, padded, err))
+    scaled->color_range = result->color_range;
+    if (!scalers_run(&converter->scalers, frame, scaled, err))
         return false;
-    av_image_copy_plane(out, row, padded->data[0], padded->linesize[0], row, spec->height);
+    planes_paste(scaled, area, result);
     return true;
 }
 
@@ -132,16 +227,20 @@ static int64_t nearest(int64_t at, int64_t from_size, int64_t to_size)
 }
 
 /* A blend of two depths would be a surface that isn't there, so luma is never interpolated. */
-static void write_luma(const AVFrame *luma, const struct picture_spec *spec, uint8_t *out)
+static void write_luma(const AVFrame *luma, const struct picture_spec *spec,
+                       struct placement placed, uint8_t *out)
 {
-    for (int y = 0; y < spec->height; y++) {
-        const void *start =
-            luma->data[0] + nearest(y, luma->height, spec->height) * luma->linesize[0];
+    if (spec->fit == FIT_PAD)
+        memset(out, 0, picture_pixel_bytes(spec));
+    int64_t right = min64(spec->width, placed.left + placed.width);
+    int64_t bottom = min64(spec->height, placed.top + placed.height);
+    for (int64_t y = max64(placed.top, 0); y < bottom; y++) {
+        int64_t from_y = nearest(y - placed.top, luma->height, placed.height);
+        const void *start = luma->data[0] + from_y * luma->linesize[0];
         const uint16_t *row = start;
-        for (int x = 0; x < spec->width; x++) {
-            store_le(out, row[nearest(x, luma->width, spec->width)], sizeof *row);
-            out += sizeof *row;
-        }
+        for (int64_t x = max64(placed.left, 0); x < right; x++)
+            store_le(out + (y * spec->width + x) * (int64_t)sizeof *row,
+                     row[nearest(x - placed.left, luma->width, placed.width)], sizeof *row);
     }
 }
 
@@ -157,9 +256,15 @@ bool converter_pixels(struct converter *converter, const AVFrame *frame,
     frame = make_upright(converter, frame, orientation, spec, err);
     if (!frame)
         return false;
+    frame = make_cropped(converter, frame, spec, err);
+    if (!frame)
+        return false;
+    struct placement placed;
+    if (!picture_place(spec, frame->width, frame->height, &placed, err))
+        return false;
     if (spec->pixels != PIXELS_LUMA)
-        return write_rgb(converter, frame, spec, out, err);
-    write_luma(frame, spec, out);
+        return write_picture(converter, frame, spec, placed, out, err);
+    write_luma(frame, spec, placed, out);
     return true;
 }
 

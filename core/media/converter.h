@@ -11,7 +11,7 @@ struct converter *converter_new(struct error *err);
 void converter_free(struct converter *converter);
 
 /* Writes picture_pixel_bytes() bytes, row after row, little-endian. The size in `spec` is above 0.
- * It saves a copy if `out` is aligned to 16 bytes. */
+ * It saves a copy if `out` is aligned to 16 bytes. ENOENT if the crop leaves this frame. */
 bool converter_pixels(struct converter *converter, const struct AVFrame *frame,
                       const struct orientation *orientation, const struct picture_spec *spec,
                       uint8_t *out, struct error *err);

@@ -9,6 +9,7 @@ core_sources += files(
   'packet_parser.c',
   'packets.c',
   'picture.c',
+  'planes.c',
   'playback.c',
   'remux.c',
   'reorder.c',

@@ -32,6 +32,12 @@ static const struct pixel_layout {
                      .png_colour_type = 0},
 };
 
+/* Of a picture that is scaled to cover a size, before it is cut. */
+enum {
+    LONGEST_COVER = 2 * PICTURE_LARGEST_SIDE,
+    LARGEST_COVER = PICTURE_LARGEST_SIDE * PICTURE_LARGEST_SIDE,
+};
+
 static const uint8_t png_signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
 enum {
     CHUNK_OVERHEAD = 12, /* length, type and checksum */
@@ -64,6 +70,52 @@ bool picture_is_sized(const struct picture_spec *spec)
     return spec->crop.width > 0 || (spec->width > 0 && spec->height > 0);
 }
 
+/* ffmpeg's crop rounds a half to the even number, and its pad rounds down. */
+static int centred(int64_t side, int64_t in)
+{
+    int64_t spare = side - in;
+    if (spare <= 0)
+        return (int)(-spare / 2);
+    return (int)-(spare / 2 + (spare % 4 == 3));
+}
+
+bool picture_place(const struct picture_spec *spec, int width, int height, struct placement *out,
+                   struct error *err)
+{
+    *out = (struct placement){.width = spec->width, .height = spec->height};
+    if (spec->fit == FIT_STRETCH)
+        return true;
+    int64_t (*pick)(int64_t, int64_t) = spec->fit == FIT_COVER ? max64 : min64;
+    int64_t across = pick(max64(rescale(spec->height, width, height), 1), spec->width);
+    int64_t down = pick(max64(rescale(spec->width, height, width), 1), spec->height);
+    if (max64(across, down) > LONGEST_COVER || across * down > LARGEST_COVER)
+        return error_set(err, ENOENT, "@fit=cover would scale %dx%d to %lldx%lld: that is too large",
+                         width, height, (long long)across, (long long)down);
+    *out = (struct placement){(int)across, (int)down, centred(across, spec->width),
+                              centred(down, spec->height)};
+    return true;
+}
+
+static void take_crop(const struct picture_spec *spec, int *width, int *height)
+{
+    if (spec->crop.width == 0)
+        return;
+    *width = spec->crop.width;
+    *height = spec->crop.height;
+}
+
+static bool keep_shape(struct picture_spec *spec, int width, int height, struct error *err)
+{
+    int *missing = spec->width == 0 ? &spec->width : &spec->height;
+    int64_t side = spec->width == 0 ? rescale(spec->height, width, height)
+                                    : rescale(spec->width, height, width);
+    if (side > PICTURE_LARGEST_SIDE)
+        return error_set(err, ENOENT, "the other side would be %lld pixels, and the limit is %d",
+                         (long long)side, PICTURE_LARGEST_SIDE);
+    *missing = (int)max64(side, 1);
+    return true;
+}
+
 bool picture_resolve(struct picture_spec *spec, int width, int height, struct error *err)
 {
     const struct rectangle *crop = &spec->crop;
@@ -73,25 +125,36 @@ bool picture_resolve(struct picture_spec *spec, int width, int height, struct er
     if (is_known && (crop->left + crop->width > width || crop->top + crop->height > height))
         return error_set(err, ENOENT, "@crop=%dx%d+%d+%d leaves the picture, which is %dx%d",
                          crop->width, crop->height, crop->left, crop->top, width, height);
-    if (crop->width > 0) {
-        width = crop->width;
-        height = crop->height;
-    }
-    if (spec->width > 0 && spec->height > 0)
-        return true;
+    take_crop(spec, &width, &height);
     if (spec->width == 0 && spec->height == 0) {
         spec->width = width;
         spec->height = height;
         return true;
     }
-    int *missing = spec->width == 0 ? &spec->width : &spec->height;
-    int64_t side = spec->width == 0 ? rescale(spec->height, width, height)
-                                    : rescale(spec->width, height, width);
-    if (side > PICTURE_LARGEST_SIDE)
-        return error_set(err, ENOENT, "the other side would be %lld pixels, and the limit is %d",
-                         (long long)side, PICTURE_LARGEST_SIDE);
-    *missing = (int)max64(side, 1);
-    return true;
+    if (spec->width == 0 || spec->height == 0)
+        return keep_shape(spec, width, height, err);
+    if (width <= 0 || height <= 0)
+        return true;
+    return picture_place(spec, width, height, &(struct placement){0}, err);
+}
+
+struct ratio picture_aspect(const struct picture_spec *spec, int width, int height,
+                            struct ratio aspect)
+{
+    struct ratio shape = {0, 0};
+    struct placement placed;
+    struct error unknown;
+    take_crop(spec, &width, &height);
+    if (aspect.numerator <= 0 || aspect.denominator <= 0 || width <= 0 || height <= 0)
+        return shape;
+    if (!picture_place(spec, width, height, &placed, &unknown))
+        return shape;
+    av_reduce(&aspect.numerator, &aspect.denominator, aspect.numerator, aspect.denominator,
+              UINT16_MAX);
+    av_reduce(&shape.numerator, &shape.denominator,
+              (int64_t)aspect.numerator * placed.height * width,
+              (int64_t)aspect.denominator * placed.width * height, UINT16_MAX);
+    return shape;
 }
 
 static int64_t row_bytes(const struct picture_spec *spec)

@@ -47,11 +47,24 @@ struct picture_spec {
     struct picture_planes planes; /* for PIXELS_PLANES */
 };
 
+/* The shape of the result's pixels, if those of an upright picture of that size have `aspect`. */
+struct ratio picture_aspect(const struct picture_spec *spec, int width, int height,
+                            struct ratio aspect);
+
 /* Whether the result's size is the same for every video. picture_resolve then takes 0 by 0. */
 bool picture_is_sized(const struct picture_spec *spec);
 /* Fills in the sides that are 0, for upright pictures of that size. ENOENT if the crop leaves the
  * picture, or a side would pass its limit. */
 bool picture_resolve(struct picture_spec *spec, int width, int height, struct error *err);
+
+/* Where a picture of that size, already cropped, goes in the result of a resolved spec. */
+struct placement {
+    int width, height; /* it is scaled to these */
+    int left, top;     /* of its corner in the result; negative if it is cut */
+};
+/* ENOENT if it would have to be scaled past all measure. */
+bool picture_place(const struct picture_spec *spec, int width, int height, struct placement *out,
+                   struct error *err);
 
 /* How a display matrix turns a frame upright: first transpose, then flip. */
 struct orientation {

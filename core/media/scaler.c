@@ -16,6 +16,17 @@ void scaler_free(struct scaler *scaler)
     scaler->context = NULL;
 }
 
+void scalers_free(struct scalers *scalers)
+{
+    for (size_t i = 0; i < COUNT_OF(scalers->each); i++)
+        scaler_free(&scalers->each[i]);
+}
+
+enum AVColorRange scaler_usual_range(const AVFrame *from)
+{
+    return YUV_KEEPS_RANGE ? from->color_range : AVCOL_RANGE_UNSPECIFIED;
+}
+
 bool scaler_supports(int format)
 {
     return sws_isSupportedInput(format) && sws_isSupportedOutput(format);
@@ -89,7 +100,7 @@ static int set_up(struct SwsContext *context, const struct scaler_conversion *wa
         {"dst_format", wanted->to_format},
         {"sws_flags", SWS_BICUBIC},
         {"src_range", full},
-        {"dst_range", full && YUV_KEEPS_RANGE},
+        {"dst_range", wanted->to_range == AVCOL_RANGE_JPEG},
     };
     int status = 0;
     for (size_t i = 0; i < COUNT_OF(options) && status >= 0; i++)
@@ -104,6 +115,8 @@ static int set_up(struct SwsContext *context, const struct scaler_conversion *wa
                              &contrast, &saturation);
     if (wanted->range != AVCOL_RANGE_UNSPECIFIED)
         from_full = full;
+    if (wanted->to_range != AVCOL_RANGE_UNSPECIFIED)
+        to_full = wanted->to_range == AVCOL_RANGE_JPEG;
     const int *matrix = sws_getCoefficients(wanted->matrix);
     sws_setColorspaceDetails(context, matrix, from_full, matrix, to_full, brightness, contrast,
                              saturation);
@@ -111,6 +124,23 @@ static int set_up(struct SwsContext *context, const struct scaler_conversion *wa
 }
 
 static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
+{
+    if (!scaler->context) {
+        scaler->context = sws_alloc_context();
+        if (!scaler->context)
+            return AVERROR(ENOMEM);
+        int status = set_up(scaler->context, &scaler->conversion);
+        if (status < 0)
+            return status;
+    }
+    return sws_scale(scaler->context, (const uint8_t *const *)from->data, from->linesize, 0,
+                     from->height, to->data, to->linesize);
+}
+
+#endif
+
+/* Moves the scaler of that conversion to the front, or else puts a new one there. */
+static struct scaler *scaler_for(struct scalers *scalers, const AVFrame *from, const AVFrame *to)
 {
     struct scaler_conversion wanted = {
         .from_width = from->width,
@@ -121,27 +151,26 @@ static int convert(struct scaler *scaler, const AVFrame *from, AVFrame *to)
         .to_width = to->width,
         .to_height = to->height,
         .to_format = to->format,
+        .to_range = to->color_range,
     };
-    if (!scaler->context || memcmp(&wanted, &scaler->conversion, sizeof wanted) != 0) {
-        scaler_free(scaler);
-        scaler->conversion = wanted;
-        scaler->context = sws_alloc_context();
-        if (!scaler->context)
-            return AVERROR(ENOMEM);
-        int status = set_up(scaler->context, &wanted);
-        if (status < 0)
-            return status;
+    struct scaler *each = scalers->each;
+    size_t at = 0;
+    while (at < COUNT_OF(scalers->each) && memcmp(&each[at].conversion, &wanted, sizeof wanted) != 0)
+        at++;
+    if (at == COUNT_OF(scalers->each)) {
+        scaler_free(&each[--at]);
+        each[at].conversion = wanted;
     }
-    return sws_scale(scaler->context, (const uint8_t *const *)from->data, from->linesize, 0,
-                     from->height, to->data, to->linesize);
+    struct scaler found = each[at];
+    memmove(each + 1, each, at * sizeof *each);
+    each[0] = found;
+    return each;
 }
 
-#endif
-
-bool scaler_run(struct scaler *scaler, const AVFrame *from, AVFrame *to, struct error *err)
+bool scalers_run(struct scalers *scalers, const AVFrame *from, AVFrame *to, struct error *err)
 {
-    to->colorspace = from->colorspace;
-    to->color_range = YUV_KEEPS_RANGE ? from->color_range : AVCOL_RANGE_UNSPECIFIED;
+    struct scaler *scaler = scaler_for(scalers, from, to);
+    to->colorspace = from->colorspace == AVCOL_SPC_RGB ? AVCOL_SPC_UNSPECIFIED : from->colorspace;
     int status = convert(scaler, from, to);
     if (status >= 0)
         return true;

@@ -6,6 +6,8 @@
 #include <libavutil/pixdesc.h>
 #include <stdio.h>
 
+enum { GSTREAMER_LONGEST_HEADER = 80 };
+
 static const struct {
     enum AVPixelFormat format;
     const char *tag;
@@ -63,8 +65,12 @@ static const char *range_field(const struct picture_planes *planes)
 int y4m_header(const struct picture_spec *spec, char out[Y4M_LONGEST_HEADER])
 {
     const struct picture_planes *planes = &spec->planes;
-    return snprintf(out, Y4M_LONGEST_HEADER, "YUV4MPEG2 W%d H%d F%d:%d Ip A%d:%d C%s%s\n",
-                    spec->width, spec->height, planes->rate.numerator, planes->rate.denominator,
-                    planes->aspect.numerator, planes->aspect.denominator, chroma_tag(planes),
-                    range_field(planes));
+    int size = snprintf(out, Y4M_LONGEST_HEADER, "YUV4MPEG2 W%d H%d F%d:%d Ip A%d:%d C%s",
+                        spec->width, spec->height, planes->rate.numerator, planes->rate.denominator,
+                        planes->aspect.numerator, planes->aspect.denominator, chroma_tag(planes));
+    const char *range = range_field(planes);
+    /* A limited range is what readers assume anyway. */
+    if (planes->range == AVCOL_RANGE_MPEG && size + strlen(range) >= GSTREAMER_LONGEST_HEADER)
+        range = "";
+    return size + snprintf(out + size, Y4M_LONGEST_HEADER - size, "%s\n", range);
 }
