@@ -2,11 +2,12 @@
  * Frames that are out of range are ENOENT. Thread-safe. */
 #pragma once
 
-#include "core/video/properties.h"
+#include "core/video/cut_format.h"
 
 struct cut {
     struct frames frames;
     bool audio;
+    enum cut_format format; /* one that the video has no cuts in is ENOENT */
 };
 
 /* It reads no payload. */

@@ -1,6 +1,7 @@
 core_sources += files(
   'choice.c',
   'cut.c',
+  'cut_format.c',
   'describe.c',
   'edits.c',
   'file_type.c',
