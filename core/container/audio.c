@@ -59,10 +59,9 @@ int64_t audio_time_of(const struct track *track, int64_t pts, int64_t rate)
            rescale(audio->start, rate, audio->timescale);
 }
 
-struct range audio_audible(const struct track *track)
+int64_t audio_duration(const struct track *track)
 {
-    const struct movie_track *audio = &track->movie->audio;
-    return (struct range){audio->start, min64(audio->samples.duration, audio->end)};
+    return samples_of(track)->duration;
 }
 
 /* The packets that a decoder needs before its output is right. */
@@ -82,7 +81,8 @@ bool audio_stretch_of(const struct track *track, struct range shown, struct audi
     int64_t length = rescale(range_length(shown), timescale, movie->video.timescale);
     *out = (struct audio_stretch){.times = {start, start + length}};
 
-    struct range heard = range_overlap(out->times, audio_audible(track));
+    struct range audible = {movie->audio.start, min64(samples->duration, movie->audio.end)};
+    struct range heard = range_overlap(out->times, audible);
     int64_t first = audio_packet_at(track, heard.start);
     struct packet packet = samples_at(samples, first);
     int64_t into = max64(heard.start - packet.dts, 0);

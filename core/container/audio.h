@@ -16,10 +16,10 @@ struct audio_stretch {
 /* `shown` is pts of the video's packets. False if there is only silence; `times` is still set. */
 bool audio_stretch_of(const struct track *track, struct range shown, struct audio_stretch *out);
 
-/* A pts of the video's packets on the audio's time line, counted in `rate` ticks a second. */
+/* A played time of the video as one of the audio (edit_list.h), counted in `rate` ticks a second. */
 int64_t audio_time_of(const struct track *track, int64_t pts, int64_t rate);
-/* The times that have packets, and that the audio's edit list doesn't hide. It may be empty. */
-struct range audio_audible(const struct track *track);
+/* Where the last packet ends. The first starts at 0. */
+int64_t audio_duration(const struct track *track);
 
 int64_t audio_timescale(const struct track *track);
 int64_t audio_packet_count(const struct track *track);

@@ -5,7 +5,7 @@
 
 enum { LOWEST_RATE = 1000, HIGHEST_RATE = 768000, MOST_CHANNELS = 64 };
 
-enum sample_type { SAMPLE_S16, SAMPLE_S32, SAMPLE_FLOAT };
+enum sample_type { SAMPLE_S16, SAMPLE_S24, SAMPLE_S32, SAMPLE_FLOAT };
 
 struct audio_format {
     enum sample_type type;
@@ -16,5 +16,7 @@ struct audio_format {
 /* The bytes of one sample of all channels. */
 static inline int64_t audio_sample_size(const struct audio_format *format)
 {
-    return (int64_t)format->channels * (format->type == SAMPLE_S16 ? 2 : 4);
+    static const int bytes[] = {
+        [SAMPLE_S16] = 2, [SAMPLE_S24] = 3, [SAMPLE_S32] = 4, [SAMPLE_FLOAT] = 4};
+    return (int64_t)format->channels * bytes[format->type];
 }

@@ -1,6 +1,6 @@
 /* The sound of some frames as PCM, from the first one's start to the last one's end, cut at the
- * sample. Gaps, and what the audio lacks at either end, are silence. A sample's value depends on
- * neither the frames that were asked for nor the order of reads, so clips that meet join exactly.
+ * sample. Gaps, and what the audio lacks at either end, are silence. The bytes don't depend on
+ * the order or the sizes of reads, and clips that meet share no sample and leave none out.
  *
  * Frames that are out of range are ENOENT, and so is a video without audio. Thread-safe. */
 #pragma once
@@ -18,11 +18,11 @@ struct sound {
 struct sound_shape {
     struct audio_format format;
     int64_t samples;         /* may be 0 */
-    enum sample_type lossless; /* the smallest type that holds all that the codec gives */
+    enum sample_type lossless; /* a lossless codec's depth, and else 16 bits */
 };
 
-/* It needs only tables, except for an MP4 whose tables don't settle the rate and the channels: then
- * it reads the first packet. */
+/* It needs only tables, unless those leave the rate or the channels in doubt, as they do for MP3
+ * and HE-AAC: then it reads the first two packets. */
 bool sound_shape(struct request *req, struct video *video, const struct sound *sound,
                  struct sound_shape *out);
 /* `range` is any bytes of those samples. */
