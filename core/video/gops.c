@@ -165,7 +165,7 @@ static bool choose_keyframes(struct request *req, struct video *video, int64_t r
 
 /* Containers mark the start of an H.264 intra refresh as a sync packet, but it is no keyframe. The
  * one probe goes to the sync packet that looks least like one. */
-bool gops_find(struct request *req, struct video *video, const struct keyframes *stored)
+static bool find_in_cover(struct request *req, struct video *video, const struct keyframes *stored)
 {
     const struct track *track = video->track;
     bool doubtful = video_nal(video, track_sync_codec(track, 0))->codec == NAL_H264 &&
@@ -187,19 +187,33 @@ bool gops_find(struct request *req, struct video *video, const struct keyframes 
     return true;
 }
 
+bool gops_find(struct request *req, struct video *video, const struct keyframes *stored)
+{
+    if (video->edits.count == 1)
+        return find_in_cover(req, video, stored);
+    if (!find_in_cover(req, video, NULL))
+        return false;
+    if (!edits_cut_gops(req, &video->edits, video->keyframes))
+        return false;
+    video->keyframes = stored ? stored : &video->edits.gops;
+    return true;
+}
+
 bool video_keyframe_of_track(const struct video *video, int64_t frame, struct keyframe *out,
                              struct error *err)
 {
     if (frame < 0 || frame >= video_frame_count(video))
         return error_set(err, EDAMAGED, "keyframe index: it has frame %lld, in a video of %lld",
                          (long long)frame, (long long)video_frame_count(video));
-    int64_t index = video->shown.start + frame;
+    int64_t index = edits_display_index(&video->edits, frame);
     int64_t packet = order_packet(&video->order, index);
     int64_t sync = track_sync_before(video->track, packet);
     if (sync < 0 || track_sync(video->track, sync) != packet)
         return error_set(err, EDAMAGED, "keyframe index: frame %lld is no sync sample",
                          (long long)frame);
     *out = keyframe_of(video, index, sync);
+    out->frame = frame;
+    out->pts = video_pts(video, edits_time(&video->edits, frame));
     return true;
 }
 
@@ -211,11 +225,13 @@ bool video_is_keyframe(struct request *req, const struct video *video, int64_t p
     int64_t frame = order_display_index(&video->order, packet) - video->shown.start;
     if (frame < 0 || (frame == 0 && video->syncs.lead_in))
         return true;
+    const struct keyframes *keyframes =
+        video->edits.count > 1 ? video->edits.track_gops : video->keyframes;
     int64_t gop;
-    if (!keyframes_before(req, video->keyframes, frame, &gop))
+    if (!keyframes_before(req, keyframes, frame, &gop))
         return false;
     struct keyframe keyframe;
-    if (!keyframes_get(req, video->keyframes, gop, &keyframe))
+    if (!keyframes_get(req, keyframes, gop, &keyframe))
         return false;
     *out = keyframe.frame == frame;
     return true;

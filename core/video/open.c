@@ -89,7 +89,7 @@ static void set_size(struct video_picture *picture, const struct track_codec *co
 static bool find_picture(struct request *req, struct video *video)
 {
     const struct track *track = video->track;
-    int codec = track_packet(track, order_packet(&video->order, video->shown.start)).codec;
+    int codec = track_packet(track, order_packet(&video->order, video_display_index(video, 0))).codec;
     struct track_parameters parameters;
     if (!track->ops->parameters(req, track, codec, &parameters))
         return false;
@@ -135,6 +135,7 @@ static bool read_video(struct request *req, struct video *video)
         return false;
     video->cached.cost +=
         video->track->cost + video->order.heap + video->syncs.base.heap + video->x264_note.capacity;
+    video->cached.cost += video->edits.heap;
     if (video_nal(video, 0)->codec == NAL_NONE)
         return true;
     video->cached.cost += (size_t)video->track->sync_count;
@@ -145,6 +146,7 @@ static bool read_video(struct request *req, struct video *video)
 static void close_track(struct video *video)
 {
     buffer_free(&video->x264_note);
+    edits_free(&video->edits);
     order_free(&video->order);
     track_free(video->track);
     video->track = NULL;

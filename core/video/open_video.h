@@ -4,6 +4,7 @@
 
 #include "core/container/track.h"
 #include "core/pack/keyframes.h"
+#include "core/video/edits.h"
 #include "core/video/location.h"
 #include "core/video/order.h"
 #include "core/video/video_picture.h"
@@ -27,14 +28,15 @@ struct video {
 
     struct track *track;
     struct order order;
-    struct range shown; /* the display indexes of the frames */
-    int64_t first_pts;  /* of frame 0, in the track's timescale */
+    struct edits edits;
+    struct range shown; /* their cover: with one edit, the display indexes of the frames */
+    int64_t first_pts;  /* frame 0's played time, in the track's timescale */
     int64_t pts_origin; /* of the track's clock */
     struct video_picture picture;
 
     struct gop_list *stored; /* the stored index, or NULL */
     struct track_keyframes syncs;
-    const struct keyframes *keyframes; /* one of those two */
+    const struct keyframes *keyframes; /* one of those two, or those of several edits */
 
     /* What its H.264 or HEVC headers said: */
     bool starts_with_idr, starts_with_sps;

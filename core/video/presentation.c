@@ -1,6 +1,7 @@
 #include "core/video/presentation.h"
 
 #include "core/base/text.h"
+#include "core/container/edit_list.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
 
@@ -144,15 +145,17 @@ static bool find_first_whole(struct request *req, struct video *video, int64_t f
 static bool apply_edit(struct video *video, int64_t first_whole, struct error *err)
 {
     const struct track *track = video->track;
-    struct range edit = track->ops->edit(track);
-    int64_t start = order_from_time(&video->order, edit.start);
-    video->shown =
-        (struct range){max64(start, first_whole), order_from_time(&video->order, edit.end)};
-    if (video->shown.start >= video->shown.end)
-        return error_set(err, EDAMAGED, "it shows no frame");
-    video->first_pts = order_pts(&video->order, video->shown.start);
-    video->pts_origin =
-        track->clock.from_edit ? order_pts(&video->order, start) : track->clock.origin;
+    if (!edits_build(&video->order, first_whole, &video->edits, err))
+        return false;
+    video->shown = video->edits.cover;
+    video->first_pts = edits_time(&video->edits, 0);
+    int64_t start = order_from_time(&video->order, track->ops->edit(track).start);
+    if (!track->clock.from_edit)
+        video->pts_origin = track->clock.origin;
+    else if (edit_list_count(track) > 1)
+        video->pts_origin = video->first_pts;
+    else
+        video->pts_origin = order_pts(&video->order, start);
     return true;
 }
 

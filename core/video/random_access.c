@@ -42,8 +42,14 @@ bool video_select(struct request *req, const struct video *video, struct frames 
     if (frames.first < 0 || frames.first >= frames.end || frames.end > video_frame_count(video))
         return error_set(&req->error, ENOENT, "the video has frames 0 to %lld",
                          (long long)video_frame_count(video) - 1);
-    *out = selection_of(&video->order, (struct range){video->shown.start + frames.first,
-                                                      video->shown.start + frames.end});
+    int64_t edit_end = edits_end_of(&video->edits, frames.first);
+    if (frames.end > edit_end)
+        return error_set(&req->error, EREFUSED,
+                         "its edit list jumps at frame %lld, and no cut can cross that; take the "
+                         "parts on either side, or decoded frames",
+                         (long long)edit_end);
+    int64_t start = edits_display_index(&video->edits, frames.first);
+    *out = selection_of(&video->order, (struct range){start, start + frames.end - frames.first});
     /* A refresh is complete when the next one starts. With B-frames, decoders take longer to trust
      * it, so only a true keyframe will do. */
     for (bool stepped = false; out->sync > 0; stepped = true) {

@@ -137,6 +137,9 @@ def vector_seeds():
 def names_seeds():
     names = """000042.mp4 360-450.mp4 360-.mp4 12s-15.5s.mp4 12000ms-15500ms.mp4 0-16@64x64.npy
         123.png 12.5s@64x64.luma.npy 7.rgb48.png sheet.jpg a.VIDEO 1.5GiB 2m a%2Fb
+        3,17,1.5s@nearest.npy 3,.y4m 0-64@step=4.jpg 0-@count=16@x256.npy 1E+2s-2e2s@fps=29.97.npy
+        -0.0s@crop=32x24+1+8@9x9@fit=pad.png .5s-@encode@fps=30000:1001.mp4
+        0-9@rate=16000@mono.audio.npy 0-9.wav
         http://user:word@127.0.0.1:8/a%20b?c=d#e https://[::1]/../é"""
     return [name.encode() for name in names.split()]
 
