@@ -10,13 +10,16 @@
 
 enum { BUFFER_SIZE = 65536 };
 
-/* Containers that hold all of their media themselves. */
+/* Containers that hold all of their media themselves, and raw streams. */
 static const char allowed_formats[] =
-    "mov,matroska,webm,mpegts,avi,flv,mpeg,asf,ogg,ivf,mxf,nut,dv,yuv4mpegpipe";
+    "mov,matroska,webm,mpegts,avi,flv,mpeg,asf,ogg,ivf,mxf,nut,dv,yuv4mpegpipe,rm,wtv,gxf,nsv,"
+    "live_flv,swf,flic,gif,apng,h264,hevc,vvc,m4v,mpegvideo,obu,av1,mjpeg,h263,h261,vc1,vc1test,"
+    "dirac,dnxhd";
 
 struct demux_reader {
     struct demux demux;
-    struct region region; /* without a source, the bytes are in `memory` */
+    struct demux_input input;
+    struct region region; /* these two are contexts for `input` */
     struct cursor memory;
     int64_t position;
     AVIOContext *context;
@@ -25,31 +28,33 @@ struct demux_reader {
     bool failed;
 };
 
-static bool read_range(struct request *req, struct demux_reader *reader, struct range range,
-                       uint8_t *out)
+static bool read_region(struct request *req, void *context, struct range range, uint8_t *out)
 {
-    if (reader->region.source) {
-        if (!request_check(req))
-            return false;
-        return region_read_range(req, &reader->region, &hint_file, range, out);
-    }
-    /* The deadline bounds waiting for a source, and memory takes none. */
+    if (!request_check(req))
+        return false;
+    return region_read_range(req, context, &hint_file, range, out);
+}
+
+/* The deadline bounds waiting for a source, and memory takes none. */
+static bool read_memory(struct request *req, void *context, struct range range, uint8_t *out)
+{
     if (request_is_cancelled(req))
         return request_check(req);
-    memcpy(out, cursor_at(reader->memory, range.start).data, range_length(range));
+    const struct cursor *memory = context;
+    memcpy(out, cursor_at(*memory, range.start).data, range_length(range));
     return true;
 }
 
 static int read_bytes(void *opaque, uint8_t *out, int size)
 {
     struct demux_reader *reader = opaque;
-    int64_t length = min64(size, reader->region.length - reader->position);
+    int64_t length = min64(size, reader->input.length - reader->position);
     if (length <= 0)
         return AVERROR_EOF;
     struct range range = {reader->position, reader->position + length};
     if (reader->failed || !reader->request)
         return AVERROR_EXIT;
-    if (!read_range(reader->request, reader, range, out)) {
+    if (!reader->input.read(reader->request, reader->input.context, range, out)) {
         reader->failure = reader->request->error;
         reader->failed = true;
         return AVERROR_EXIT;
@@ -62,7 +67,7 @@ static int64_t seek(void *opaque, int64_t offset, int whence)
 {
     struct demux_reader *reader = opaque;
     if (whence & AVSEEK_SIZE)
-        return reader->region.length;
+        return reader->input.length;
     if ((whence & ~AVSEEK_FORCE) != SEEK_SET || offset < 0)
         return AVERROR(EINVAL);
     reader->position = offset;
@@ -163,14 +168,9 @@ static bool read_header(struct demux_reader *reader, unsigned flags, struct erro
     return find_video(&reader->demux, err);
 }
 
-static struct demux *open_reader(struct request *req, struct region region, struct cursor memory,
-                                 unsigned flags)
+/* Frees the reader if it fails. */
+static struct demux *open_reader(struct request *req, struct demux_reader *reader, unsigned flags)
 {
-    struct demux_reader *reader = allocate(1, sizeof *reader, &req->error);
-    if (!reader)
-        return NULL;
-    reader->region = region;
-    reader->memory = memory;
     reader->request = req;
     bool ok = read_header(reader, flags, &req->error);
     reader->request = NULL;
@@ -183,12 +183,31 @@ static struct demux *open_reader(struct request *req, struct region region, stru
 struct demux *demux_open(struct request *req, const struct region *region, unsigned flags)
 {
     assert(region->source);
-    return open_reader(req, *region, cursor_of("", 0), flags);
+    struct demux_reader *reader = allocate(1, sizeof *reader, &req->error);
+    if (!reader)
+        return NULL;
+    reader->region = *region;
+    reader->input = (struct demux_input){region->length, read_region, &reader->region};
+    return open_reader(req, reader, flags);
 }
 
 struct demux *demux_open_memory(struct request *req, struct cursor bytes, unsigned flags)
 {
-    return open_reader(req, (struct region){.length = (int64_t)bytes.left}, bytes, flags);
+    struct demux_reader *reader = allocate(1, sizeof *reader, &req->error);
+    if (!reader)
+        return NULL;
+    reader->memory = bytes;
+    reader->input = (struct demux_input){(int64_t)bytes.left, read_memory, &reader->memory};
+    return open_reader(req, reader, flags);
+}
+
+struct demux *demux_open_input(struct request *req, struct demux_input input, unsigned flags)
+{
+    struct demux_reader *reader = allocate(1, sizeof *reader, &req->error);
+    if (!reader)
+        return NULL;
+    reader->input = input;
+    return open_reader(req, reader, flags);
 }
 
 void demux_free(struct demux *demux)
@@ -213,6 +232,16 @@ bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool
     reader->request = NULL;
     *ended = status == AVERROR_EOF;
     return check(reader, *ended ? 0 : status, "cannot read a packet", &req->error);
+}
+
+bool demux_seek(struct request *req, struct demux *demux, int64_t target, int flags)
+{
+    struct demux_reader *reader = (struct demux_reader *)demux;
+    assert(!reader->request);
+    reader->request = req;
+    int status = av_seek_frame(demux->format, demux->video->index, target, flags);
+    reader->request = NULL;
+    return check(reader, status, "cannot seek", &req->error);
 }
 
 const int32_t *demux_display_matrix(const AVStream *stream)

@@ -20,15 +20,26 @@ struct demux {
     AVStream *video; /* the first that is no cover art */
 };
 
-/* The source or the memory must outlive the result. A file without video is EDAMAGED. */
+struct demux_input {
+    int64_t length;
+    bool (*read)(struct request *req, void *context, struct range range, uint8_t *out);
+    void *context;
+};
+
+/* The source, the memory or the context must outlive the result. A file without video is EDAMAGED.
+ */
 struct demux *demux_open(struct request *req, const struct region *region, unsigned flags);
 struct demux *demux_open_memory(struct request *req, struct cursor bytes, unsigned flags);
+struct demux *demux_open_input(struct request *req, struct demux_input input, unsigned flags);
 /* Takes NULL too. */
 void demux_free(struct demux *demux);
 
 /* Replaces `packet` by the next one, of any stream, or sets `ended`. A failure of the source is
  * reported as it was, and never passes for the end. */
 bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool *ended);
+
+/* av_seek_frame, in the video stream. */
+bool demux_seek(struct request *req, struct demux *demux, int64_t target, int flags);
 
 /* The nine numbers of a stream's display matrix, or NULL. */
 const int32_t *demux_display_matrix(const AVStream *stream);
