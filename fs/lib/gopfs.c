@@ -30,12 +30,15 @@ static bool open_tree(struct request *req, gopfs_tree *tree, const char *source,
 {
     bool is_list = false;
     const char *hidden = NULL;
+    const char *latest = "{}";
     for (; options && *options; options++) {
         const char *option = *options;
         if (text_is(option, "list"))
             is_list = true;
         else if (text_take(&option, "hide="))
             hidden = option;
+        else if (text_take(&option, "latest="))
+            latest = option;
         else if (!options_set(&tree->options, option, &req->error))
             return false;
     }
@@ -48,7 +51,9 @@ static bool open_tree(struct request *req, gopfs_tree *tree, const char *source,
     tree->io->log.target = warnings;
     request_renew(req, tree->options.timeout);
     tree->tree = tree_open(req, tree->io, is_list ? NULL : source, is_list ? source : NULL, hidden);
-    return tree->tree != NULL;
+    if (!tree->tree)
+        return false;
+    return tree_set_latest(tree->tree, latest, &req->error);
 }
 
 gopfs_tree *gopfs_open(gopfs_request *request, const char *source, const char *const *options,

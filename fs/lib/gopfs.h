@@ -62,7 +62,8 @@ typedef void gopfs_warning_fn(void *context, const char *message);
  *
  * `options` is NULL or ends with NULL. They are those of a mount, such as "memory=1G". "list" says
  * that `source` is a file of paths and URLs, and "hide=PATH" leaves a local directory out of the
- * tree. `warn` may be NULL. Returns NULL after a failure. */
+ * tree. "latest=JSON" takes another tree's .gopfs/latest.json, so that tables show the same
+ * snapshots. `warn` may be NULL. Returns NULL after a failure. */
 gopfs_tree *gopfs_open(gopfs_request *request, const char *source, const char *const *options,
                        gopfs_warning_fn *warn, void *context);
 /* No call may be running, and every node must have been released. Takes NULL too. */
