@@ -12,12 +12,14 @@
 #include "core/media/packet_parts.h"
 
 struct framed {
-    /* Pieces of the packets that were sent, in their own form: start codes stay. Only a palette and
-     * the index of a VP9 superframe are not from their data. `pos` is that of the first piece, or
-     * -1. Its side data is the first piece's too; alpha stays there, and is not in `parts`. */
+    /* Pieces of the packets that were sent, in their own form: start codes stay. Not from their
+     * data are a palette, the index of a VP9 superframe, and the H.264 or HEVC parameter sets that
+     * a keyframe gets in front where the extradata's are not in force. `pos` is that of the first
+     * piece, or -1. Alpha stays in the side data, and is not in `parts`. */
     AVPacket *packet;
     struct packet_parts parts;
     struct frame_facts facts;
+    bool altered; /* it is not one whole packet as that was sent */
     /* This frame and all later ones come out the same from a new filter that is `resumed`, and is
      * sent the packets from the one at `packet->pos` on, which this frame starts. */
     bool restart;

@@ -123,5 +123,5 @@ bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b)
                                     b->data[plane] + row * b->linesize[plane], (size_t)bytes) != 0)
                 return false;
     }
-    return true;
+    return a->format != AV_PIX_FMT_PAL8 || memcmp(a->data[1], b->data[1], AVPALETTE_SIZE) == 0;
 }
