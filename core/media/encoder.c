@@ -13,6 +13,8 @@
 #include <sys/stat.h>
 
 enum { PYRAMID_DEPTH = 2, PACKETS_KEPT_MAPPED = 64 };
+/* The bytes depend on the count of threads, so it is not the count of cores. */
+enum { THREADS_FOR_BROWSERS = 3 };
 
 struct encoder {
     struct encoder_setup setup;
@@ -191,36 +193,49 @@ static const struct encoder_choice {
     const char *encoder;
     int crf, highest_quantizer;
     const char *options, *default_options;
+    const char *browser_options; /* in place of both; NULL if it doesn't serve browsers */
     bool needs_plain_size; /* even, and at least 64 a side */
+    bool by_quantizer;     /* it has no rate factor */
 } choices[] = {
     {.codec = AV_CODEC_ID_H264,
      .encoder = "libx264",
      .crf = 18,
      .highest_quantizer = 19,
      .options = "preset=fast forced-idr=1 x264-params=scenecut=0",
-     .default_options = "tune=psnr"},
+     .default_options = "tune=psnr",
+     .browser_options = "preset=veryfast crf=18 x264-params=mbtree=0:rc-lookahead=0:sync-lookahead=0"},
+    {.codec = AV_CODEC_ID_H264,
+     .encoder = "libopenh264",
+     .crf = 19,
+     .options = "threads=1 slices=1",
+     .default_options = "",
+     .browser_options = "threads=1 slices=1 qmin=20 qmax=20",
+     .by_quantizer = true},
     {.codec = AV_CODEC_ID_HEVC,
      .encoder = "libx265",
      .crf = 18,
      .highest_quantizer = 19,
      .options = "preset=fast forced-idr=1 x265-params=scenecut=0:open-gop=0:info=0:log-level=none",
      .default_options = "tune=psnr"},
+    {.codec = AV_CODEC_ID_VP9,
+     .encoder = "libvpx-vp9",
+     .crf = 9,
+     .options = "cpu-used=4 row-mt=1",
+     .default_options = "",
+     .browser_options = "crf=20 cpu-used=5 lag-in-frames=0"},
     {.codec = AV_CODEC_ID_AV1,
      .encoder = "libsvtav1",
      .crf = 9,
      .options = "preset=9 svtav1-params=scd=0:irefresh-type=2:enable-tf=0",
      .default_options = "",
+     .browser_options = "crf=20 preset=10",
      .needs_plain_size = true},
     {.codec = AV_CODEC_ID_AV1,
      .encoder = "libaom-av1",
      .crf = 9,
      .options = "cpu-used=6 row-mt=1 arnr-strength=0",
-     .default_options = ""},
-    {.codec = AV_CODEC_ID_VP9,
-     .encoder = "libvpx-vp9",
-     .crf = 9,
-     .options = "cpu-used=4 row-mt=1",
-     .default_options = ""},
+     .default_options = "",
+     .browser_options = "crf=20 cpu-used=8 usage=realtime lag-in-frames=0"},
 };
 
 enum AVCodecID encoder_codec_named(const char *name)
@@ -250,6 +265,11 @@ int encoder_highest_crf(enum AVCodecID codec)
 static int set_quality(const struct encoder_choice *choice, int crf, AVCodecContext *context,
                        AVDictionary **options)
 {
+    if (choice->by_quantizer) {
+        context->qmin = crf == DEFAULT_CRF ? choice->crf : crf;
+        context->qmax = context->qmin;
+        return 0;
+    }
     if (crf != DEFAULT_CRF)
         return av_dict_set_int(options, "crf", crf, 0);
     /* x264 counts its limit from the finest quantizer, which depends on the depth. */
@@ -263,6 +283,15 @@ static int set_quality(const struct encoder_choice *choice, int crf, AVCodecCont
     return av_dict_set_int(options, "crf", choice->crf, 0);
 }
 
+/* NULL if the choice is none for that setup. */
+static const char *options_of(const struct encoder_choice *choice,
+                              const struct encoder_setup *setup)
+{
+    if (setup->for_browsers)
+        return choice->browser_options;
+    return choice->codec == setup->encoding.codec ? choice->options : NULL;
+}
+
 static int open_codec(const struct encoder_choice *choice, const struct encoder_setup *setup,
                       AVCodecContext *context)
 {
@@ -273,13 +302,13 @@ static int open_codec(const struct encoder_choice *choice, const struct encoder_
     context->gop_size = setup->encoding.gop;
     context->keyint_min = setup->encoding.gop;
     context->bit_rate = 0;
-    context->thread_count = 0;
+    context->thread_count = setup->for_browsers ? THREADS_FOR_BROWSERS : 0;
     context->flags |= AV_CODEC_FLAG_GLOBAL_HEADER | AV_CODEC_FLAG_CLOSED_GOP;
     if (setup->in_order)
         context->max_b_frames = 0;
     AVDictionary *options = NULL;
-    int status = av_dict_parse_string(&options, choice->options, "=", " ", 0);
-    if (status >= 0)
+    int status = av_dict_parse_string(&options, options_of(choice, setup), "=", " ", 0);
+    if (status >= 0 && !setup->for_browsers)
         status = set_quality(choice, setup->encoding.crf, context, &options);
     if (status >= 0)
         status = avcodec_open2(context, NULL, &options);
@@ -326,7 +355,8 @@ static AVCodecContext *try_choice(const struct encoder_choice *choice, const AVC
 static AVCodecContext *choose_encoder(const struct encoder_setup *setup, const AVFrame *frame,
                                       struct error *err)
 {
-    const char *name = avcodec_get_name(setup->encoding.codec);
+    const char *name =
+        setup->for_browsers ? "h264, vp9 or av1" : avcodec_get_name(setup->encoding.codec);
     int highest_crf = encoder_highest_crf(setup->encoding.codec);
     if (setup->encoding.crf > highest_crf) {
         error_format(err, EINVAL, "%s takes a --crf of at most %d", name, highest_crf);
@@ -337,7 +367,7 @@ static AVCodecContext *choose_encoder(const struct encoder_setup *setup, const A
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         const struct encoder_choice *choice = &choices[i];
         const AVCodec *codec = avcodec_find_encoder_by_name(choice->encoder);
-        if (choice->codec != setup->encoding.codec || !codec ||
+        if (!options_of(choice, setup) || !codec ||
             !suits(choice, &setup->encoding, frame))
             continue;
         AVCodecContext *context = try_choice(choice, codec, setup, frame, err);
@@ -358,7 +388,7 @@ struct encoder *encoder_new(const struct encoder_setup *setup, struct error *err
     encoder->frame = av_frame_alloc();
     encoder->packet = av_packet_alloc();
     encoder->setup.in_order |=
-        setup->encoding.gop <= 2 || (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC);
+        setup->for_browsers || setup->encoding.gop <= 2 || (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC);
     encoder->delay = encoder->setup.in_order ? 0 : PYRAMID_DEPTH;
     if (encoder->frame && encoder->packet)
         return encoder;
@@ -451,13 +481,22 @@ static bool open_file(struct encoder *encoder, struct error *err)
         avformat_free_context(holder);
         return error_memory(err);
     }
-    bool ok = muxer_open(&encoder->muxer, encoder->setup.descriptor, stream, audio, err);
+    struct muxer *muxer = &encoder->muxer;
+    int file = encoder->setup.descriptor;
+    bool ok = encoder->setup.for_browsers ? muxer_open_moov_first(muxer, file, stream, audio, err)
+                                          : muxer_open(muxer, file, stream, audio, err);
     avformat_free_context(holder);
     if (ok && audio && !encoder->muxer.audio)
         return error_set(err, EREFUSED, "an MP4 of %s cannot hold its audio, which is %s",
                          avcodec_get_name(encoder->context->codec_id),
                          avcodec_get_name(audio->codecpar->codec_id));
     return ok;
+}
+
+/* FFmpeg has no way to switch off OpenH264's search for changes of scene. */
+static bool may_add_keyframes(const struct encoder *encoder)
+{
+    return encoder->setup.for_browsers || strcmp(encoder->context->codec->name, "libopenh264") == 0;
 }
 
 static bool pass_on(struct request *req, struct encoder *encoder)
@@ -468,8 +507,9 @@ static bool pass_on(struct request *req, struct encoder *encoder)
     int64_t frame = packet->pts;
     int64_t late = number - encoder->delay;
     bool key = packet->flags & AV_PKT_FLAG_KEY;
+    bool key_is_off = !may_add_keyframes(encoder) && key != (number % encoder->setup.encoding.gop == 0);
     if (number >= encoder->frames || frame < max64(late, 0) || frame >= encoder->frames ||
-        key != (number % encoder->setup.encoding.gop == 0) || (key && frame != number))
+        key_is_off || (key && frame != number))
         return error_set(&req->error, EIO, "%s broke the pattern of GOPs at frame %lld",
                          encoder->context->codec->name, (long long)number);
     int64_t first_duration = encoder->frames > 1 ? times[1] - times[0] : encoder->last_duration;

@@ -1,5 +1,5 @@
-/* Encodes frames as H.264, HEVC, AV1 or VP9, in closed GOPs of exactly one size. Only SVT-AV1
- * prints anything, unless the environment has SVT_LOG=0. For one thread at a time. */
+/* Encodes frames as H.264, HEVC, AV1 or VP9, in closed GOPs of exactly one size; OpenH264, which
+ * serves where x264 is missing, also starts one at a change of scene. Only SVT-AV1 prints anything, unless the environment has SVT_LOG=0. For one thread at a time. */
 #pragma once
 
 #include "core/media/muxer.h"
@@ -33,6 +33,9 @@ struct encoder_setup {
     bool (*take)(struct request *req, void *context, const AVCodecContext *codec, AVPacket *packet);
     void *context;
     bool in_order; /* no B-frames */
+    /* Quick, in order, with the moov first, and the same bytes each time. The codec is H.264 if
+     * this FFmpeg can encode that, and else VP9 or AV1. A GOP may be shorter than asked. */
+    bool for_browsers;
 };
 
 struct encoder *encoder_new(const struct encoder_setup *setup, struct error *err);

@@ -1,6 +1,7 @@
 core_sources += files(
   'array_layout.c',
   'audio_decoder.c',
+  'audio_encoder.c',
   'audio_window.c',
   'converter.c',
   'decoder.c',

@@ -102,6 +102,60 @@ static int64_t seek(void *opaque, int64_t offset, int whence)
     return offset;
 }
 
+static int read_bytes(void *opaque, uint8_t *data, int size)
+{
+    struct muxer *muxer = opaque;
+    ssize_t part = pread(muxer->descriptor, data, (size_t)size, muxer->read_position);
+    if (part < 0)
+        muxer->write_errno = errno;
+    if (part <= 0)
+        return AVERROR_EOF;
+    muxer->read_position += part;
+    return (int)part;
+}
+
+static int64_t seek_to_read(void *opaque, int64_t offset, int whence)
+{
+    struct muxer *muxer = opaque;
+    if (whence != SEEK_SET)
+        return AVERROR(ENOSYS);
+    muxer->read_position = offset;
+    return offset;
+}
+
+static AVIOContext *new_io(struct muxer *muxer, bool writes)
+{
+    uint8_t *buffer = av_malloc(BUFFER_SIZE);
+    if (!buffer)
+        return NULL;
+    AVIOContext *context =
+        avio_alloc_context(buffer, BUFFER_SIZE, writes, muxer, writes ? NULL : read_bytes,
+                           writes ? write_bytes : NULL, writes ? seek : seek_to_read);
+    if (!context)
+        av_free(buffer);
+    return context;
+}
+
+static int free_io(AVFormatContext *format, AVIOContext *context)
+{
+    (void)format;
+    if (context)
+        av_freep(&context->buffer);
+    avio_context_free(&context);
+    return 0;
+}
+
+/* To make room for the moov, libavformat opens the file again. */
+static int open_again(AVFormatContext *format, AVIOContext **out, const char *url, int flags,
+                      AVDictionary **options)
+{
+    (void)url;
+    (void)options;
+    assert(flags == AVIO_FLAG_READ);
+    *out = new_io(format->opaque, false);
+    return *out ? 0 : AVERROR(ENOMEM);
+}
+
 static bool check(struct muxer *muxer, int status, struct error *err)
 {
     if (muxer->write_errno) {
@@ -163,6 +217,8 @@ static int write_header(struct muxer *muxer)
             av_opt_set_int(options, "movie_timescale", timescale * divide_up(10000, timescale), 0);
     if (status >= 0)
         status = av_opt_set_int(options, "use_editlist", 1, 0);
+    if (status >= 0 && muxer->moov_first)
+        status = av_opt_set(options, "movflags", "+faststart", 0);
     if (status >= 0 && has_colour_tags(muxer->video->codecpar))
         status = av_opt_set(options, "movflags", "+write_colr", 0);
     if (status < 0)
@@ -170,11 +226,10 @@ static int write_header(struct muxer *muxer)
     return avformat_write_header(format, NULL);
 }
 
-bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, const AVStream *audio,
-                struct error *err)
+static bool start_file(struct muxer *muxer, const AVStream *video, const AVStream *audio,
+                       struct error *err)
 {
-    *muxer = (struct muxer){.descriptor = descriptor};
-    if (ftruncate(descriptor, 0) != 0) {
+    if (ftruncate(muxer->descriptor, 0) != 0) {
         muxer->write_errno = errno;
         return check(muxer, 0, err);
     }
@@ -184,14 +239,12 @@ bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, cons
     if (status < 0)
         return check(muxer, status, err);
 
-    uint8_t *buffer = av_malloc(BUFFER_SIZE);
-    if (buffer)
-        muxer->format->pb =
-            avio_alloc_context(buffer, BUFFER_SIZE, 1, muxer, NULL, write_bytes, seek);
-    if (!muxer->format->pb) {
-        av_free(buffer);
+    muxer->format->opaque = muxer;
+    muxer->format->io_open = open_again;
+    muxer->format->io_close2 = free_io;
+    muxer->format->pb = new_io(muxer, true);
+    if (!muxer->format->pb)
         return error_memory(err);
-    }
     muxer->video = add_stream(muxer, video, video->time_base.den);
     if (!muxer->video)
         return error_memory(err);
@@ -203,6 +256,20 @@ bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, cons
     return check(muxer, write_header(muxer), err);
 }
 
+bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, const AVStream *audio,
+                struct error *err)
+{
+    *muxer = (struct muxer){.descriptor = descriptor};
+    return start_file(muxer, video, audio, err);
+}
+
+bool muxer_open_moov_first(struct muxer *muxer, int descriptor, const AVStream *video,
+                           const AVStream *audio, struct error *err)
+{
+    *muxer = (struct muxer){.descriptor = descriptor, .moov_first = true};
+    return start_file(muxer, video, audio, err);
+}
+
 void muxer_close(struct muxer *muxer)
 {
     if (!muxer->format)
@@ -210,9 +277,7 @@ void muxer_close(struct muxer *muxer)
     AVIOContext *context = muxer->format->pb;
     avformat_free_context(muxer->format);
     muxer->format = NULL;
-    if (context)
-        av_freep(&context->buffer);
-    avio_context_free(&context);
+    free_io(NULL, context);
 }
 
 bool muxer_write(struct muxer *muxer, const AVStream *stream, AVPacket *packet, struct error *err)

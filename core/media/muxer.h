@@ -10,7 +10,8 @@ struct muxer {
     AVStream *audio; /* NULL without audio, or if the file cannot hold it */
     bool rejected;   /* libavformat would not take a stream or a packet */
     int descriptor, write_errno;
-    int64_t position;
+    int64_t position, read_position;
+    bool moov_first;
 };
 
 /* Fails, with EREFUSED, for a codec that neither kind of file holds exactly. */
@@ -19,6 +20,9 @@ bool muxer_accepts(const AVStream *video, struct error *err);
 /* Starts the file afresh. `audio` may be NULL. Close it even if this fails, and don't move it. */
 bool muxer_open(struct muxer *muxer, int descriptor, const AVStream *video, const AVStream *audio,
                 struct error *err);
+/* The same for a file that plays while it is downloaded. Finishing reads it back, to move it. */
+bool muxer_open_moov_first(struct muxer *muxer, int descriptor, const AVStream *video,
+                           const AVStream *audio, struct error *err);
 void muxer_close(struct muxer *muxer);
 
 /* Takes the packet's content. Its times are in the time base of `stream`. */

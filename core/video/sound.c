@@ -123,9 +123,9 @@ static bool settle(struct request *req, struct video *video, const struct sound 
     job->format.type = sound->type;
     if (sound->rate)
         job->format.rate = sound->rate;
-    if (sound->mono) {
-        job->format.channels = 1;
-        job->format.speakers = AV_CH_LAYOUT_MONO;
+    if (sound->mono || sound->stereo) {
+        job->format.channels = sound->mono ? 1 : 2;
+        job->format.speakers = sound->mono ? AV_CH_LAYOUT_MONO : AV_CH_LAYOUT_STEREO;
     }
     job->samples = (struct range){sample_at(video, sound->frames.first, job->format.rate),
  sample_at(video, sound->frames.end, job->format.rate)};

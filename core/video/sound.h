@@ -12,7 +12,7 @@ struct sound {
     struct frames frames;
     enum sample_type type;
     int rate;  /* LOWEST_RATE to HIGHEST_RATE, or 0 for the audio's own */
-    bool mono; /* mixed down as `ffmpeg -ac 1` does */
+    bool mono, stereo; /* at most one: mixed as `ffmpeg -ac` does */
 };
 
 struct sound_shape {
