@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { MOST_THREADS = 64 };
+enum { MOST_THREADS = 128, MOST_IN_LOOP = 64 };
 
 struct pool_job {
     void (*run)(struct request *req, void *argument);
@@ -106,12 +106,28 @@ bool pool_try(struct pool *pool, void (*job)(struct request *req, void *argument
     return accepted;
 }
 
+/* Takes back the jobs with this argument that have not begun, and counts them. */
+static int withdraw(struct pool *pool, const void *argument)
+{
+    mutex_lock(&pool->lock);
+    int kept = 0;
+    for (int i = 0; i < pool->queued; i++)
+        if (pool->queue[i].argument != argument)
+            pool->queue[kept++] = pool->queue[i];
+    int withdrawn = pool->queued - kept;
+    pool->queued = kept;
+    pool->unfinished -= withdrawn;
+    mutex_unlock(&pool->lock);
+    return withdrawn;
+}
+
 struct running_loop {
     const struct parallel_loop *loop;
     struct request *caller;
     pthread_mutex_t lock;
     struct condition changed;
     int64_t next, finished, failed_at;
+    int returned; /* threads of a pool */
 };
 
 /* The wait ends with the earlier items, which end with their own requests. */
@@ -150,20 +166,56 @@ static void *serve_items(void *argument)
     return NULL;
 }
 
+static void run_on_new_threads(struct running_loop *run, int helpers)
+{
+    pthread_t threads[MOST_IN_LOOP];
+    int started = 0;
+    for (; started < helpers; started++)
+        if (!thread_start(&threads[started], serve_items, run))
+            break;
+    serve_items(run);
+    while (started)
+        pthread_join(threads[--started], NULL);
+}
+
+static void help(struct request *req, void *argument)
+{
+    (void)req;
+    struct running_loop *run = argument;
+    serve_items(run);
+    mutex_lock(&run->lock);
+    run->returned++;
+    condition_broadcast(&run->changed);
+    mutex_unlock(&run->lock);
+}
+
+/* The wait ends with the items, which end with their own requests. */
+static void run_on_pool(struct running_loop *run, int helpers)
+{
+    struct pool *pool = run->loop->pool;
+    int lent = 0;
+    for (; lent < helpers; lent++)
+        if (!pool_try(pool, help, run))
+            break;
+    serve_items(run);
+    if (lent)
+        lent -= withdraw(pool, run);
+    mutex_lock(&run->lock);
+    while (run->returned < lent)
+        condition_wait(&run->changed, &run->lock);
+    mutex_unlock(&run->lock);
+}
+
 bool parallel_run(struct request *req, const struct parallel_loop *loop)
 {
     assert(loop->count >= 0);
     struct running_loop run = {.loop = loop, .caller = req, .failed_at = loop->count};
     struct patience patience = request_patience(req);
-    pthread_t helpers[MOST_THREADS];
-    int64_t wanted = min64(min64(loop->threads, loop->count), MOST_THREADS) - 1;
-    int64_t started = 0;
-    for (; started < wanted; started++)
-        if (!thread_start(&helpers[started], serve_items, &run))
-            break;
-    serve_items(&run);
-    while (started)
-        pthread_join(helpers[--started], NULL);
+    int helpers = (int)min64(min64(loop->threads, loop->count), MOST_IN_LOOP) - 1;
+    if (loop->pool)
+        run_on_pool(&run, helpers);
+    else
+        run_on_new_threads(&run, helpers);
     request_credit(req, patience, req->moved_at);
     return run.failed_at == loop->count;
 }

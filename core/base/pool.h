@@ -19,6 +19,8 @@ struct parallel_loop {
     bool (*work)(struct request *req, void *context, int64_t item);
     /* Optional. Runs for one item at a time, in order, after its work. */
     bool (*finish)(struct request *req, void *context, int64_t item);
+    /* Optional. Lends its threads, as far as it has any; else new ones are started. */
+    struct pool *pool;
 };
 
 /* Stops early at a failure, and reports that of the lowest item. */

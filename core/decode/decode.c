@@ -1,6 +1,7 @@
 #include "core/decode/decode.h"
 
 #include "core/decode/decode_cursor.h"
+#include "core/media/decoder.h"
 #include "core/video/packets.h"
 
 #include <assert.h>
@@ -16,14 +17,16 @@ static bool name_frame(struct request *req, const struct decode_target *target)
     return error_wrap(&req->error, "frame %lld", (long long)target->frame);
 }
 
-/* Takes turns at a decoder, and does all waiting for bytes between them. On success the ticket's
- * cursor has the frame. */
+/* Takes turns at a decoder, unless the ticket has one, and does all waiting for bytes between them.
+ * On success the ticket's cursor has the frame. */
 static bool reach_frame(struct request *req, struct decoder_ticket *ticket,
                         struct decode_target *target)
 {
     for (;;) {
-        if (!decoder_pool_take(req, ticket))
-            return false;
+        if (!ticket->cursor) {
+            if (!decoder_pool_take(req, ticket))
+                return false;
+        }
         if (!ticket->cursor) {
             if (!decode_target_read_start(req, target))
                 return name_frame(req, target);
@@ -40,90 +43,143 @@ static bool reach_frame(struct request *req, struct decoder_ticket *ticket,
     }
 }
 
-static bool try_frame(struct request *req, struct decoder_pool *pool, struct decode_target *target,
-                      size_t index, const struct frame_sink *sink)
+static bool decode_frame(struct request *req, struct decoder_ticket *ticket,
+                         struct decode_target *target)
 {
-    struct decoder_ticket ticket = {.pool = pool, .target = target};
-    bool ok = reach_frame(req, &ticket, target);
-    if (ok) {
-        struct decoded decoded = {
-            .index = index,
-            .frame = ticket.cursor->kept,
-            .orientation = &video_picture(target->video)->orientation,
-            .converter = ticket.cursor->converter,
-        };
-        struct patience patience = request_patience(req);
-        ok = sink->use(sink->context, &decoded, &req->error);
-        if (ok)
-            request_credit(req, patience, clock_now());
-        else
-            name_frame(req, target);
-    }
-    decoder_pool_give_back(&ticket);
-    return ok;
-}
-
-static bool decode_frame(struct request *req, struct decoder_pool *pool,
-                         struct decode_target *target, size_t index, const struct frame_sink *sink)
-{
-    if (!random_access_check_order(req, target->video, &target->hint, &target->selection, false))
-        return name_frame(req, target);
-    if (try_frame(req, pool, target, index, sink))
+    if (reach_frame(req, ticket, target))
         return true;
     /* The damage may lie in a packet that this frame doesn't need. */
     if (req->error.code != EDAMAGED || !(target->resumed || target->in_order))
         return false;
+    decoder_pool_give_back(ticket);
     target->isolated = true;
-    return try_frame(req, pool, target, index, sink);
+    return reach_frame(req, ticket, target);
 }
 
-static bool is_in_video(struct video_frame frame)
+static bool use_frame(struct request *req, const struct decoder_ticket *ticket, size_t index,
+                      const struct frame_sink *sink)
 {
-    return frame.number >= 0 && frame.number < video_frame_count(frame.video);
+    struct decoded decoded = {
+        .index = index,
+        .frame = ticket->cursor->kept,
+        .orientation = &video_picture(ticket->target->video)->orientation,
+        .converter = ticket->cursor->converter,
+    };
+    struct patience patience = request_patience(req);
+    if (!sink->use(sink->context, &decoded, &req->error))
+        return name_frame(req, ticket->target);
+    request_credit(req, patience, clock_now());
+    return true;
 }
 
-/* Whether the decoder that reaches `frame` will go on to `next`, which is not before it. */
-static bool share_gop(struct video_frame frame, struct video_frame next)
+static bool open_target(struct request *req, struct decode_target *target)
 {
-    if (next.video != frame.video || !is_in_video(next))
+    if (!decode_target_open(req, target))
         return false;
-    return decode_floor(next.video, next.number) <= video_display_index(frame.video, frame.number);
+    if (!random_access_check_order(req, target->video, &target->hint, &target->selection, false))
+        return name_frame(req, target);
+    return true;
 }
 
-/* Whether later frames will probably be wanted from the same decoder. `next` may be NULL. */
-static bool is_in_order(struct decoder_pool *pool, struct video_frame frame,
-                        const struct listed_frame *next, int64_t array_end)
+/* Within a GOP the ticket keeps its turn, since another frame's would cost the decoder its place.
+ * It gives way if opening the target means waiting for a server. */
+static bool open_next_target(struct request *req, struct decoder_ticket *ticket,
+                             struct decode_target *target)
 {
-    if (array_end)
-        return frame.number + 1 < array_end;
-    if (!is_in_video(frame))
+    if (ticket->cursor) {
+        struct request at_once = request_child(req);
+        if (video_is_remote(target->video))
+            at_once.deadline = 0;
+        bool open = open_target(&at_once, target);
+        if (open && decode_cursor_reaches(ticket->cursor, target)) {
+            decoder_pool_go_on(ticket);
+            return true;
+        }
+        decoder_pool_give_back(ticket);
+    }
+    return open_target(req, target);
+}
+
+static bool is_in_video(const struct video *video, int64_t frame)
+{
+    return frame >= 0 && frame < video_frame_count(video);
+}
+
+bool decode_shares_gop(const struct video *video, int64_t frame, int64_t next)
+{
+    if (!is_in_video(video, frame) || !is_in_video(video, next))
         return false;
-    bool follows = decoder_pool_note_frame(pool, frame.video, frame.number);
-    return follows || (next && share_gop(frame, next->frame));
+    return decode_floor(video, next) <= video_display_index(video, frame);
+}
+
+/* Whether later frames will probably be wanted from the same decoder. */
+static bool is_in_order(struct decoder_pool *pool, const struct decode_target *target)
+{
+    if (target->array_end)
+        return target->frame + 1 < target->array_end;
+    if (!is_in_video(target->video, target->frame))
+        return false;
+    bool follows = decoder_pool_note_frame(pool, target->video, target->frame);
+    return follows || target->next_frame > target->frame;
+}
+
+/* The first of the sorted frames after `at` that is another, if it shares the GOP; else NULL. */
+static const struct video_frame *next_in_gop(const struct listed_frame *at,
+                                             const struct listed_frame *end)
+{
+    struct video_frame frame = at->frame;
+    while (at < end && at->frame.video == frame.video && at->frame.number == frame.number)
+        at++;
+    if (at == end || at->frame.video != frame.video)
+        return NULL;
+    return decode_shares_gop(frame.video, frame.number, at->frame.number) ? &at->frame : NULL;
+}
+
+static bool check_picture(const struct video *video, struct error *err)
+{
+    const struct video_picture *picture = video_picture(video);
+    if (picture->skewed)
+        return error_set(err, EREFUSED, "it is turned by %d degrees, which no exact frame can show",
+                         picture->orientation.rotation);
+    if ((int64_t)picture->width * picture->height > LARGEST_PICTURE)
+        return error_set(err, EREFUSED, "its pictures are %dx%d, above the limit of %d pixels",
+                         picture->width, picture->height, LARGEST_PICTURE);
+    return true;
+}
+
+static bool is_repeat(const struct listed_frame *at, const struct decode_target *target)
+{
+    return at->frame.video == target->video && at->frame.number == target->frame;
 }
 
 static bool decode_sorted(struct request *req, struct decoder_pool *pool,
                           const struct listed_frame *sorted, const struct frame_list *list,
                           const struct frame_sink *sink)
 {
-    for (size_t i = 0; i < list->count; i++) {
-        struct video_frame frame = sorted[i].frame;
-        const struct video_picture *picture = video_picture(frame.video);
-        if (picture->skewed)
-            return error_set(&req->error, EREFUSED,
-                             "it is turned by %d degrees, which no exact frame can show",
-                             picture->orientation.rotation);
-        const struct listed_frame *next = i + 1 < list->count ? &sorted[i + 1] : NULL;
-        struct decode_target target = {.video = frame.video, .frame = frame.number};
-        target.in_order = is_in_order(pool, frame, next, list->array_end);
-        bool ok = decode_target_open(req, &target, list->array_end);
+    struct decode_target target;
+    struct decoder_ticket ticket = {.pool = pool, .target = &target};
+    const struct listed_frame *end = sorted + list->count;
+    bool ok = true;
+    for (const struct listed_frame *at = sorted; ok && at < end;) {
+        const struct video_frame *next = next_in_gop(at, end);
+        target = (struct decode_target){.video = at->frame.video,
+                                        .frame = at->frame.number,
+                                        .next_frame = next ? next->number : 0,
+                                        .array_end = list->array_end,
+                                        .packets = list->packets};
+        target.in_order = is_in_order(pool, &target);
+        ok = check_picture(target.video, &req->error);
         if (ok)
-            ok = decode_frame(req, pool, &target, sorted[i].index, sink);
+            ok = open_next_target(req, &ticket, &target);
+        if (ok)
+            ok = decode_frame(req, &ticket, &target);
+        for (; ok && at < end && is_repeat(at, &target); at++)
+            ok = use_frame(req, &ticket, at->index, sink);
+        if (!ok || !next)
+            decoder_pool_give_back(&ticket);
         decode_target_close(&target);
-        if (!ok)
-            return false;
     }
-    return true;
+    return ok;
 }
 
 static int compare_frames(const void *left, const void *right)

@@ -1,7 +1,7 @@
 /* Exact frames by number. A frame that fails to decode is an error, never its neighbour.
  *
  * Frames are decoded video by video in ascending order, so those of one GOP share a fetch and a
- * decoder's run. Bytes are fetched before a decoder is taken. If it needs more, it goes back to the
+ * turn at a decoder. Bytes are fetched before a decoder is taken. If it needs more, it goes back to the
  * pool until they have come, so a stalled server delays only its own readers. Thread-safe. */
 #pragma once
 
@@ -19,7 +19,12 @@ struct frame_list {
     /* If all are of one video, and every frame up to this one will be wanted, now or in a later
      * call: those then come in one request, and start no readahead. Else 0. */
     int64_t array_end;
+    /* With `array_end`: the packets to fetch in that request, if the caller has chosen them. */
+    struct range packets;
 };
+
+/* Whether the decoder that reaches a frame goes on to `next`, which is not before it. */
+bool decode_shares_gop(const struct video *video, int64_t frame, int64_t next);
 
 /* Writes the pixels of frame `i` of the list at `out + i * picture_pixel_bytes(spec)`. */
 bool decode_into(struct request *req, struct decoder_pool *pool, const struct frame_list *list,

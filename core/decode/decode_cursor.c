@@ -21,8 +21,15 @@ bool decode_cursor_reaches(const struct decode_cursor *cursor, const struct deco
         return false;
     if (target->display_index == cursor->kept_index)
         return true;
-    return !cursor->drained && target->display_index > cursor->latest &&
-           target->selection.first <= cursor->next && digest_equal(cursor->setup, target->setup);
+    if (cursor->drained && target->selection.last >= cursor->next)
+        return false;
+    return target->display_index > cursor->latest && target->selection.first <= cursor->next &&
+           digest_equal(cursor->setup, target->setup);
+}
+
+static bool goes_on(const struct decode_target *target)
+{
+    return target->in_order && !target->isolated;
 }
 
 static bool reset_decoder(struct request *req, struct decode_cursor *cursor,
@@ -85,7 +92,7 @@ static bool begin(struct request *req, struct decode_cursor *cursor, struct deco
 static bool collect(struct decode_cursor *cursor, const struct decode_target *target,
                     struct error *err)
 {
-    while (!cursor->kept || cursor->drained) {
+    while (!cursor->kept || (cursor->drained && !goes_on(target))) {
         struct decoder_output output;
         if (!decoder_receive(cursor->decoder, &output, err))
             return false;
@@ -105,6 +112,12 @@ static bool collect(struct decode_cursor *cursor, const struct decode_target *ta
     return true;
 }
 
+static bool is_unwanted(const struct decode_target *target, int64_t index)
+{
+    int64_t frame = target->frame + index - target->display_index;
+    return frame < target->frame || (frame > target->frame && frame < target->next_frame);
+}
+
 /* Sends `packet`, unless nothing that is wanted, now or later, refers to it. */
 static bool send_packet(struct decode_cursor *cursor, const struct decode_target *target,
                         const struct packet *packet, int64_t index, struct error *err)
@@ -114,10 +127,13 @@ static bool send_packet(struct decode_cursor *cursor, const struct decode_target
     if (nal->codec != NAL_NONE) {
         struct nal_head head = nal_head_parse(nal, bytes);
         cursor->tainted |= head.foreign_sets;
-        if (index < target->display_index && head.found && !head.reference && !head.has_sets &&
-            nal->sps.one_layer && !nal->sps.fields && !cursor->tainted)
+        if (is_unwanted(target, index) && head.found && !head.reference && !head.has_sets &&
+            nal->sps.one_layer && !nal->sps.fields && !cursor->tainted) {
+            cursor->latest = max64(cursor->latest, index);
             return true;
+        }
     }
+    cursor->pictures++;
     struct packet_parts parts = track_parts(video_track(target->video), packet->number);
     return decoder_send(cursor->decoder, bytes, &parts, packet->number, packet->sync, err);
 }
@@ -128,13 +144,13 @@ static bool drain(struct decode_cursor *cursor, struct error *err)
     return decoder_drain(cursor->decoder, err);
 }
 
-/* Unless later frames are wanted, the decoder is drained as soon as it has the wanted packet. That
- * spares it those that it would want to see first, but ends its run. */
+/* The decoder is drained as soon as it has the last packet that is wanted, now or later. That spares
+ * it those that it would want to see first, but ends its run. */
 static bool feed(struct request *req, struct decode_cursor *cursor, struct decode_target *target,
                  bool *missing)
 {
-    int64_t beyond = target->in_order && !target->isolated ? LONGEST_REACH : 0;
-    int64_t last = min64(target->selection.last + beyond, video_packet_count(target->video) - 1);
+    int64_t beyond = goes_on(target) ? LONGEST_REACH : 0;
+    int64_t last = min64(target->selection.last + beyond, target->last_packet);
     if (cursor->next > last)
         return drain(cursor, &req->error);
     struct packet packet = video_packet(target->video, cursor->next);

@@ -13,10 +13,11 @@ struct decode_cursor {
     bool tainted; /* it has seen parameter sets that a restart would not undo, or has failed */
     bool drained;
     int64_t next; /* the packet to send */
+    int64_t pictures; /* sent; the pool collects this count */
     /* Display indexes: */
     int64_t floor;      /* packets below it are not sent */
     int64_t whole_from; /* frames below it may be incomplete */
-    int64_t latest;     /* the highest that was wanted or has come out */
+    int64_t latest;     /* the highest that was wanted, was skipped or has come out */
     int64_t kept_index;
     /* The frame wanted last. NULL on the way to one and after a failure: any other target then
      * makes it start afresh. */

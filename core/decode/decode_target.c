@@ -28,18 +28,29 @@ static struct read_hint hint_of_frame(const struct decode_target *target)
     return video_hint(video, first, whole ? end : last);
 }
 
-/* An array's packets are known, so they come in one request and start no readahead. They include
- * those that the decoder wants to see before it gives up the last frame. */
-static struct read_hint hint_of_array(const struct decode_target *target, int64_t array_end)
+/* An array's packets are known, so they come in one request and start no readahead. */
+static struct read_hint hint_of_array(const struct decode_target *target)
 {
     const struct video *video = target->video;
-    struct range wanted = {target->display_index,
-                           target->display_index + array_end - target->frame};
-    int64_t last = selection_of(video_order(video), wanted).last + video_lookahead(video);
+    struct range packets = target->packets;
+    struct selection rest = {.last = target->last_packet};
+    if (range_length(packets) == 0)
+        packets = (struct range){target->selection.first,
+                                 random_access_last_needed(video, &rest) + 1};
     struct read_hint hint =
-        video_hint(video, target->selection.first, min64(last, video_packet_count(video) - 1));
+        video_hint(video, min64(packets.start, target->selection.first), packets.end - 1);
     hint.next = -1;
     return hint;
+}
+
+static int64_t last_packet_of(const struct decode_target *target)
+{
+    const struct video *video = target->video;
+    if (target->array_end <= target->frame)
+        return video_packet_count(video) - 1;
+    struct range wanted = {target->display_index,
+                           target->display_index + target->array_end - target->frame};
+    return selection_of(video_order(video), wanted).last;
 }
 
 /* Reading one byte brings the hint's whole unit. */
@@ -52,7 +63,7 @@ static bool fetch_selection(struct request *req, const struct decode_target *tar
     return ok;
 }
 
-bool decode_target_open(struct request *req, struct decode_target *target, int64_t array_end)
+bool decode_target_open(struct request *req, struct decode_target *target)
 {
     struct video *video = target->video;
     struct frames frames = {target->frame, target->frame + 1};
@@ -60,8 +71,9 @@ bool decode_target_open(struct request *req, struct decode_target *target, int64
     if (!video_select(req, video, frames, &target->selection))
         return false;
     target->display_index = target->selection.wanted.start;
-    if (video_is_remote(video) && array_end > target->frame)
-        target->hint = hint_of_array(target, array_end);
+    target->last_packet = last_packet_of(target);
+    if (video_is_remote(video) && target->array_end > target->frame)
+        target->hint = hint_of_array(target);
     else
         target->hint = hint_of_frame(target);
     int codec = video_packet(video, target->selection.first).codec;
@@ -104,8 +116,7 @@ static bool read_packet(struct request *req, struct decode_target *target, int64
 {
     struct video *video = target->video;
     struct packet packet = video_packet(video, number);
-    struct range unit = target->packet_hint.unit;
-    if (video_is_remote(video) && (packet.offset < unit.start || packet.offset >= unit.end))
+    if (video_is_remote(video) && !hint_holds(&target->packet_hint, &packet))
         target->packet_hint = video_hint(video, number, video_last_before_sync(video, number));
     return video_read_packet(req, video, &target->packet_hint, &packet, INT64_MAX, out);
 }

@@ -5,13 +5,17 @@
 #include "core/video/random_access.h"
 
 struct decode_target {
-    /* The caller sets these three, and zeros the rest. */
+    /* The caller sets these, and zeros the rest. */
     struct video *video;
     int64_t frame;
     bool in_order; /* the frames that follow will probably be wanted too */
+    int64_t next_frame;   /* if it is above `frame`, those in between are not wanted */
+    int64_t array_end;    /* these two are as in decode.h */
+    struct range packets;
 
     struct selection selection;
     int64_t display_index;
+    int64_t last_packet;   /* no later one is of use, to this frame or those that follow */
     struct read_hint hint; /* for the selection */
     struct digest setup;   /* equal where one decoder can serve after another */
     bool resumed;          /* a decoder went on to it from an earlier frame */
@@ -32,8 +36,8 @@ struct decode_target {
 int64_t decode_floor(const struct video *video, int64_t frame);
 
 /* Selects the packets, and brings a remote video's into the cache: of a large GOP, only a block.
- * `array_end` is as in decode.h. Close the target even if this fails. */
-bool decode_target_open(struct request *req, struct decode_target *target, int64_t array_end);
+ * Close the target even if this fails. */
+bool decode_target_open(struct request *req, struct decode_target *target);
 void decode_target_close(struct decode_target *target);
 
 /* Sets the start. Unlike a cut, whose size is fixed, it steps back as far as it takes. */

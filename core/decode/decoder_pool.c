@@ -1,12 +1,14 @@
 #include "core/decode/decoder_pool.h"
 
 #include "core/decode/decode_cursor.h"
+#include "core/decode/shelf.h"
 #include "core/video/packets.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 enum { REMEMBERED = 64, NEAR_FRAMES = 4, FEWEST_SLOTS = 16, LOSSES_BEFORE_PINNING = 2 };
+enum { MOST_CORES = 1024 };
 /* How many frames may go ahead of the first in the queue, for a decoder that is just before them.
  */
 enum { MOST_PASSES = 32 };
@@ -34,11 +36,12 @@ struct recent_frame {
 
 struct decoder_pool {
     struct io *io;
+    struct shelf *shelf;
     pthread_mutex_t lock;
     struct queue queue; /* every ticket that is out, waiting or not */
     struct fork_hook fork_hook;
     int cores, running, pinned, passes;
-    int64_t clock, cost;
+    int64_t clock, cost, pictures;
     struct recent_frame recent[REMEMBERED];
     size_t oldest_recent, slot_count;
     struct decoder_slot slots[];
@@ -74,10 +77,17 @@ static int64_t charge_of(const struct decoder_pool *pool)
 struct decoder_pool *decoder_pool_new(struct io *io, struct error *err)
 {
     int cores = processor_count();
+    if (io->options.threads)
+        cores = (int)min64(io->options.threads, MOST_CORES);
     size_t count = (size_t)max64(FEWEST_SLOTS, 2 * (int64_t)cores);
     struct decoder_pool *pool = allocate(1, sizeof *pool + count * sizeof *pool->slots, err);
     if (!pool)
         return NULL;
+    pool->shelf = shelf_new(io, cores, err);
+    if (!pool->shelf) {
+        free(pool);
+        return NULL;
+    }
     pool->io = io;
     pool->cores = cores;
     pool->slot_count = count;
@@ -89,6 +99,7 @@ void decoder_pool_free(struct decoder_pool *pool)
 {
     if (!pool)
         return;
+    shelf_free(pool->shelf);
     fork_hook_remove(&pool->fork_hook);
     for (size_t i = 0; i < pool->slot_count; i++) {
         assert(!pool->slots[i].ticket);
@@ -96,6 +107,24 @@ void decoder_pool_free(struct decoder_pool *pool)
     }
     cache_charge(pool->io->cache, -charge_of(pool));
     free(pool);
+}
+
+int decoder_pool_cores(const struct decoder_pool *pool)
+{
+    return pool->cores;
+}
+
+int64_t decoder_pool_pictures(struct decoder_pool *pool)
+{
+    mutex_lock(&pool->lock);
+    int64_t pictures = pool->pictures;
+    mutex_unlock(&pool->lock);
+    return pictures;
+}
+
+struct shelf *decoder_pool_shelf(const struct decoder_pool *pool)
+{
+    return pool->shelf;
 }
 
 bool decoder_pool_note_frame(struct decoder_pool *pool, const struct video *video, int64_t frame)
@@ -378,9 +407,21 @@ bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket)
     return ok;
 }
 
+void decoder_pool_go_on(struct decoder_ticket *ticket)
+{
+    assert(ticket->cursor);
+    mutex_lock(&ticket->pool->lock);
+    ticket->same_cursor = false;
+    ticket->slot->in_order = ticket->target->in_order;
+    ticket->slot->display_index = ticket->target->display_index;
+    mutex_unlock(&ticket->pool->lock);
+}
+
 static void end_turn(struct decoder_ticket *ticket)
 {
     assert(ticket->slot->ticket == ticket && ticket->slot->running);
+    ticket->pool->pictures += ticket->cursor->pictures;
+    ticket->cursor->pictures = 0;
     ticket->slot->running = false;
     ticket->cursor = NULL;
     ticket->pool->running--;
@@ -428,8 +469,7 @@ void decoder_pool_give_back(struct decoder_ticket *ticket)
     queue_leave(&pool->queue, &ticket->place);
     wake_next(pool);
     mutex_unlock(&pool->lock);
-    ticket->slot = NULL;
-    ticket->request = NULL;
+    *ticket = (struct decoder_ticket){.pool = pool, .target = ticket->target};
     if (surplus.cost)
         decode_cursor_close(&surplus.cursor);
     if (less)

@@ -1,4 +1,4 @@
-/* Hands out decoders. As many run at once as there are cores, and each is kept at its place for the
+/* Hands out decoders. As many run at once as there are cores, or `threads`, and each is kept at its place for the
  * frames that follow. Their memory counts against the cache's budget, up to a quarter of it.
  * Thread-safe; a forked child forgets the decoders that were running. Outside core/decode, use
  * decode.h. */
@@ -9,11 +9,19 @@
 
 struct decode_cursor;
 struct decode_target;
+struct shelf;
 struct video;
 
 struct decoder_pool *decoder_pool_new(struct io *io, struct error *err);
 /* Takes NULL too. Free it before `io`, with no ticket out. */
 void decoder_pool_free(struct decoder_pool *pool);
+
+/* How many decoders run at once. */
+int decoder_pool_cores(const struct decoder_pool *pool);
+/* How many pictures have been decoded. */
+int64_t decoder_pool_pictures(struct decoder_pool *pool);
+/* Where decoded frames wait for their readers. It is freed with the pool. */
+struct shelf *decoder_pool_shelf(const struct decoder_pool *pool);
 
 /* Notes that a frame, which must exist, is wanted. Says whether it follows a recent one: closely,
  * or within its GOP. */
@@ -42,6 +50,9 @@ struct decoder_ticket {
  * succeeds without a `cursor` if no decoder can go on to the target and the target has no start
  * yet: read that, and ask again. */
 bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket);
+
+/* Keeps the turn for the ticket's target, which has become a later frame that the cursor reaches. */
+void decoder_pool_go_on(struct decoder_ticket *ticket);
 
 /* Ends a turn, to wait for bytes. The decoder counts as idle, but is the last to be given to
  * another target. A ticket that keeps losing it gets one that stays its own, so that a GOP which is

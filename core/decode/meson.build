@@ -10,4 +10,5 @@ core_sources += files(
   'sample.c',
   'sample_file.c',
   'sheet.c',
+  'shelf.c',
 )

@@ -30,6 +30,25 @@ bool sample_each_video(struct request *req, const struct sample *sample,
                        const struct video_visitor *visitor);
 
 /* Gives the sink every frame, with its place as the index: in any order, and on several threads at
- * once. */
+ * once. The timeout starts anew after each GOP. */
 bool sample_decode(struct request *req, struct decoder_pool *pool, const struct sample *sample,
                    const struct frame_sink *sink);
+
+/* The same for a part of a sample. */
+struct sample_part {
+    struct range places;
+    /* It holds `places`. The bytes of its other frames come along if they lie near. */
+    struct range planned;
+};
+bool sample_decode_part(struct request *req, struct decoder_pool *pool, const struct sample *sample,
+                        struct sample_part part, const struct frame_sink *sink);
+
+/* Whether the frame at `place`, which is above 0, is best left to the decoder of the one before. For
+ * a video that is not open, that is a guess. No I/O. */
+bool sample_goes_on(const struct sample *sample, int64_t place);
+
+/* A sample that outlives the call. It has the frames that sample_decode_part asks for, given these
+ * `planned` places. */
+struct sample *sample_copy(const struct sample *sample, struct range planned, struct error *err);
+/* Takes NULL too. */
+void sample_copy_free(struct sample *copy);
