@@ -56,7 +56,7 @@ static void call_settle(struct fuse_call *call, bool ok)
     else if (error->code == ECANCELED || error->code == EEXIST || error->code == EINVAL)
         call->code = EIO;
     /* ENOENT goes out as an error, which the kernel doesn't keep: a folder may gain the name. */
-    if (interrupted || error->kind == GOPFS_NO_SUCH_NAME)
+    if (interrupted || (error->kind == GOPFS_NO_SUCH_NAME && !error->misnamed))
         call->cause = NULL;
 }
 

@@ -47,7 +47,7 @@ static int public_code(int code)
     for (size_t i = 0; i < COUNT_OF(passed); i++)
         if (code == passed[i])
             return code;
-    if (code == EGONE)
+    if (code == EGONE || code == EMISNAMED)
         return ENOENT;
     return code == EUSAGE ? EINVAL : EIO;
 }
@@ -57,11 +57,12 @@ void call_fail(gopfs_request *request, const struct error *err)
     request->base.error = *err;
     request->error.code = public_code(err->code);
     request->error.kind = err->code == EUSAGE ? GOPFS_BAD_USAGE : GOPFS_FAILED;
+    request->error.misnamed = err->code == EMISNAMED;
 }
 
 void call_fail_lookup(gopfs_request *request, const struct error *err)
 {
     call_fail(request, err);
-    if (err->code == ENOENT)
+    if (err->code == ENOENT || err->code == EMISNAMED)
         request->error.kind = GOPFS_NO_SUCH_NAME;
 }

@@ -49,6 +49,9 @@ struct gopfs_error {
      * or for every other cause EIO. */
     int code;
     const char *message; /* names the file and the cause, and holds no secret */
+    /* Not 0 for a GOPFS_NO_SUCH_NAME that is worth showing: the name is malformed or past a limit,
+     * and `message` says what would be right. */
+    int misnamed;
 };
 
 /* Why the request's latest failed call failed. It lasts until the next such call. */

@@ -4,6 +4,7 @@
 #include "core/storage/folder.h"
 
 #include <assert.h>
+#include <limits.h>
 #include <stdlib.h>
 
 enum {
@@ -12,10 +13,27 @@ enum {
     ROOT_INODE = 1,
 };
 
-uint64_t node_inode_of(const struct node *directory, const char *name)
+static uint64_t inode_in(uint64_t directory, const char *name)
 {
     /* Some programs take 0 for no file, or keep the number signed. 1 is the root. */
-    return text_hash(name, directory->inode * UINT64_C(0x9e3779b97f4a7c15)) >> 1 | 2;
+    return text_hash(name, directory * UINT64_C(0x9e3779b97f4a7c15)) >> 1 | 2;
+}
+
+uint64_t node_inode_of(const struct node *directory, const char *name)
+{
+    return inode_in(directory->inode, name);
+}
+
+uint64_t node_inode_below(const struct node *directory, const char *path)
+{
+    uint64_t inode = directory->inode;
+    while (*path) {
+        char name[NAME_MAX + 1] = "";
+        size_t length = strcspn(path, "/");
+        inode = inode_in(inode, strncat(name, path, length < NAME_MAX ? length : NAME_MAX));
+        path += length + (path[length] == '/');
+    }
+    return inode;
 }
 
 /* What a node keeps alive besides itself. */
@@ -214,7 +232,7 @@ struct node *node_lookup(struct request *req, struct node *directory, const char
     struct node *node = NULL;
     if (directory->ops->type != NODE_DIRECTORY)
         error_from_errno(&req->error, ENOTDIR);
-    else if (!text_is_file_name(name))
+    else if (!directory->ops->long_names && !text_is_file_name(name))
         error_from_errno(&req->error, ENOENT);
     else
         node = directory_ops(directory)->lookup(req, directory, name);

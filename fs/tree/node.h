@@ -12,6 +12,8 @@ struct node;
 
 /* The ENOENT of a source that ought to be there, unlike that of a name that means nothing. */
 enum { EGONE = ENOLINK };
+/* The ENOENT of a name that was meant to exist, and whose message says what is wrong with it. */
+enum { EMISNAMED = ENOTNAM };
 
 enum node_type { NODE_DIRECTORY, NODE_FILE, NODE_LINK };
 
@@ -39,6 +41,8 @@ int64_t node_bytes(const struct node *node);
 char *node_path(const struct node *node, struct error *err);
 /* The inode that a directory's entry of this name has. */
 uint64_t node_inode_of(const struct node *directory, const char *name);
+/* The same for a path of names. */
+uint64_t node_inode_below(const struct node *directory, const char *path);
 
 /* Returns a new node. ENOENT if there is no such entry. */
 struct node *node_lookup(struct request *req, struct node *directory, const char *name);
@@ -78,6 +82,7 @@ struct node_ops {
     enum node_type type;
     bool changes;      /* see struct node_status, also for the next */
     bool decoded;
+    bool long_names;   /* `lookup` takes names of any length */
     bool holds_videos; /* tree_walk looks inside */
     /* A directory has these; without `list` it is "by name only". `name` is one path component. */
     struct node *(*lookup)(struct request *req, struct node *directory, const char *name);
