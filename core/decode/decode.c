@@ -46,6 +46,8 @@ static bool reach_frame(struct request *req, struct decoder_ticket *ticket,
 static bool decode_frame(struct request *req, struct decoder_ticket *ticket,
                          struct decode_target *target)
 {
+    if (ticket->cursor)
+        decoder_pool_go_on(ticket);
     if (reach_frame(req, ticket, target))
         return true;
     /* The damage may lie in a packet that this frame doesn't need. */
@@ -91,10 +93,8 @@ static bool open_next_target(struct request *req, struct decoder_ticket *ticket,
         if (video_is_remote(target->video))
             at_once.deadline = 0;
         bool open = open_target(&at_once, target);
-        if (open && decode_cursor_reaches(ticket->cursor, target)) {
-            decoder_pool_go_on(ticket);
+        if (open && decode_cursor_reaches(ticket->cursor, target))
             return true;
-        }
         decoder_pool_give_back(ticket);
     }
     return open_target(req, target);
@@ -171,10 +171,11 @@ static bool decode_sorted(struct request *req, struct decoder_pool *pool,
         ok = check_picture(target.video, &req->error);
         if (ok)
             ok = open_next_target(req, &ticket, &target);
-        if (ok)
+        for (; ok && at < end && is_repeat(at, &target); at++) {
             ok = decode_frame(req, &ticket, &target);
-        for (; ok && at < end && is_repeat(at, &target); at++)
-            ok = use_frame(req, &ticket, at->index, sink);
+            if (ok)
+                ok = use_frame(req, &ticket, at->index, sink);
+        }
         if (!ok || !next)
             decoder_pool_give_back(&ticket);
         decode_target_close(&target);

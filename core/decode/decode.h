@@ -5,6 +5,7 @@
  * pool until they have come, so a stalled server delays only its own readers. Thread-safe. */
 #pragma once
 
+#include "core/base/numbers.h"
 #include "core/decode/decoder_pool.h"
 #include "core/media/converter.h"
 

@@ -407,14 +407,33 @@ bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket)
     return ok;
 }
 
+/* Requests with one parent work for the same reader. */
+static bool keeps_others_waiting(const struct decoder_ticket *ticket)
+{
+    const struct request *parent = ticket->request->parent;
+    for (struct queue_place *place = ticket->pool->queue.first; place; place = place->next) {
+        const struct decoder_ticket *other = (struct decoder_ticket *)place;
+        if (other->waiting && (!parent || other->request->parent != parent))
+            return true;
+    }
+    return false;
+}
+
 void decoder_pool_go_on(struct decoder_ticket *ticket)
 {
+    struct decoder_pool *pool = ticket->pool;
     assert(ticket->cursor);
-    mutex_lock(&ticket->pool->lock);
+    mutex_lock(&pool->lock);
     ticket->same_cursor = false;
     ticket->slot->in_order = ticket->target->in_order;
     ticket->slot->display_index = ticket->target->display_index;
-    mutex_unlock(&ticket->pool->lock);
+    ticket->frames++;
+    bool yields = ticket->frames > MOST_PASSES && keeps_others_waiting(ticket);
+    if (yields)
+        pool->passes = MOST_PASSES;
+    mutex_unlock(&pool->lock);
+    if (yields)
+        decoder_pool_give_back(ticket);
 }
 
 static void end_turn(struct decoder_ticket *ticket)

@@ -43,6 +43,7 @@ struct decoder_ticket {
     bool waiting;
     struct decoder_slot *slot;
     int losses; /* of a paused decoder, to other targets */
+    int frames; /* that it has kept its turn for */
     bool pins;  /* so its present one is not to be lost */
 };
 
@@ -51,7 +52,8 @@ struct decoder_ticket {
  * yet: read that, and ask again. */
 bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket);
 
-/* Keeps the turn for the ticket's target, which has become a later frame that the cursor reaches. */
+/* Keeps the turn for the ticket's target, which is now a frame that the cursor reaches. After many
+ * frames it gives the ticket back instead, if other work waits. */
 void decoder_pool_go_on(struct decoder_ticket *ticket);
 
 /* Ends a turn, to wait for bytes. The decoder counts as idle, but is the last to be given to

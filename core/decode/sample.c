@@ -280,7 +280,7 @@ static int64_t bytes_of(const struct video *video, struct range packets)
 
 static bool are_near(const struct video *video, struct range packets, struct range next)
 {
-    if (range_length(packets) == 0 || range_length(next) == 0)
+    if (range_length(packets) == 0 || range_length(next) == 0 || next.start < packets.start)
         return false;
     if (next.start <= packets.end)
         return true;

@@ -11,8 +11,8 @@ enum {
 #define REACH_A_CORE MIB(48)
 /* How far a read may overtake another. */
 #define SLACK MIB(1)
-/* Readers come back to the first bytes of a file, so smaller frames stay until all are read. */
-#define LARGE_FRAME KIB(64)
+/* Readers come back to so much of a file's start, whose frames stay until their window is read. */
+#define REREAD KIB(512)
 #define ABANDONED_AFTER SECONDS(2)
 
 struct window_slot {
@@ -406,8 +406,9 @@ static bool is_read(const struct window *window, const struct window_slot *slot)
     return slot->in_order + slot->stray >= window->array.frame_size;
 }
 
-static void note_read(struct window *window, struct window_slot *slot, struct range part)
+static void note_read(struct window *window, int64_t place, struct range part)
 {
+    struct window_slot *slot = slot_at(window, place);
     bool was_read = is_read(window, slot);
     if (part.start <= slot->in_order)
         slot->in_order = max64(slot->in_order, part.end);
@@ -418,7 +419,7 @@ static void note_read(struct window *window, struct window_slot *slot, struct ra
     window->unread -= !was_read;
     if (window->unread == 0)
         clear_slots(window);
-    else if (window->array.frame_size >= LARGE_FRAME)
+    else if (place * window->array.frame_size >= REREAD)
         clear_slot(window, slot);
 }
 
@@ -435,7 +436,7 @@ enum window_outcome window_read(struct request *req, struct window *window, int6
         memcpy(out, slot->pixels + part.start, (size_t)range_length(part));
         mutex_lock(&shelf->lock);
         slot->readers--;
-        note_read(window, slot, part);
+        note_read(window, place, part);
     }
     unlock_and_charge(shelf);
     return outcome;

@@ -30,10 +30,13 @@ static void invalidate(const struct inode_eviction *eviction, const struct inode
 }
 
 /* The kernel answers with FORGET, a little later. Returns the bytes that it was asked to free. */
-static int64_t evict_batch(struct inode_eviction *eviction)
+static int64_t evict_batch(struct inode_eviction *eviction,
+                           size_t (*take)(struct inodes *, struct inode **, size_t))
 {
     struct inode *batch[BATCH];
-    size_t count = inodes_take_oldest(eviction->inodes, batch, BATCH);
+    size_t count = take(eviction->inodes, batch, BATCH);
+    if (count == 0)
+        return 0;
     if (!eviction->cannot_prune)
         eviction->cannot_prune = !prune(eviction, batch, count);
     int64_t bytes = 0;
@@ -46,29 +49,34 @@ static int64_t evict_batch(struct inode_eviction *eviction)
     return bytes;
 }
 
-/* Returns 0 when it is time to stop. */
-static int64_t await_excess(struct inode_eviction *eviction)
+static bool has_work(struct inode_eviction *eviction)
+{
+    return inodes_excess(eviction->inodes) > 0 || inodes_have_stale_pages(eviction->inodes);
+}
+
+/* Also returns when it is time to stop. */
+static void await_work(struct inode_eviction *eviction)
 {
     mutex_lock(&eviction->lock);
     eviction->idle = true;
-    int64_t excess = inodes_excess(eviction->inodes);
-    while (excess == 0) {
+    while (!has_work(eviction))
         if (!request_wait(&eviction->lifetime, &eviction->crowded, &eviction->lock))
             break;
-        excess = inodes_excess(eviction->inodes);
-    }
     eviction->idle = false;
     mutex_unlock(&eviction->lock);
-    return excess;
 }
 
+/* A file's pages go with its inode, so those of one that is open or mapped stay. */
 static void *evict(void *argument)
 {
     struct inode_eviction *eviction = argument;
     do {
-        int64_t excess = await_excess(eviction);
+        await_work(eviction);
+        for (int64_t freed = 1; freed > 0;)
+            freed = evict_batch(eviction, inodes_take_paged);
+        int64_t excess = inodes_excess(eviction->inodes);
         for (int64_t freed = 1; excess > 0 && freed > 0; excess -= freed)
-            freed = evict_batch(eviction);
+            freed = evict_batch(eviction, inodes_take_oldest);
     } while (request_sleep(&eviction->lifetime, PAUSE));
     return NULL;
 }
@@ -87,7 +95,7 @@ bool inode_eviction_start(struct inode_eviction *eviction, struct inodes *inodes
 
 void inode_eviction_check(struct inode_eviction *eviction)
 {
-    if (!eviction->idle || inodes_excess(eviction->inodes) == 0)
+    if (!eviction->idle || !has_work(eviction))
         return;
     mutex_lock(&eviction->lock);
     condition_signal(&eviction->crowded);

@@ -1,4 +1,5 @@
-/* A thread that keeps the inodes within their limit, by asking the kernel to forget some. */
+/* A thread that keeps the inodes, and the pages of decoded pictures, within their limits, by asking
+ * the kernel to forget some files. */
 #pragma once
 
 #include "core/base/request.h"
@@ -19,7 +20,7 @@ struct inode_eviction {
 
 bool inode_eviction_start(struct inode_eviction *eviction, struct inodes *inodes,
                           struct fuse_session *session, struct error *err);
-/* Call it after adding inodes. Thread-safe. */
+/* Call it after adding inodes or pages. Thread-safe. */
 void inode_eviction_check(struct inode_eviction *eviction);
 /* Call it before the session's loop is told to end: the kernel may need answers to let it go. */
 void inode_eviction_stop(struct inode_eviction *eviction);

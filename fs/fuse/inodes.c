@@ -4,6 +4,7 @@
 
 #include "fs/fuse/inodes.h"
 
+#include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "core/base/thread.h"
 
@@ -11,6 +12,8 @@
 #include <stdlib.h>
 
 enum { ROOT_ID = 1 };
+/* Of decoded pictures in the kernel's cache. Left there, they would push out the videos. */
+enum { MOST_PAGE_BYTES = 32 << 20, KEPT_PAGE_BYTES = 24 << 20 };
 
 TAILQ_HEAD(inode_queue, inode);
 
@@ -26,7 +29,8 @@ struct inodes {
     struct inode root;
     struct inode *table;
     struct leaves files, directories;
-    int64_t limit, bytes;
+    struct inode_queue paged; /* the one that was read last comes last */
+    int64_t limit, bytes, page_bytes;
 };
 
 struct inodes *inodes_new(gopfs_node *root, int64_t limit, struct error *err)
@@ -38,6 +42,7 @@ struct inodes *inodes_new(gopfs_node *root, int64_t limit, struct error *err)
     inodes->limit = limit;
     TAILQ_INIT(&inodes->files.queue);
     TAILQ_INIT(&inodes->directories.queue);
+    TAILQ_INIT(&inodes->paged);
     return inodes;
 }
 
@@ -158,9 +163,19 @@ struct inode *inodes_add(struct inodes *inodes, struct inode *parent, gopfs_node
     return inode;
 }
 
+static void discount_pages(struct inodes *inodes, struct inode *inode)
+{
+    if (!inode->paged)
+        return;
+    TAILQ_REMOVE(&inodes->paged, inode, paged_link);
+    inodes->page_bytes -= inode->page_bytes;
+    inode->paged = false;
+}
+
 static void take_out(struct inodes *inodes, struct inode *inode)
 {
     assert(inode->children == 0);
+    discount_pages(inodes, inode);
     if (inode->findable) {
         assert(inodes->table);
         HASH_DELETE(hh, inodes->table, inode);
@@ -217,6 +232,41 @@ size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most
         out[i]->references++;
         dequeue(inodes, out[i]);
         enqueue(inodes, out[i]);
+    }
+    mutex_unlock(&inodes->lock);
+    return count;
+}
+
+void inodes_note_pages(struct inodes *inodes, struct inode *inode, int64_t bytes)
+{
+    mutex_lock(&inodes->lock);
+    discount_pages(inodes, inode);
+    inode->page_bytes = (uint32_t)min64(inode->page_bytes + bytes, MOST_PAGE_BYTES);
+    inode->paged = true;
+    inodes->page_bytes += inode->page_bytes;
+    TAILQ_INSERT_TAIL(&inodes->paged, inode, paged_link);
+    mutex_unlock(&inodes->lock);
+}
+
+bool inodes_have_stale_pages(struct inodes *inodes)
+{
+    mutex_lock(&inodes->lock);
+    bool stale = inodes->page_bytes > MOST_PAGE_BYTES;
+    mutex_unlock(&inodes->lock);
+    return stale;
+}
+
+size_t inodes_take_paged(struct inodes *inodes, struct inode **out, size_t most)
+{
+    size_t count = 0;
+    mutex_lock(&inodes->lock);
+    while (count < most && inodes->page_bytes > KEPT_PAGE_BYTES) {
+        struct inode *oldest = TAILQ_FIRST(&inodes->paged);
+        if (!TAILQ_NEXT(oldest, paged_link))
+            break;
+        discount_pages(inodes, oldest);
+        oldest->references++;
+        out[count++] = oldest;
     }
     mutex_unlock(&inodes->lock);
     return count;

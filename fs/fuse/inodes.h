@@ -21,8 +21,9 @@ struct inode {
     uint32_t children;
     uint64_t references; /* the kernel's lookups, and one for each child */
     UT_hash_handle hh;
-    TAILQ_ENTRY(inode) leaf_link;
-    bool is_directory, findable;
+    TAILQ_ENTRY(inode) leaf_link, paged_link;
+    bool is_directory, findable, paged;
+    uint32_t page_bytes; /* that the kernel was given of decoded pictures, up to the limit */
 };
 
 /* `limit` is in bytes of nodes. */
@@ -45,3 +46,11 @@ int64_t inodes_excess(struct inodes *inodes);
 /* Returns references to up to `most` of the oldest inodes without children, which then count as
  * the newest. They are files, unless directories fill half the limit. */
 size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most);
+
+/* Notes that the kernel's cache has gained decoded pictures of a file. */
+void inodes_note_pages(struct inodes *inodes, struct inode *inode, int64_t bytes);
+/* Whether it has too many. */
+bool inodes_have_stale_pages(struct inodes *inodes);
+/* Returns references to up to `most` of the files whose pages should go, which then count as gone.
+ * The file that was read last stays, whatever its size. */
+size_t inodes_take_paged(struct inodes *inodes, struct inode **out, size_t most);

@@ -3,6 +3,7 @@ program_sources += files(
   'inode_eviction.c',
   'inodes.c',
   'interrupts.c',
+  'open_policy.c',
   'server.c',
   'session.c',
   'signals.c',

@@ -8,7 +8,7 @@
 #define FOR_EVER 1e9
 /* gopfs_list's timeout starts anew at each entry, so a page that fills slowly goes out unfilled. */
 #define LONGEST_FILLING SECONDS(1)
-enum { DOT_ENTRIES = 2, BLOCK_SIZE = 4096 };
+enum { DOT_ENTRIES = 2, BLOCK_SIZE = 4096, LONGEST_NAME = 1024 };
 
 static const mode_t modes[] = {
     [GOPFS_DIRECTORY] = S_IFDIR | 0555,
@@ -175,16 +175,20 @@ static void on_readlink(fuse_req_t request, fuse_ino_t id)
     call_end(&call);
 }
 
-/* After ENOSYS the kernel opens files by itself, and keeps their pages. */
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
-    (void)id;
-    const struct server *server = fuse_req_userdata(request);
-    file->keep_cache = 1;
-    if (server->needs_no_open)
+    struct server *server = fuse_req_userdata(request);
+    struct inode *inode = inodes_get(server->inodes, id);
+    enum open_way way = open_policy_choose(&server->opens, inode);
+    if (way == OPEN_UNASKED) {
         fuse_reply_err(request, ENOSYS);
-    else
-        fuse_reply_open(request, file);
+        return;
+    }
+    if (way == OPEN_DIRECT)
+        gopfs_prefetch(inode->node);
+    file->direct_io = way == OPEN_DIRECT;
+    file->keep_cache = 1;
+    fuse_reply_open(request, file);
 }
 
 /* The reply is never short before the end of the file: the kernel would take that for the end. */
@@ -207,13 +211,14 @@ static void read_from_tree(struct fuse_call *call, gopfs_node *node, struct rang
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file)
 {
-    (void)file;
     struct server *server = fuse_req_userdata(request);
     struct inode *inode = inodes_get(server->inodes, id);
     struct gopfs_stat status = status_of(inode);
+    /* Only a read that bypasses the page cache has an owner. */
+    bool paged = file->lock_owner == 0;
     int64_t start = min64(offset, status.size);
     struct read_request asked = {id, fuse_req_ctx(request)->pid, {start, start + (int64_t)size}};
-    int code = failed_reads_answer(&server->failed_reads, &asked);
+    int code = paged ? failed_reads_answer(&server->failed_reads, &asked) : 0;
     if (code) {
         fuse_reply_err(request, code);
         return;
@@ -221,9 +226,13 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
 
     struct fuse_call call;
     struct range range = {start, min64(asked.range.end, status.size)};
-    if (call_begin(&call, request, status.inode))
+    if (paged && status.decoded) {
+        inodes_note_pages(server->inodes, inode, range_length(range));
+        inode_eviction_check(&server->eviction);
+    }
+    if (call_begin(&call, request, paged ? status.inode : 0))
         read_from_tree(&call, inode->node, range);
-    if (call.code && call.code != EINTR) {
+    if (paged && call.code && call.code != EINTR) {
         bool is_news = failed_reads_note_failure(&server->failed_reads, &asked, call.code);
         if (!is_news)
             call.cause = NULL;
@@ -337,7 +346,7 @@ static void on_statfs(fuse_req_t request, fuse_ino_t id)
     (void)id;
     fuse_reply_statfs(
         request,
-        &(struct statvfs){.f_bsize = BLOCK_SIZE, .f_frsize = BLOCK_SIZE, .f_namemax = NAME_MAX});
+        &(struct statvfs){.f_bsize = BLOCK_SIZE, .f_frsize = BLOCK_SIZE, .f_namemax = LONGEST_NAME});
 }
 
 const struct fuse_lowlevel_ops server_handlers = {

@@ -5,6 +5,7 @@
 #include "fs/fuse/inode_eviction.h"
 #include "fs/fuse/interrupts.h"
 #include "fs/fuse/mounting.h"
+#include "fs/fuse/open_policy.h"
 
 struct server {
     const struct mounting *mounting;
@@ -17,8 +18,10 @@ struct server {
     uid_t owner;
     gid_t group;
     unsigned max_read;
-    bool needs_no_open;
-    atomic_bool owes_parallel_lookups; /* to the reply to INIT */
+    struct open_policy opens;
+    /* To the reply to INIT: */
+    atomic_bool owes_flags;
+    bool parallel_lookups;
 };
 
 /* All but `init`. Their user data is a server. */

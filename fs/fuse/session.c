@@ -18,7 +18,8 @@ enum {
     MOST_WORKERS = 256,
     MOST_BACKGROUND = 1024,
     HIGH_DESCRIPTOR = 200,
-    LARGEST_REQUEST = 128 << 10, /* the kernel's readahead; each worker has a buffer of this size */
+    LARGEST_REQUEST = 1 << 20, /* the kernel's limit */
+    FLAG2_DIRECT_IO_ALLOW_MMAP = 1 << 4, /* since Linux 6.6 */
     INODES_SHARE = 8,            /* of the memory budget, one part in this many */
 };
 
@@ -68,28 +69,47 @@ static void on_init(void *context, struct fuse_conn_info *connection)
     connection->congestion_threshold = MOST_BACKGROUND;
     connection->max_write = LARGEST_REQUEST;
     connection->max_read = server->max_read;
-    server->needs_no_open = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
-    server->owes_parallel_lookups = connection->capable & FUSE_CAP_PARALLEL_DIROPS;
+    server->opens.optional = connection->capable & FUSE_CAP_NO_OPEN_SUPPORT;
+    server->parallel_lookups = connection->capable & FUSE_CAP_PARALLEL_DIROPS;
+    server->owes_flags = true;
     server->mounting->ready(server->mounting->context);
 }
 
-/* libfuse before 3.17.1 leaves this flag out of its reply to INIT, and then one slow lookup blocks
- * its whole directory. */
+/* libfuse before 3.17.1 leaves the first flag out of its reply to INIT, and then one slow lookup
+ * blocks its whole directory. Before 3.16 it doesn't know the second. */
+static void add_flags(const struct server *server, struct iovec *reply)
+{
+    struct fuse_init_out *init = reply->iov_base;
+    if (server->parallel_lookups)
+        init->flags |= FUSE_PARALLEL_DIROPS;
+    if (server->opens.maps_direct_files && reply->iov_len >= sizeof *init) {
+        init->flags |= FUSE_INIT_EXT;
+        init->flags2 |= FLAG2_DIRECT_IO_ALLOW_MMAP;
+    }
+}
+
 static ssize_t write_reply(int device, struct iovec *parts, int count, void *context)
 {
     struct server *server = context;
-    if (server->owes_parallel_lookups && count == 2 &&
-        parts[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE) {
-        server->owes_parallel_lookups = false;
-        ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
+    if (server->owes_flags && count == 2 && parts[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE) {
+        server->owes_flags = false;
+        add_flags(server, &parts[1]);
     }
     return writev(device, parts, count);
 }
 
 static ssize_t read_request(int device, void *out, size_t size, void *context)
 {
-    (void)context;
-    return read(device, out, size);
+    struct server *server = context;
+    const struct {
+        struct fuse_in_header header;
+        struct fuse_init_in init;
+    } *request = out;
+    ssize_t got = read(device, out, size);
+    if (got >= (ssize_t)sizeof *request && request->header.opcode == FUSE_INIT)
+        server->opens.maps_direct_files = (request->init.flags & FUSE_INIT_EXT) &&
+                                          (request->init.flags2 & FLAG2_DIRECT_IO_ALLOW_MMAP);
+    return got;
 }
 
 /* Options of fstab that are for mount(8), or mean nothing here, and that libfuse would refuse. */

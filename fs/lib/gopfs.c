@@ -141,7 +141,8 @@ void gopfs_stat(const gopfs_node *handle, struct gopfs_stat *out)
                                .mtime_seconds = status.mtime.tv_sec,
                                .mtime_nanoseconds = status.mtime.tv_nsec,
                                .inode = status.inode,
-                               .memory = node_bytes(node)};
+                               .memory = node_bytes(node),
+                               .decoded = status.decoded};
 }
 
 struct public_listing {
@@ -214,4 +215,9 @@ int64_t gopfs_read(gopfs_request *request, gopfs_node *node, void *out, size_t s
         return range_length(part);
     call_fail(request, &req.error);
     return -1;
+}
+
+void gopfs_prefetch(gopfs_node *node)
+{
+    node_start((struct node *)node);
 }

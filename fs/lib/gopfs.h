@@ -96,7 +96,8 @@ struct gopfs_stat {
     int64_t mtime_seconds, mtime_nanoseconds;
     uint64_t inode; /* a hash of the path, so the same in every tree */
     int64_t memory; /* what holding the node takes of the option `memory` */
-    int64_t reserved[4];
+    int64_t decoded; /* nonzero for decoded pictures: large, and seldom worth keeping */
+    int64_t reserved[3];
 };
 
 /* It never waits, and cannot fail. */
@@ -125,6 +126,10 @@ int gopfs_list(gopfs_request *request, gopfs_node *directory, int64_t position, 
  * the end, or -1. */
 int64_t gopfs_read(gopfs_request *request, gopfs_node *node, void *out, size_t size,
                    int64_t offset);
+
+/* Says that a file will soon be read from its start. An array of frames is then fetched and decoded
+ * in the background, as far as the option `memory` allows. It never waits, and cannot fail. */
+void gopfs_prefetch(gopfs_node *node);
 
 /* Gets one JSON object. Events come one at a time, from any thread. Returning anything but 0 ends
  * the command with ECANCELED. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    NODE_OVERHEAD = 144,   /* the allocator's header, and a mount's record of the node */
+    NODE_OVERHEAD = 160,   /* the allocator's header, and a mount's record of the node */
     SOURCE_OVERHEAD = 256, /* a source or a folder, apart from its names */
     ROOT_INODE = 1,
 };

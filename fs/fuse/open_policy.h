@@ -1,0 +1,28 @@
+/* How the kernel is to read a file that it opens. Thread-safe, once the flags are set.
+ *
+ * Decoded pictures are large and read once, so they bypass the page cache: filling it takes three
+ * times as long as the copy to the reader. Only the answer to an OPEN can say so. But that trip and
+ * its RELEASE double the cost of a GOP file, and the kernel can be told to stop asking only for all
+ * files and for good. So a mount does that if it is first used for GOP files. */
+#pragma once
+
+#include "fs/fuse/inodes.h"
+
+#include <stdatomic.h>
+
+struct open_policy {
+    /* What the kernel can do: */
+    bool optional;          /* open files without asking */
+    bool maps_direct_files; /* mmap a file that bypasses the page cache */
+
+    atomic_bool decodes; /* a file has been opened directly */
+    atomic_int gop_files;
+};
+
+enum open_way {
+    OPEN_CACHED,
+    OPEN_DIRECT,
+    OPEN_UNASKED, /* cached, as are all files from now on */
+};
+
+enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file);
