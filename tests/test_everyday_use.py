@@ -50,7 +50,7 @@ def test_heat_is_read_as_windows_saves_it(gopfs, corpus, tmp_path, encoding):
 
 def test_heat_is_read_as_a_table_library_saves_it(gopfs, corpus, tmp_path):
     pack = gopfs.pack(tmp_path / "in.video", corpus / "h264_nob.mp4")
-    command = ("rewrite", "-o", tmp_path / "out.video", pack, "--json", "--hot", "-")
+    command = ("rewrite", "-o", tmp_path / "out.video", pack, "--gop", 4, "--json", "--hot", "-")
     line = '{"video": 0.0, "first_frame": %s, "frames": 1.0}'
     assert "whole numbers" in gopfs(*command, input=line % 25.5, status=1).stderr
     assert '"encoded": [[20, 40]]' in gopfs(*command, input=line % 25.0).stdout
