@@ -34,7 +34,6 @@ foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 
   libraries += dependency(name, include_type: 'system')
 endforeach
 cc.has_header('uthash.h', required: true)
-fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
 top = include_directories('.')
 
 core_sources = []
@@ -44,24 +43,23 @@ endforeach
 subdir('fs/tree')
 library_sources = []
 subdir('fs/lib')
-program_sources = []
-subdir('fs/fuse')
-subdir('fs/cli')
 
 inside = static_library('inside', core_sources, library_sources, include_directories: top, dependencies: libraries)
-core = declare_dependency(link_with: inside, include_directories: top, dependencies: libraries)
-
 exports = meson.current_source_dir() / 'fs/lib/gopfs.map'
-shared_library(
-  'gopfs',
-  link_whole: inside,
-  dependencies: libraries,
-  link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
-  link_depends: exports,
-  version: meson.project_version(),
-  soversion: 0,
-  install: true,
-)
+library_parts = {
+  'link_whole': inside,
+  'dependencies': libraries,
+  'link_args': ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
+  'link_depends': exports,
+}
+
+for_python = get_option('python')
+subdir('fs/python/gopfs')
+if for_python
+  subdir_done()
+endif
+
+shared_library('gopfs', kwargs: library_parts, version: meson.project_version(), soversion: 0, install: true)
 install_headers('fs/lib/gopfs.h')
 import('pkgconfig').generate(
   name: 'gopfs',
@@ -69,6 +67,11 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lgopfs'],
 )
 
+core = declare_dependency(link_with: inside, include_directories: top, dependencies: libraries)
+fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
+program_sources = []
+subdir('fs/fuse')
+subdir('fs/cli')
 # The program has the library linked in, so that a copy of the one file runs.
 program = executable('gopfs', program_sources, dependencies: [core, fuse], install: true)
 
