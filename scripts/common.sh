@@ -52,14 +52,15 @@ need_build_packages() {
         libswresample-dev libcmocka-dev uthash-dev libjpeg-dev
 }
 
-# conda_create PREFIX PACKAGE installs from conda-forge, with the first tool that can.
+# conda_create PREFIX PACKAGE... installs from conda-forge, with the first tool that can.
 conda_create() {
     local tool
     for tool in micromamba mamba conda; do
         have "$tool" || continue
-        say "installing $2 into $1"
+        say "installing ${*:2} into $1"
         rm -rf "$1"
-        "$tool" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "$2" &&
+        "$tool" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+            "${@:2}" &&
             return
     done
     return 1
@@ -78,4 +79,14 @@ need_python() {
         echo "$wanted" >"$venv/installed"
     fi
     PATH=$venv/bin:$PATH
+}
+
+# Makes .deps/torchcodec, a virtual environment with torch and torchcodec. It takes gigabytes.
+need_torchcodec() {
+    local venv=$PWD/.deps/torchcodec
+    [[ ! -e $venv/installed ]] || return 0
+    say "installing torchcodec into .deps/torchcodec"
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check torch torchcodec numpy
+    touch "$venv/installed"
 }

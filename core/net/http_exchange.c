@@ -5,6 +5,7 @@
 #include "core/net/sigv4.h"
 
 #include <assert.h>
+#include <unistd.h>
 
 enum { LARGEST_ERROR_BODY = 64 * 1024 };
 
@@ -37,6 +38,23 @@ static void set_text(struct http_setup *setup, CURLoption option, const char *te
         setup->failed = true;
 }
 
+/* A libcurl that is carried along, as in the wheel, knows only where its builder kept certificates.
+ */
+static const char *distribution_bundle(void)
+{
+#ifdef GOPFS_CARRIES_CURL
+    static const char *const files[] = {"/etc/pki/tls/certs/ca-bundle.crt",
+                                        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (access(files[i], R_OK) == 0)
+            return files[i];
+    }
+    return "/etc/ssl/certs/ca-certificates.crt";
+#else
+    return NULL;
+#endif
+}
+
 static const char *ca_file_of(const struct http_hop *hop)
 {
     const char *file = hop->io->options.ca_file;
@@ -46,6 +64,8 @@ static const char *ca_file_of(const struct http_hop *hop)
         file = settings_variable("CURL_CA_BUNDLE");
     if (!file)
         file = settings_variable("SSL_CERT_FILE");
+    if (!file)
+        file = distribution_bundle();
     return file;
 }
 

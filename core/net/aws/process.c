@@ -8,6 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The wheel is built for glibc 2.28. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 /* Its stderr is dropped: it may hold secrets. */
 static bool redirect_files(posix_spawn_file_actions_t *files, int output)
 {
@@ -17,7 +22,11 @@ static bool redirect_files(posix_spawn_file_actions_t *files, int output)
         return false;
     if (posix_spawn_file_actions_addopen(files, STDERR_FILENO, "/dev/null", O_WRONLY, 0) != 0)
         return false;
+#if __GLIBC_PREREQ(2, 34)
     return posix_spawn_file_actions_addclosefrom_np(files, STDERR_FILENO + 1) == 0;
+#else
+    return true;
+#endif
 }
 
 /* In a group of its own, so that all of it can be ended. */
