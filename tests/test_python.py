@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import av
 import numpy as np
 import pytest
 
+from harness import ROOT
 from harness.media import X264, encode
 from harness.network import noisy_video, wait_for_request
 from harness.package import FOLDER, package
@@ -357,3 +359,13 @@ def test_a_warning_goes_to_the_logger(tmp_path, caplog):
     (tmp_path / "table/schema/schema-0").write_text("no JSON")
     assert "schema" in package.open(tmp_path).listdir("table")
     assert [(record.name, record.levelname) for record in caplog.records] == [("gopfs", "WARNING")]
+
+
+def test_the_manuals_examples_run(pack, tmp_path, monkeypatch):
+    (tmp_path / "episodes.video").symlink_to(pack)
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    for code in examples:
+        if "import torch" not in code:
+            exec(code, {})
+    assert len(package.Rows(package.open("short-gops.video"))) == 270

@@ -142,3 +142,10 @@ def test_a_data_loader_reads_while_its_parent_does(gopfs, serve, tmp_path, start
     run_with_torch(LOADER, tmp_path, serve(tmp_path).url(pack.name) + "?key=hush", start)
     for epoch in np.load(tmp_path / "epochs.npy"):
         assert np.array_equal(epoch, rgb(noisy_video(), 128, 96))
+
+
+def test_the_manuals_loader_runs(gopfs, tmp_path):
+    gopfs.pack(tmp_path / "episodes.video", noisy_video())
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    [code] = [code for code in examples if "import torch" in code]
+    assert run_with_torch(code, tmp_path).count("[32, 224, 224, 3]") == 7
