@@ -111,6 +111,7 @@ static bool take_moov(struct request *req, const struct region *video, struct lo
         return false;
     struct cursor bytes = located_bytes(located, offset);
     located->moov = cursor_at(cursor_take(&bytes, (uint64_t)size), header->header_size);
+    located->moov_end = offset + size;
     return true;
 }
 
@@ -165,8 +166,11 @@ bool locate_moov(struct request *req, const struct region *video, const struct k
         if (!read_window(req, video, *hint, &out->latest))
             return false;
         out->moov = box_find(buffer_cursor(&out->latest.bytes), "moov");
-        if (!out->moov.failed)
+        if (!out->moov.failed) {
+            int64_t within = out->moov.data - out->latest.bytes.data;
+            out->moov_end = hint->start + within + (int64_t)out->moov.left;
             return true;
+        }
     }
     if (!read_window(req, video, locate_head(video), &out->head))
         return false;

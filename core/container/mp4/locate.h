@@ -18,6 +18,7 @@ struct locate_window {
 struct located {
     struct locate_window head, latest;
     struct cursor moov; /* its body, in a window; failed if the file is not made of boxes */
+    int64_t moov_end;
 };
 
 /* `index` may be NULL. Free the result even if this fails. */

@@ -3,6 +3,7 @@
 #include "core/base/pool.h"
 #include "core/base/text.h"
 #include "core/container/mp4/box.h"
+#include "core/container/mp4/fragment_read.h"
 #include "core/container/mp4/header.h"
 #include "core/container/mp4/locate.h"
 #include "core/media/demux.h"
@@ -87,6 +88,9 @@ static AVCodecParameters *copy_parameters(const AVStream *stream, struct error *
         goto fail;
     if (avcodec_parameters_copy(copy, stream->codecpar) < 0)
         goto fail;
+    /* The container's aspect overrides the codec's. */
+    if (stream->sample_aspect_ratio.num)
+        copy->sample_aspect_ratio = stream->sample_aspect_ratio;
     return copy;
 
 fail:
@@ -210,6 +214,9 @@ static void describe_track(struct mp4_track *mp4, const struct region *media)
         .media = *media,
         .plain_mp4 = true,
         .has_audio = movie->audio.samples.count > 0,
+        /* Packets can't be cut where an edit is, so clips take decoded sound. */
+        .foreign_audio = movie->audio.samples.count > 0 &&
+                         (video->later_edit_count || movie->audio.later_edit_count),
         .audio_problem = movie->audio_problem,
         .movie = movie,
     };
@@ -348,13 +355,55 @@ done:
     return ok;
 }
 
-bool mp4_track_open(struct request *req, const struct region *bytes, const struct keyframes *index,
-                    struct buffer *first_bytes, struct track **out)
+/* The track takes over what the file's own moov says is wrong with its audio. */
+static struct track *track_of_fragments(struct fragments *fragments, const struct region *bytes,
+                                        struct buffer *moov, struct error *err)
+{
+    struct track *track = mp4_track_of_tables(moov, bytes, err);
+    if (!track || track->audio_problem)
+        return track;
+    track->audio_problem = fragments->movie.audio_problem;
+    ((struct mp4_track *)track)->movie.audio_problem = fragments->movie.audio_problem;
+    fragments->movie.audio_problem = NULL;
+    return track;
+}
+
+static bool join_fragments(struct request *req, const struct mp4_opening *opening,
+                           struct buffer *first_bytes, struct track **out)
+{
+    const struct located *located = &opening->located;
+    struct fragments fragments;
+    struct buffer moov = {0};
+    struct track_clock clock;
+    bool ok = false;
+    if (!fragments_begin(located->moov, opening->bytes->length, &fragments, &req->error))
+        goto done;
+    if (!fragment_read_all(req, opening->bytes, opening->index, located->moov_end,
+                           &fragments))
+        goto done;
+    fragments_finish(&fragments, &moov, &clock);
+    if (!fragments.irregular)
+        *out = track_of_fragments(&fragments, opening->bytes, &moov, &req->error);
+    ok = fragments.irregular || *out;
+    if (!*out)
+        goto done;
+    (*out)->clock = clock;
+    put_first_bytes(opening, *out, first_bytes);
+
+done:
+    fragments_free(&fragments);
+    return ok;
+}
+
+bool mp4_track_open(struct request *req, const struct region *bytes,
+                    const struct keyframes *index, struct buffer *first_bytes, struct track **out)
 {
     *out = NULL;
     struct mp4_opening opening = {.bytes = bytes, .index = index};
     bool ok = read_parts(req, &opening);
-    if (ok && !opening.located.moov.failed)
+    if (ok && movie_is_fragmented(opening.located.moov))
+        ok = join_fragments(req, &opening, first_bytes, out);
+    else if (ok && !opening.located.moov.failed)
         ok = make_track(&opening, first_bytes, out, &req->error);
     located_free(&opening.located);
     buffer_free(&opening.keyframe.bytes);
