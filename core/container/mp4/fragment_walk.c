@@ -52,13 +52,18 @@ static bool read_window(struct request *req, struct fragment_walk *walk, int64_t
     return false;
 }
 
-/* Among small fragments, the reads grow. */
+/* Among small fragments the reads grow, to spare requests. */
+static int64_t widened(const struct fragment_walk *walk, int64_t size)
+{
+    if (walk->payload_size == 0 || walk->payload_size >= SMALL_FRAGMENT)
+        return size;
+    return max64(size, min64(4 * (int64_t)walk->window.size, LARGEST_WALK_READ));
+}
+
 static int64_t next_read_size(const struct fragment_walk *walk)
 {
-    int64_t head = walk->file->head_size ? walk->file->head_size : FIRST_READ;
-    if (walk->payload_size == 0 || walk->payload_size >= SMALL_FRAGMENT)
-        return head;
-    return max64(head, min64(2 * (int64_t)walk->window.size, LARGEST_WALK_READ));
+    int64_t head_size = walk->file->head_size;
+    return widened(walk, head_size ? head_size : FIRST_READ);
 }
 
 /* A read that falls short costs another request, so the guess rises at once and sinks slowly. */
@@ -81,7 +86,7 @@ static bool take_body(struct request *req, struct fragment_walk *walk,
 {
     if ((int64_t)at_hand(walk, walk->position).left < size) {
         int64_t more = text_is(box->type, "moof") ? LONGEST_BOX_HEADER : FIRST_READ;
-        if (!read_window(req, walk, walk->position, size + more))
+        if (!read_window(req, walk, walk->position, widened(walk, size + more)))
             return false;
     }
     struct cursor whole = at_hand(walk, walk->position);

@@ -23,6 +23,7 @@ enum {
     TRUN_COLUMNS = 0xf00,
 };
 enum { SAMPLE_NOT_SYNC = 0x10000, SAMPLE_DEPENDS = 0x1000000 };
+enum { AUDIO_RATE_AT = 32, LOWEST_STATED_RATE = 8000 };
 #define LARGEST_VALUE (INT64_C(1) << 56) /* of a time or an offset */
 
 /* What a traf says of all its samples, and how far its runs have come. */
@@ -62,25 +63,16 @@ static bool fits_tables(const struct fragments *fragments, int track, const stru
 {
     int64_t before = fragments->tables[track].count;
     int64_t most = min64(track == VIDEO ? MOST_FRAMES : INT32_MAX, fragments->file_size);
-    return count <= most - before && packet->offset >= 0 && packet->size > 0 &&
+    return count <= most - before && packet->dts > -LARGEST_VALUE && packet->offset >= 0 && packet->size > 0 &&
            packet->duration >= 0 && packet->duration <= LONGEST_DURATION && packet->codec >= 0 &&
            packet->codec < track_of(fragments, track)->description_count &&
            packet->dts + (int128)count * packet->duration < LARGEST_VALUE &&
            (before == 0 || packet->dts > fragments->last_dts[track]);
 }
 
-/* Adds `count` samples that lie back to back, and differ in nothing from `packet`. */
-static void add_samples(struct fragments *fragments, int track, struct packet packet, int64_t count)
+/* `packet` has the times of the tables. */
+static void put_samples(struct fragments *fragments, int track, struct packet packet, int64_t count)
 {
-    if (fragments->cut_off[track])
-        return;
-    int64_t whole = (fragments->file_size - packet.offset) / max64(packet.size, 1);
-    if (whole < count) {
-        fragments->cut_off[track] = true;
-        count = whole;
-    }
-    if (count < 1)
-        return;
     if (track == AUDIO)
         count *= split_pcm(&fragments->movie.audio, &packet);
     struct table_writer *table = &fragments->tables[track];
@@ -100,9 +92,52 @@ static void add_samples(struct fragments *fragments, int track, struct packet pa
     if (rest.count)
         table_writer_add(table, &rest);
     fragments->last_dts[track] = packet.dts + (count - 1) * packet.duration;
-    fragments->next_dts[track] = packet.dts + count * packet.duration;
     if (track == VIDEO)
         fragments->least_shift = min64(fragments->least_shift, packet.pts - packet.dts);
+}
+
+/* Muxers misplace single packets. FFmpeg drops one that starts no later than the one before. */
+static bool drop_if_overlapping(struct fragments *fragments, const struct packet *packet)
+{
+    int64_t kept = fragments->tables[AUDIO].count;
+    int64_t back = fragments->last_dts[AUDIO] - packet->dts;
+    if (back < 0 || back > fragments->audio_timescale || fragments->dropped >= kept)
+        return false;
+    fragments->dropped++;
+    return true;
+}
+
+static void put_audio(struct fragments *fragments, struct packet packet, int64_t count)
+{
+    int64_t from = fragments->movie.audio.timescale, to = fragments->audio_timescale;
+    int64_t step = from == to ? count : 1;
+    for (int64_t done = 0; done < count && !fragments->irregular; done += step) {
+        int64_t start = packet.dts + done * packet.duration;
+        struct packet part = packet;
+        part.offset += done * packet.size;
+        part.pts = part.dts = rescale(start, to, from);
+        part.duration = rescale(start + packet.duration, to, from) - part.dts;
+        part.sync = true;
+        if (step == 1 && drop_if_overlapping(fragments, &part))
+            continue;
+        put_samples(fragments, AUDIO, part, step);
+    }
+}
+
+/* Adds `count` samples that lie back to back, and differ in nothing from `packet`. */
+static void add_samples(struct fragments *fragments, int track, struct packet packet, int64_t count)
+{
+    fragments->next_dts[track] = packet.dts + count * packet.duration;
+    int64_t whole = (fragments->file_size - packet.offset) / max64(packet.size, 1);
+    if (fragments->cut_off[track])
+        return;
+    fragments->cut_off[track] = whole < count;
+    if (whole < 1)
+        return;
+    if (track == AUDIO)
+        put_audio(fragments, packet, min64(count, whole));
+    else
+        put_samples(fragments, VIDEO, packet, min64(count, whole));
 }
 
 static uint32_t take_if(struct cursor *in, bool present, uint32_t otherwise)
@@ -118,7 +153,7 @@ static struct packet take_sample(struct cursor *trun, uint32_t columns, uint32_t
     packet.size = take_if(trun, columns & TRUN_SIZES, traf->size);
     uint32_t flags = take_if(trun, columns & TRUN_FLAGS, usual_flags);
     packet.pts = packet.dts + (int32_t)take_if(trun, columns & TRUN_SHIFTS, 0);
-    packet.sync = traf->track == AUDIO || !(flags & (SAMPLE_NOT_SYNC | SAMPLE_DEPENDS));
+    packet.sync = !(flags & (SAMPLE_NOT_SYNC | SAMPLE_DEPENDS));
     packet.codec = (int)min64(traf->description, MOST_DESCRIPTIONS + 1) - 1;
     return packet;
 }
@@ -229,9 +264,20 @@ static void add_moov_samples(struct fragments *fragments, int track)
         fragments->irregular |= track == VIDEO && !edit_shows(from, &packet);
         if (fragments->irregular)
             return;
-        packet.sync |= track == AUDIO;
         add_samples(fragments, track, packet, alike);
     }
+}
+
+/* FFmpeg takes the start of an audio edit for a count of samples, so cuts need the sample rate as
+ * their timescale. A description states that only in 16 bits, and for HE-AAC may state half. */
+static int64_t timescale_for_cuts(const struct movie_track *audio)
+{
+    if (!audio->description_count)
+        return 1;
+    int64_t rate = (int64_t)cursor_peek_be(audio->descriptions->entry, AUDIO_RATE_AT, 2);
+    bool agrees = rate < LOWEST_STATED_RATE || audio->timescale == 2 * rate ||
+                  (audio->timescale & 0xffff) == rate;
+    return agrees ? audio->timescale : rate;
 }
 
 bool fragments_begin(struct cursor moov, int64_t file_size, struct fragments *out,
@@ -242,6 +288,7 @@ bool fragments_begin(struct cursor moov, int64_t file_size, struct fragments *ou
     if (!movie_parse_header(moov, LARGEST_VALUE, &out->movie, err))
         return false;
     out->irregular = out->movie.video.later_edit_count || out->movie.audio.later_edit_count;
+    out->audio_timescale = timescale_for_cuts(&out->movie.audio);
     add_moov_samples(out, VIDEO);
     add_moov_samples(out, AUDIO);
     return true;
@@ -258,15 +305,18 @@ size_t fragments_cost(const struct fragments *fragments)
 static int64_t first_time(const struct fragments *fragments, int track)
 {
     const struct movie_track *from = track_of(fragments, track);
-    int64_t delay = rescale(from->delay, from->timescale, fragments->movie.timescale);
+    int64_t timescale = track == VIDEO ? from->timescale : fragments->audio_timescale;
+    int64_t delay = rescale(from->delay, timescale, fragments->movie.timescale);
+    int64_t start = rescale(from->start, timescale, from->timescale);
     int64_t shift = track == VIDEO ? fragments->least_shift : 0;
-    return fragments->tables[track].first_dts - shift - from->start + delay;
+    return fragments->tables[track].first_dts - shift - start + delay;
 }
 
 /* The audio's edit alone says how the tracks meet, to the sample. */
 static void align_audio(const struct fragments *fragments, struct movie *plain)
 {
     struct movie_track *audio = &plain->audio;
+    audio->timescale = fragments->audio_timescale;
     int64_t video = rescale(first_time(fragments, VIDEO), audio->timescale, plain->video.timescale);
     int64_t lead = clamp64(video - first_time(fragments, AUDIO), 1 - LARGEST_VALUE, LARGEST_VALUE - 1);
     plain->timescale = audio->timescale;

@@ -19,6 +19,8 @@ struct fragments {
     int64_t last_dts[2], next_dts[2];
     bool cut_off[2];
     int64_t least_shift; /* of the video's pts from its dts */
+    int64_t audio_timescale; /* of its tables */
+    int64_t dropped; /* audio packets */
 };
 
 /* `moov` is the box's body. Free the result even if this fails. */
