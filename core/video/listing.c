@@ -32,7 +32,7 @@ static bool write_gop(struct request *req, const struct video *video, int64_t go
     if (!cut_hidden(req, video, frames, &hidden))
         goto fail;
     double start = video_seconds(video, frames.first);
-    int64_t pts = video_pts(video, order_pts(&video->order, video->shown.start + frames.first));
+    int64_t pts = video_pts(video, video_played_time(video, frames.first));
     buffer_printf(out, GOP_LINE, (long long)gop, (long long)frames.first,
                   (long long)(frames.end - frames.first), (long long)pts, start,
                   video_seconds(video, frames.end) - start, (long long)keyframe.position,
@@ -46,9 +46,9 @@ fail:
 static bool write_frame(struct request *req, const struct video *video, int64_t frame,
                         struct buffer *out)
 {
-    int64_t index = video->shown.start + frame;
-    int64_t packet = order_packet(&video->order, index);
-    struct range times = order_times(&video->order, index);
+    int64_t packet = order_packet(&video->order, edits_display_index(&video->edits, frame));
+    struct range times = {video_played_time(video, frame), video_played_time(video, frame + 1)};
+    times.end = max64(times.end, times.start + 1);
     int64_t pts = video_pts(video, times.start);
     bool key = track_is_sync(video->track, packet);
     if (key) {
@@ -56,7 +56,7 @@ static bool write_frame(struct request *req, const struct video *video, int64_t 
             return false;
     }
     buffer_printf(out, FRAME_LINE, (long long)pts, (long long)(video_pts(video, times.end) - pts),
-                  key, index + 1 < video->shown.end ? "," : "");
+                  key, frame + 1 < video_frame_count(video) ? "," : "");
     return true;
 }
 
@@ -66,8 +66,8 @@ static bool layout_of(const struct video *video, enum video_listing which,
 {
     long long frames = video_frame_count(video);
     long long packets = video->track->count;
-    long long first = video_pts(video, order_pts(&video->order, video->shown.start));
-    long long end = video_pts(video, order_end(&video->order, video->shown.end - 1));
+    long long first = video_pts(video, video_played_time(video, 0));
+    long long end = video_pts(video, video_played_time(video, frames));
     long long pts = decimal_width(first) > decimal_width(end) ? first : end;
     double seconds = video_seconds(video, frames);
     struct buffer line = {0};

@@ -19,7 +19,12 @@ int64_t video_stored_size(const struct video *video)
 
 int64_t video_frame_count(const struct video *video)
 {
-    return range_length(video->shown);
+    return video->edits.frame_count;
+}
+
+int64_t video_edit_end(const struct video *video, int64_t frame)
+{
+    return edits_end_of(&video->edits, frame);
 }
 
 const struct video_picture *video_picture(const struct video *video)

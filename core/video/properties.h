@@ -25,6 +25,9 @@ int64_t video_stored_size(const struct video *video);
 
 /* At least 1. */
 int64_t video_frame_count(const struct video *video);
+/* The frames from `frame` up to this one have consecutive display indexes. It is the count of
+ * frames, unless the video has several edits. */
+int64_t video_edit_end(const struct video *video, int64_t frame);
 const struct video_picture *video_picture(const struct video *video);
 /* Upright. */
 void video_size(const struct video *video, int *width, int *height);
