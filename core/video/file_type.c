@@ -1,8 +1,10 @@
 #include "core/video/file_type.h"
 
 #include "core/base/text.h"
+#include "core/media/demux.h"
 #include "core/pack/blob.h"
 #include "core/pack/pack.h"
+#include "core/video/open.h"
 
 #include <assert.h>
 
@@ -61,6 +63,22 @@ bool file_type_detect(struct request *req, struct source *source, enum file_type
         }
     }
     return true;
+}
+
+bool file_type_is_video(struct request *req, struct source *source, bool *is_video)
+{
+    if (!source_open(req, source, SOURCE_HEAD))
+        return false;
+    struct video_location whole = {.bytes = *region_of(source), .index.source = source, .number = -1};
+    struct video *video = video_peek(&whole);
+    *is_video = video != NULL;
+    cache_release(video);
+    if (*is_video)
+        return true;
+    struct demux *demux = demux_open(req, &whole.bytes, DEMUX_STREAM_INFO);
+    *is_video = demux != NULL;
+    demux_free(demux);
+    return *is_video || error_is_permanent(&req->error);
 }
 
 bool file_type_matches(struct request *req, struct source *source, enum file_type type,

@@ -17,6 +17,9 @@ enum source_edge file_type_edge(enum file_type type);
  * don't, the name decides between TYPE_VIDEO and TYPE_OTHER. */
 bool file_type_detect(struct request *req, struct source *source, enum file_type *type);
 
+/* Opens the source, and tells whether libavformat finds a video in it, whatever its name. */
+bool file_type_is_video(struct request *req, struct source *source, bool *is_video);
+
 /* Opens the source, and tells whether its name or else its bytes say `type`, which is TYPE_PACK or
  * TYPE_BLOB. For a caller that knows no other type: it reads nothing to test for one. */
 bool file_type_matches(struct request *req, struct source *source, enum file_type type,

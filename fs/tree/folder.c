@@ -1,5 +1,6 @@
 #include "fs/tree/folder.h"
 
+#include "core/base/text.h"
 #include "core/io/read.h"
 #include "core/storage/folder.h"
 #include "core/storage/pins.h"
@@ -8,6 +9,10 @@
 #include "fs/tree/table.h"
 #include "fs/tree/tables.h"
 #include "fs/tree/video.h"
+
+#include <stdlib.h>
+
+#define DIRECTORY_SUFFIX ".d"
 
 static bool read_passed(struct request *req, struct node *node, struct range range, void *out)
 {
@@ -103,8 +108,71 @@ static struct node *lookup_own(struct request *req, struct node *directory, cons
     return place_node(req, node_slot_in(directory, name), &place, type);
 }
 
+static struct node *directory_of_file(struct request *req, struct node_slot slot,
+                                      struct source *source, enum file_type type)
+{
+    if (!pins_guard(slot.context->pins, source, &req->error))
+        return NULL;
+    if (type != TYPE_OTHER)
+        return source_node(req, slot, source, type);
+    bool is_video;
+    if (!file_type_is_video(req, source, &is_video)) {
+        node_source_failed(&req->error);
+        return NULL;
+    }
+    if (!is_video)
+        return node_absent(&req->error);
+    return source_node(req, slot, source, TYPE_VIDEO);
+}
+
+/* `name` is that of a file, and then the suffix. */
+static struct node *lookup_file_directory(struct request *req, struct node_slot slot,
+                                          const char *name)
+{
+    char *file = strndup(name, strlen(name) - strlen(DIRECTORY_SUFFIX));
+    if (!file) {
+        error_from_errno(&req->error, ENOMEM);
+        return NULL;
+    }
+    enum file_type type = file_type_of_name(file);
+    enum source_edge edge = file_type_edge(type);
+    struct place place = {0};
+    struct node *node = NULL;
+    if (folder_find(req, slot.parent->folder, file, &edge, &place))
+        node = place.source ? directory_of_file(req, slot, place.source, type)
+                            : node_absent(&req->error);
+    place_release(&place);
+    free(file);
+    return node;
+}
+
+static bool has_own(struct request *req, struct node *directory, const char *name)
+{
+    struct place place = {0};
+    bool found = folder_find(req, directory->folder, name, NULL, &place);
+    place_release(&place);
+    return found;
+}
+
+/* NAME.d is the directory of the file NAME, with a % in front for each own entry in its way. */
+static struct node *lookup_suffixed(struct request *req, struct node *directory, const char *name)
+{
+    struct node *node = lookup_own(req, directory, name);
+    for (const char *rest = name; !node && req->error.code == ENOENT; rest++) {
+        node = lookup_file_directory(req, node_slot_in(directory, name), rest);
+        if (node || req->error.code != ENOENT || *rest != '%')
+            break;
+        if (!has_own(req, directory, rest + 1))
+            break;
+    }
+    return node;
+}
+
 static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
+    const char *suffix = strrchr(name, '.');
+    if (suffix && text_is(suffix, DIRECTORY_SUFFIX))
+        return lookup_suffixed(req, directory, name);
     if (!table_has_member(name))
         return lookup_own(req, directory, name);
     struct tables *tables = directory->context->tables;
