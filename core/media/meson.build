@@ -3,6 +3,7 @@ core_sources += files(
   'audio_decoder.c',
   'audio_encoder.c',
   'audio_window.c',
+  'codec_match.c',
   'converter.c',
   'decoder.c',
   'demux.c',

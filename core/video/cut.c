@@ -1,21 +1,15 @@
 /* A size must cost no payload, yet the content depends on the first keyframe's headers. So the size
  * is an upper bound from the track's table, the first read decides, and the room that is left
- * becomes a `free` box at the end. */
+ * becomes a `free` box at the end. That happens only to H.264 and HEVC, and so only in MP4. */
 #include "core/video/cut.h"
 
-#include "core/container/mp4/mp4_cut.h"
+#include "core/container/mp4/sample_entry.h"
+#include "core/video/cut_file.h"
 #include "core/video/open_video.h"
 #include "core/video/packets.h"
 #include "core/video/random_access.h"
-#include "core/video/timeline.h"
 
 #include <stdlib.h>
-
-enum { FREE_HEADER = 8, PIECES = 128 };
-/* What planning takes for each frame: its packet, its run, and its share of audio and header. */
-enum { SCRATCH_PER_FRAME = 128 };
-/* Stretches of the source that lie further apart are fetched separately. */
-#define WIDEST_GAP MIB(2)
 
 struct cut_choices {
     struct selection plain;
@@ -46,143 +40,82 @@ bool cut_hidden(struct request *req, const struct video *video, struct frames fr
     return true;
 }
 
-/* Free the result even if this fails. */
-static bool make_mp4(struct request *req, const struct video *video,
-                     const struct selection *selection, bool audio, struct cursor prefix,
-                     struct mp4_cut *out)
+/* A cut as far as the tables tell. */
+struct cut_draft {
+    struct cut_choices choices;
+    struct cut_setting setting;
+    struct cut_layout plain, padded; /* of the choices, without a prefix */
+    int64_t size;
+};
+
+static void draft_free(struct cut_draft *draft)
 {
-    struct error *err = &req->error;
-    /* H.264 can be entered only at an IDR, and a track tells those only by their company. */
-    bool doubtful =
-        video_nal(video, 0)->codec == NAL_H264 && (video->order.open_gops || video->may_refresh);
-    *out = (struct mp4_cut){0};
-    struct cache *cache = video->cached.cache;
-    int64_t scratch = selection_count(&video->order, selection) * SCRATCH_PER_FRAME;
-    if (!cache_reserve_scratch(req, cache, scratch))
-        return false;
-    struct timeline timeline;
-    bool ok = timeline_make(&video->order, selection, !doubtful, &timeline, err);
-    if (ok) {
-        struct mp4_cut_request request = {.track = video->track,
-                                          .packets = timeline.packets,
-                                          .count = timeline.count,
-                                          .spent = &timeline.packets,
-                                          .shown = timeline.shown,
-                                          .audio = audio,
-                                          .prefix = prefix};
-        ok = mp4_cut_make(&request, out, err);
-    }
-    free(timeline.packets);
-    cache_unreserve_scratch(cache, scratch);
-    return ok;
+    buffer_free(&draft->setting.container.description);
+    cut_layout_free(&draft->plain);
+    cut_layout_free(&draft->padded);
 }
 
-static bool raise_size(struct request *req, const struct video *video,
-                       const struct selection *selection, bool audio, bool spare, int64_t *size)
+static bool draft_choice(struct request *req, const struct video *video, struct cut_draft *draft,
+                         const struct selection *selection, struct cut_layout *layout)
 {
-    struct mp4_cut mp4;
-    bool ok = make_mp4(req, video, selection, audio, cursor_of(NULL, 0), &mp4);
+    if (!cut_layout_plan(req, video, &draft->setting, selection, layout))
+        return false;
     int64_t room = random_access_room(video, selection);
-    *size = max64(*size, mp4.size + room + (room || spare ? FREE_HEADER : 0));
-    mp4_cut_free(&mp4);
-    return ok;
+    if (room || draft->choices.may_pad)
+        room += FREE_HEADER;
+    draft->size = max64(draft->size, extents_size(&layout->plan.file) + room);
+    return true;
 }
 
-static bool size_of(struct request *req, const struct video *video,
-                    const struct cut_choices *choices, bool audio, int64_t *size)
+/* Free the draft even if this fails. */
+static bool draft_make(struct request *req, const struct video *video, const struct cut *cut,
+                       struct cut_draft *out)
 {
-    *size = 0;
-    if (!raise_size(req, video, &choices->plain, audio, choices->may_pad, size))
+    *out = (struct cut_draft){0};
+    if (!cut_setting_of(req, video, cut, &out->setting))
         return false;
-    if (!choices->may_pad)
+    if (!choices_of(req, video, cut->frames, &out->choices))
+        return false;
+    if (!draft_choice(req, video, out, &out->choices.plain, &out->plain))
+        return false;
+    if (!out->choices.may_pad)
         return true;
-    return raise_size(req, video, &choices->padded, audio, true, size);
+    return draft_choice(req, video, out, &out->choices.padded, &out->padded);
 }
 
 bool cut_size(struct request *req, const struct video *video, const struct cut *cut, int64_t *size)
 {
-    struct cut_choices choices;
-    if (!choices_of(req, video, cut->frames, &choices))
-        return false;
-    return size_of(req, video, &choices, cut->audio, size);
-}
-
-struct cut_file {
-    struct cached cached;
-    struct mp4_cut mp4;
-    int64_t size;            /* with the free box */
-    struct read_hint *hints; /* one for each stretch of the source that is fetched together */
-    size_t hint_count, hint_capacity;
-    _Atomic int64_t served;
-};
-
-static void destroy(void *value)
-{
-    struct cut_file *file = value;
-    mp4_cut_free(&file->mp4);
-    free(file->hints);
-    free(file);
-}
-
-static struct range source_range(const struct mp4_cut *mp4, size_t extent)
-{
-    int64_t from = mp4->extents[extent].from;
-    return (struct range){from, from + mp4_cut_extent_size(mp4, extent)};
-}
-
-static bool add_hint(struct cut_file *file, struct read_hint hint, struct error *err)
-{
-    if (!array_reserve(&file->hints, &file->hint_capacity, file->hint_count, sizeof hint, err))
-        return false;
-    file->hints[file->hint_count++] = hint;
-    return true;
-}
-
-/* Groups the extents into the stretches that are worth one request each. */
-static bool plan_fetches(struct cut_file *file, const struct mp4_cut *mp4, struct error *err)
-{
-    file->hint_count = 0;
-    for (size_t i = 0; i < mp4->count; i++) {
-        if (mp4->extents[i].made)
-            continue;
-        struct range range = source_range(mp4, i);
-        struct range *last = file->hint_count ? &file->hints[file->hint_count - 1].unit : NULL;
-        if (last && range.start <= last->end + WIDEST_GAP &&
-            range.end >= last->start - WIDEST_GAP) {
-            *last = range_cover(*last, range);
-            continue;
-        }
-        if (!add_hint(file, (struct read_hint){.use = READ_PAYLOAD, .unit = range, .next = -1},
-                      err))
-            return false;
-    }
-    return true;
-}
-
-static const struct read_hint *hint_for(const struct cut_file *file, struct range range)
-{
-    size_t i = 0;
-    while (i + 1 < file->hint_count &&
-           (range.start < file->hints[i].unit.start || range.end > file->hints[i].unit.end))
-        i++;
-    return &file->hints[i];
+    struct cut_draft draft;
+    bool ok = draft_make(req, video, cut, &draft);
+    *size = draft.size;
+    draft_free(&draft);
+    return ok;
 }
 
 struct cut_load {
     struct video *video;
     const struct cut *cut;
-    struct cut_choices choices;
+    struct cut_draft draft;
 };
 
-static bool plan_clip(struct request *req, const struct video *video,
-                      const struct selection *selection, struct cut_file *file)
+static bool make_hints(struct cut_file *file, size_t count, struct error *err)
 {
-    struct mp4_cut mp4;
-    bool ok = make_mp4(req, video, selection, true, cursor_of(NULL, 0), &mp4);
-    if (ok)
-        ok = plan_fetches(file, &mp4, &req->error);
-    mp4_cut_free(&mp4);
-    return ok;
+    free(file->hints);
+    file->hints = allocate(count, sizeof *file->hints, err);
+    file->hint_count = count;
+    return file->hints != NULL;
+}
+
+static bool take_fetches(struct cut_file *file, const struct cut_plan *plan, struct error *err)
+{
+    if (plan->fetch_count == 0)
+        return true;
+    if (!make_hints(file, plan->fetch_count, err))
+        return false;
+    for (size_t i = 0; i < plan->fetch_count; i++)
+        file->hints[i] =
+            (struct read_hint){.use = READ_PAYLOAD, .unit = plan->fetches[i], .next = -1};
+    return true;
 }
 
 /* The first request should bring all that the file will need, before we know what that is. */
@@ -190,23 +123,29 @@ static bool plan_first_fetch(struct request *req, const struct cut_load *load,
                              struct cut_file *file)
 {
     const struct video *video = load->video;
-    const struct selection *likely =
-        video->order.open_gops ? &load->choices.padded : &load->choices.plain;
-    if (load->cut->audio && video->location.bytes.source->remote) {
-        if (!plan_clip(req, video, likely, file))
+    const struct cut_draft *draft = &load->draft;
+    bool pads = draft->choices.may_pad && video->order.open_gops;
+    const struct cut_layout *likely = pads ? &draft->padded : &draft->plain;
+    if (load->cut->audio && video_is_remote(video)) {
+        if (!take_fetches(file, &likely->plan, &req->error))
             return false;
     }
     if (file->hint_count)
         return true;
-    int64_t last = random_access_last_needed(video, likely);
-    return add_hint(file, video_hint(video, likely->first, last), &req->error);
+    if (!make_hints(file, 1, &req->error))
+        return false;
+    const struct selection *selection = &likely->timeline.selection;
+    int64_t last = random_access_last_needed(video, selection);
+    file->hints[0] = video_hint(video, selection->first, last);
+    file->hints[0].unit.end += track_parts(video->track, last).alpha_size;
+    return true;
 }
 
 /* Reads the first keyframe's headers, which say whether the padding is needed. */
 static bool choose(struct request *req, const struct cut_load *load, const struct read_hint *hint,
                    const struct selection **chosen, struct random_access *start)
 {
-    const struct cut_choices *choices = &load->choices;
+    const struct cut_choices *choices = &load->draft.choices;
     *chosen = &choices->plain;
     if (!random_access_read(req, load->video, hint, &choices->plain, start))
         return false;
@@ -219,50 +158,118 @@ static bool choose(struct request *req, const struct cut_load *load, const struc
     return random_access_read(req, load->video, hint, &choices->padded, start);
 }
 
-static bool make_content(struct request *req, const struct cut_load *load, struct cut_file *file,
+static bool read_palette(struct request *req, struct video *video, const struct cut_file *file,
+                         int64_t number, uint8_t *out)
+{
+    struct packet packet = video_packet(video, number);
+    int64_t end = packet.offset + packet.size;
+    struct piece piece = {{end - PALETTE_SIZE, end}, out};
+    return video_read_media(req, video, cut_file_hint(file, piece.range), &piece, 1);
+}
+
+/* A sample description has one palette, so all that the packets have must be the same. */
+static bool take_palette(struct request *req, struct video *video,
+                         const struct selection *selection, struct cut_file *file)
+{
+    uint8_t first[PALETTE_SIZE], other[PALETTE_SIZE];
+    if (track_parts(video->track, selection->first).palette_size != PALETTE_SIZE)
+        return error_set(&req->error, EREFUSED, "its keyframe has no palette");
+    if (!read_palette(req, video, file, selection->first, first))
+        return false;
+    for (int64_t packet = selection->first + 1; packet <= selection->last; packet++) {
+        if (track_parts(video->track, packet).palette_size != PALETTE_SIZE)
+            continue;
+        if (!read_palette(req, video, file, packet, other))
+            return false;
+        if (memcmp(first, other, PALETTE_SIZE) != 0)
+            return error_set(&req->error, EREFUSED,
+                             "its palette changes at sample %lld, which QuickTime can't hold; read "
+                             "the same frames as .y4m or .npy",
+                             (long long)packet);
+    }
+    sample_entry_set_palette(&file->setting.container.description, first);
+    return true;
+}
+
+/* The draft's layout serves, unless the payload has something to add to it. */
+static bool settle_layout(struct request *req, struct cut_load *load,
+                          const struct selection *selection, struct buffer *prefix,
+                          struct cut_file *file)
+{
+    struct cut_draft *draft = &load->draft;
+    struct cut_layout *drafted = selection == &draft->choices.plain ? &draft->plain : &draft->padded;
+    file->layout = *drafted;
+    file->layout.prefix = *prefix;
+    *drafted = (struct cut_layout){0};
+    *prefix = (struct buffer){0};
+    if (file->setting.container.has_palette) {
+        if (!take_palette(req, load->video, selection, file))
+            return false;
+    } else if (file->layout.prefix.size == 0) {
+        return true;
+    }
+    return cut_layout_plan(req, load->video, &file->setting, selection, &file->layout);
+}
+
+static bool make_content(struct request *req, struct cut_load *load, struct cut_file *file,
                          struct random_access *start)
 {
     struct video *video = load->video;
-    int64_t offset = video_packet(video, load->choices.plain.first).offset;
-    const struct read_hint *hint = hint_for(file, (struct range){offset, offset + 1});
+    const struct cut_choices *choices = &load->draft.choices;
+    int64_t offset = video_packet(video, choices->plain.first).offset;
+    const struct read_hint *hint = cut_file_hint(file, (struct range){offset, offset + 1});
     const struct selection *selection;
     if (!choose(req, load, hint, &selection, start))
         return false;
     if (!start->usable)
         return error_set(&req->error, EREFUSED,
                          "sample %lld is marked as a keyframe, but these frames don't decode from "
-                         "it; `gopfs pack` stores the true keyframes",
+                         "it; mount with check_keyframes, or store the true keyframes with "
+                         "`gopfs pack`",
                          (long long)selection->first);
     if (!random_access_check_order(req, video, hint, selection, start->idr))
         return false;
-    if (!make_mp4(req, video, selection, load->cut->audio, buffer_cursor(&start->prefix),
-                  &file->mp4))
+    if (!settle_layout(req, load, selection, &start->prefix, file))
         return false;
-    int64_t spare = file->size - file->mp4.size;
+    int64_t spare = file->size - extents_size(&file->layout.plan.file);
     if (spare && spare < FREE_HEADER)
         return error_set(
             &req->error, EREFUSED,
             "it needs %zu bytes of parameter sets from an earlier keyframe, and has no "
             "room for them; re-encode the video with `gopfs rewrite`",
-            start->prefix.size);
+            file->layout.prefix.size);
     /* A padding that was not foreseen lies outside the first fetch. */
-    if (selection == &load->choices.padded && !video->order.open_gops)
-        return plan_fetches(file, &file->mp4, &req->error);
+    if (selection == &choices->padded && !video->order.open_gops)
+        return take_fetches(file, &file->layout.plan, &req->error);
     return true;
 }
 
 static bool make_file(struct request *req, struct cut_load *load, struct cut_file *file)
 {
-    if (!choices_of(req, load->video, load->cut->frames, &load->choices))
-        return false;
-    if (!size_of(req, load->video, &load->choices, load->cut->audio, &file->size))
-        return false;
-    if (!plan_first_fetch(req, load, file))
-        return false;
     struct random_access start = {0};
-    bool ok = make_content(req, load, file, &start);
+    bool ok = false;
+    if (!draft_make(req, load->video, load->cut, &load->draft))
+        goto done;
+    file->size = load->draft.size;
+    file->setting = load->draft.setting;
+    load->draft.setting = (struct cut_setting){0};
+    if (!plan_first_fetch(req, load, file))
+        goto done;
+    ok = make_content(req, load, file, &start);
+
+done:
     buffer_free(&start.prefix);
+    draft_free(&load->draft);
     return ok;
+}
+
+static void destroy(void *value)
+{
+    struct cut_file *file = value;
+    buffer_free(&file->setting.container.description);
+    cut_layout_free(&file->layout);
+    free(file->hints);
+    free(file);
 }
 
 static void *load_file(struct request *req, void *context)
@@ -274,50 +281,9 @@ static void *load_file(struct request *req, void *context)
         destroy(file);
         return NULL;
     }
-    file->cached.cost = sizeof *file + file->mp4.made.capacity +
-                        file->mp4.capacity * sizeof *file->mp4.extents +
-                        file->hint_capacity * sizeof *file->hints;
+    file->cached.cost = sizeof *file + file->setting.container.description.capacity +
+                        cut_layout_cost(&file->layout) + file->hint_count * sizeof *file->hints;
     return file;
-}
-
-static bool read_extents(struct request *req, struct video *video, const struct cut_file *file,
-                         struct range range, uint8_t *out)
-{
-    const struct mp4_cut *mp4 = &file->mp4;
-    const struct read_hint *hint = file->hints;
-    struct piece pieces[PIECES];
-    size_t count = 0, extent;
-    FIND_FIRST(extent, 1, mp4->count, mp4->extents[at].start > range.start);
-    for (extent--; range.start < range.end; extent++) {
-        struct range from = source_range(mp4, extent);
-        from.start += range.start - mp4->extents[extent].start;
-        from.end = min64(from.end, from.start + range_length(range));
-        if (mp4->extents[extent].made) {
-            memcpy(out, mp4->made.data + from.start, (size_t)range_length(from));
-        } else {
-            const struct read_hint *its = hint_for(file, from);
-            if (count == PIECES || its != hint) {
-                if (!video_read_media(req, video, hint, pieces, count))
-                    return false;
-                count = 0;
-            }
-            hint = its;
-            pieces[count++] = (struct piece){from, out};
-        }
-        out += range_length(from);
-        range.start += range_length(from);
-    }
-    return video_read_media(req, video, hint, pieces, count);
-}
-
-static void read_free_box(const struct cut_file *file, struct range range, uint8_t *out)
-{
-    uint8_t header[FREE_HEADER] = {0, 0, 0, 0, 'f', 'r', 'e', 'e'};
-    int64_t start = file->mp4.size, size = file->size - start;
-    store_be(header, size > UINT32_MAX ? 0 : (uint64_t)size, 4);
-    memset(out, 0, (size_t)range_length(range));
-    for (int64_t at = range.start; at < min64(range.end, start + FREE_HEADER); at++)
-        out[at - range.start] = header[at - start];
 }
 
 bool cut_read(struct request *req, struct video *video, const struct cut *cut, struct range range,
@@ -325,16 +291,16 @@ bool cut_read(struct request *req, struct video *video, const struct cut *cut, s
 {
     assert(range.start >= 0 && range.start <= range.end);
     static const struct cache_kind kind = {CACHE_OUTPUT, load_file, destroy};
-    struct cache_key key = {.kind = &kind,
-                            .id = video->id,
-                            .numbers = {cut->frames.first, cut->frames.end, cut->audio}};
+    /* The last number is left for the file's sections. */
+    struct cache_key key = {
+        .kind = &kind,
+        .id = video->id,
+        .numbers = {cut->frames.first, cut->frames.end, (int64_t)cut->format * 2 + cut->audio}};
     struct cut_load load = {.video = video, .cut = cut};
     struct cut_file *file = cache_get(req, video->cached.cache, &key, &load);
     if (!file)
         return false;
-    int64_t border = clamp64(file->mp4.size, range.start, range.end);
-    bool ok = read_extents(req, video, file, (struct range){range.start, border}, out);
-    read_free_box(file, (struct range){border, range.end}, (uint8_t *)out + (border - range.start));
+    bool ok = cut_file_read(req, video, file, range, out);
     int64_t served = atomic_fetch_add(&file->served, range_length(range)) + range_length(range);
     if (served >= file->size)
         cache_forget(file);

@@ -1,4 +1,4 @@
-/* A standalone MP4 of some frames: a GOP, or with `audio` a clip. docs/cutting.md has the rules.
+/* A standalone file of some frames: a GOP, or with `audio` a clip. docs/cutting.md has the rules.
  * Frames that are out of range are ENOENT. Thread-safe. */
 #pragma once
 
@@ -16,6 +16,6 @@ bool cut_size(struct request *req, const struct video *video, const struct cut *
 bool cut_read(struct request *req, struct video *video, const struct cut *cut, struct range range,
               void *out);
 
-/* The most frames that a cut's edit list hides. */
+/* The most frames that a cut holds and hides. */
 bool cut_hidden(struct request *req, const struct video *video, struct frames frames,
                 int64_t *hidden);

@@ -1,5 +1,6 @@
 #include "core/video/describe.h"
 
+#include "core/video/cut_layout.h"
 #include "core/video/gops.h"
 #include "core/video/open.h"
 #include "core/video/open_video.h"
@@ -7,9 +8,30 @@
 
 #include <libavcodec/avcodec.h>
 
-/* `*out` is NULL for want of memory, which json_put notices. */
-static bool describe_audio(struct request *req, const struct track *track, json_t **out)
+/* Says what clips have in place of audio that they can't copy. */
+static bool put_clip_audio(struct request *req, const struct video *video, json_t **object)
 {
+    static const char *const names[] = {[SAMPLE_S16] = "pcm_s16le",
+                                        [SAMPLE_S24] = "pcm_s24le",
+                                        [SAMPLE_S32] = "pcm_s32le",
+                                        [SAMPLE_FLOAT] = "pcm_f32le"};
+    struct cut cut = {.frames = {0, video_frame_count(video)}, .audio = true};
+    struct cut_setting setting;
+    bool ok = cut_setting_of(req, video, &cut, &setting);
+    buffer_free(&setting.container.description);
+    if (!ok)
+        return error_is_permanent(&req->error);
+    if (setting.lacks_audio)
+        json_put(object, "error", json_text(req->error.text));
+    else if (!setting.copy_audio)
+        json_put(object, "clip_codec", json_string(names[setting.sound.type]));
+    return true;
+}
+
+/* `*out` is NULL for want of memory, which json_put notices. */
+static bool describe_audio(struct request *req, const struct video *video, json_t **out)
+{
+    const struct track *track = video->track;
     if (track->lost_audio) {
         *out = json_pack("{ss ss}", "codec", track->lost_audio, "error",
                          "MP4 can't hold it, so clips are silent");
@@ -24,14 +46,24 @@ static bool describe_audio(struct request *req, const struct track *track, json_
         return true;
     }
     AVCodecParameters *audio = track->ops->audio_parameters(req, track);
-    if (audio)
-        *out = json_pack("{ss si si}", "codec", avcodec_get_name(audio->codec_id), "sample_rate",
-                         audio->sample_rate, "channels", audio->ch_layout.nb_channels);
-    else if (error_is_permanent(&req->error))
+    if (!audio) {
         *out = json_pack("{so}", "error", json_text(req->error.text));
-    else
-        return false;
+        return error_is_permanent(&req->error);
+    }
+    *out = json_pack("{ss si si}", "codec", avcodec_get_name(audio->codec_id), "sample_rate",
+                     audio->sample_rate, "channels", audio->ch_layout.nb_channels);
     avcodec_parameters_free(&audio);
+    return put_clip_audio(req, video, out);
+}
+
+static bool put_extension(struct request *req, const struct video *video, json_t **object)
+{
+    const char *suffix;
+    if (!cut_usual_suffix(req, video, &suffix))
+        return false;
+    json_put(object, "extension", suffix ? json_string(suffix + 1) : json_null());
+    if (!suffix)
+        json_put(object, "cut_error", json_text(req->error.text));
     return true;
 }
 
@@ -71,8 +103,10 @@ static json_t *describe(struct request *req, const struct video *video, const st
 {
     json_t *audio = NULL;
     if (!video->failure) {
-        if (!describe_audio(req, video->track, &audio))
+        if (!describe_audio(req, video, &audio)) {
+            json_decref(audio);
             return NULL;
+        }
     }
     json_t *object = json_object();
     if (video->picture.codec)
@@ -88,9 +122,15 @@ static json_t *describe(struct request *req, const struct video *video, const st
                        (json_int_t)bytes->offset, "length", (json_int_t)bytes->length));
     if (video->failure)
         json_put(&object, "error", json_text(video->failure->text));
+    else if (!put_extension(req, video, &object))
+        goto fail;
     if (!object)
         error_memory(&req->error);
     return object;
+
+fail:
+    json_decref(object);
+    return NULL;
 }
 
 json_t *video_describe(struct request *req, const struct video_location *location)

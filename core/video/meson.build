@@ -1,7 +1,9 @@
 core_sources += files(
   'choice.c',
   'cut.c',
+  'cut_file.c',
   'cut_format.c',
+  'cut_layout.c',
   'describe.c',
   'edits.c',
   'file_type.c',

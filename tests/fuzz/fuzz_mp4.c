@@ -5,7 +5,7 @@
 #include "tests/fuzz/boxes.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_PACKETS = 5000, CUTS = 4, LONGEST_CUT = 40 };
+enum { MOST_PACKETS = TIMELINE_PART, CUTS = 4, LONGEST_CUT = 40 };
 
 static void check_order(const struct order *order, struct range indexes)
 {
@@ -17,17 +17,15 @@ static void check_order(const struct order *order, struct range indexes)
     }
 }
 
-static int64_t source_of(const struct mp4_cut *mp4, int64_t offset)
+static int64_t source_of(const struct extents *mp4, int64_t offset)
 {
-    int64_t after;
-    FIND_FIRST(after, 1, (int64_t)mp4->count, mp4->extents[at].start > offset);
-    const struct extent *extent = &mp4->extents[after - 1];
-    return extent->made ? -1 : extent->from + offset - extent->start;
+    const struct extent *extent = &mp4->items[extents_find(mp4, offset)];
+    return extent->kind != EXTENT_MEDIA ? -1 : extent->from + offset - extent->start;
 }
 
 /* The cut's samples are the bytes of the selected ones, and its edit shows the wanted ones. */
 static void check_samples(const struct order *order, const struct selection *selection,
-                          struct cursor sets, const struct mp4_cut *mp4,
+                          struct cursor sets, const struct extents *mp4,
                           const struct movie_track *cut)
 {
     int64_t count = 0;
@@ -50,21 +48,20 @@ static void check_samples(const struct order *order, const struct selection *sel
 static void try_timeline(const struct order *order, const struct selection *selection,
                          const struct timeline *timeline, int way)
 {
-    struct mp4_cut_request request = {.track = order->track,
-                                      .packets = timeline->packets,
-                                      .count = timeline->count,
-                                      .shown = timeline->shown,
-                                      .audio = way != 0,
-                                      .prefix = cursor_of("sets", way == 1 ? 4 : 0)};
-    struct mp4_cut mp4;
+    struct timeline_reader reader = {timeline, order};
+    struct cut_request request = timeline_request(&reader);
+    request.copy_audio = way != 0 && order->track->has_audio;
+    request.prefix = cursor_of("sets", way == 1 ? 4 : 0);
+    struct cut_plan plan = {0};
     struct error err;
-    if (fuzz_accepted(mp4_cut_make(&request, &mp4, &err), &err)) {
+    if (fuzz_accepted(mp4_cut_writer.plan(&request, &plan, &err), &err)) {
         struct movie cut;
-        check_cut(buffer_cursor(&mp4.made), mp4.size, range_length(selection->wanted), &cut);
-        check_samples(order, selection, request.prefix, &mp4, &cut.video);
+        check_cut(buffer_cursor(&plan.file.made), extents_size(&plan.file),
+                  range_length(selection->wanted), &cut);
+        check_samples(order, selection, request.prefix, &plan.file, &cut.video);
         movie_free(&cut);
     }
-    mp4_cut_free(&mp4);
+    cut_plan_free(&plan);
 }
 
 static void try_cut(const struct order *order, struct range wanted, int way)
@@ -74,9 +71,9 @@ static void try_cut(const struct order *order, struct range wanted, int way)
         selection_pad(order, &selection);
     struct timeline timeline;
     struct error err;
-    if (fuzz_accepted(timeline_make(order, &selection, way & 1, &timeline, &err), &err))
+    if (fuzz_accepted(timeline_open(order, &selection, way & 1, &timeline, &err), &err))
         try_timeline(order, &selection, &timeline, way);
-    free(timeline.packets);
+    timeline_free(&timeline);
 }
 
 static void try_track(const struct track *track)

@@ -9,6 +9,8 @@ struct header_writer {
     struct buffer *out;
     const struct cut_movie *cut;
     struct table_writer *tables; /* of each track; NULL: they are made of its runs */
+    const struct table_outline *outlines; /* or these stand for them, and `outline` is written */
+    struct header_outline *outline;
     unsigned offset_size;
     struct range offsets[2];             /* where each track's chunk offsets stand in `out` */
     uint16_t numbers[MOST_DESCRIPTIONS]; /* of the current track's descriptions; 0: unused */
@@ -30,6 +32,16 @@ static size_t begin_dated(struct buffer *out, const char *type, unsigned width, 
     size_t mark = box_begin_full(out, type, width == 8, flags);
     buffer_put_zeros(out, 2 * (size_t)width);
     return mark;
+}
+
+/* Ends a box that may have gaps in it. */
+static void end_parent(struct header_writer *writer, size_t mark)
+{
+    int64_t size = (int64_t)(writer->out->size - mark);
+    for (size_t i = 0; writer->outline && i < writer->outline->gap_count; i++)
+        if (writer->outline->gaps[i].at > mark)
+            size += writer->outline->gaps[i].size;
+    buffer_patch_be(writer->out, mark, (uint64_t)size, 4);
 }
 
 static size_t begin_table(struct buffer *out, const char *type, unsigned version)
@@ -99,8 +111,68 @@ static void write_tables(struct header_writer *writer, size_t number)
     box_end(writer->out, mark);
 }
 
+/* Writes the count of a table's entries, and leaves a gap for them. */
+static void outline_table(struct header_writer *writer, size_t number, enum sample_table table,
+                          const char *type)
+{
+    int64_t entries = writer->outlines[number].counts.entries[table];
+    size_t mark = box_begin_full(writer->out, type, 0, 0);
+    if (table == TABLE_SIZES)
+        put32(writer->out, 0);
+    put32(writer->out, entries);
+    writer->outline->gaps[writer->outline->gap_count++] =
+        (struct header_gap){.at = writer->out->size,
+                            .track = number,
+                            .table = table,
+                            .size = entries * table_entry_size(table, writer->offset_size)};
+    end_parent(writer, mark);
+}
+
+static void put_pair(struct buffer *out, const char *type, bool counted, int64_t first,
+                     int64_t second)
+{
+    size_t mark = box_begin_full(out, type, 0, 0);
+    if (counted)
+        put32(out, 1);
+    put32(out, first);
+    put32(out, second);
+    box_end(out, mark);
+}
+
+static void outline_tables(struct header_writer *writer, size_t number)
+{
+    struct buffer *out = writer->out;
+    const struct movie_track *from = writer->cut->tracks[number].from;
+    const struct table_outline *tables = &writer->outlines[number];
+    int64_t count = tables->counts.entries[TABLE_SIZES];
+    size_t stbl = box_begin(out, "stbl");
+    size_t mark = begin_table(out, "stsd", from->stsd_version);
+    for (size_t i = 0; i < tables->description_count; i++)
+        put_description(out, &from->descriptions[tables->descriptions[i]]);
+    end_table(out, mark, (int64_t)tables->description_count);
+
+    /* FFmpeg reads PCM by the chunk only if stts has one entry. */
+    if (tables->durations_differ)
+        outline_table(writer, number, TABLE_DURATIONS, "stts");
+    else
+        put_pair(out, "stts", true, count, tables->first_duration);
+    if (tables->shifted)
+        outline_table(writer, number, TABLE_SHIFTS, "ctts");
+    if (tables->counts.entries[TABLE_SYNCS] < count)
+        outline_table(writer, number, TABLE_SYNCS, "stss");
+    outline_table(writer, number, TABLE_CHUNK_RUNS, "stsc");
+    outline_table(writer, number, TABLE_CHUNKS, writer->offset_size == 8 ? "co64" : "stco");
+    if (number > 0 && from->samples.common_size)
+        put_pair(out, "stsz", false, from->samples.common_size, count);
+    else
+        outline_table(writer, number, TABLE_SIZES, "stsz");
+    end_parent(writer, stbl);
+}
+
 static int64_t media_duration(const struct header_writer *writer, size_t number)
 {
+    if (writer->outlines)
+        return writer->outlines[number].duration;
     if (writer->tables)
         return max64(writer->tables[number].duration, 0);
     const struct cut_track *track = &writer->cut->tracks[number];
@@ -155,9 +227,12 @@ static void write_media(struct header_writer *writer, size_t number)
     buffer_put(out, visual ? video_header : sound_header,
                (visual ? sizeof video_header : sizeof sound_header) - 1);
     buffer_put(out, this_file, sizeof this_file - 1);
-    write_tables(writer, number);
-    box_end(out, mark);
-    box_end(out, mdia);
+    if (writer->outlines)
+        outline_tables(writer, number);
+    else
+        write_tables(writer, number);
+    end_parent(writer, mark);
+    end_parent(writer, mdia);
 }
 
 static void put_edit(struct buffer *out, int64_t duration, int64_t start, unsigned width)
@@ -198,7 +273,7 @@ static void write_track(struct header_writer *writer, size_t number)
     if (!writer->tables || track->from->edited)
         write_edits(out, track, width);
     write_media(writer, number);
-    box_end(out, trak);
+    end_parent(writer, trak);
 }
 
 static void write_moov_body(struct header_writer *writer)
@@ -250,26 +325,43 @@ static void move_offsets(struct header_writer *writer, struct range offsets)
     }
 }
 
-void header_write(const struct cut_movie *cut, struct buffer *out)
+static void write_header(struct header_writer *writer)
 {
     static const char quicktime[] = "\0\0\0\x14"
                                     "ftypqt  \0\0\0\0qt  ";
     static const char iso[] = "\0\0\0\x1c"
                               "ftypisom\0\0\2\0isomiso2mp41";
+    const struct cut_movie *cut = writer->cut;
+    struct buffer *out = writer->out;
     assert(cut->track_count >= 1 && cut->track_count <= COUNT_OF(cut->tracks));
     bool large = cut->payload_size > LARGE_PAYLOAD;
-    struct header_writer writer = {.out = out, .cut = cut, .offset_size = large ? 8 : 4};
+    writer->offset_size = large ? 8 : 4;
     buffer_put(out, cut->from->quicktime ? quicktime : iso,
                (cut->from->quicktime ? sizeof quicktime : sizeof iso) - 1);
 
     size_t moov = box_begin(out, "moov");
-    write_moov_body(&writer);
-    box_end(out, moov);
+    write_moov_body(writer);
+    end_parent(writer, moov);
 
     put32(out, large ? 1 : cut->payload_size + 8);
     buffer_put_text(out, "mdat");
     if (large)
         buffer_put_be(out, (uint64_t)cut->payload_size + 16, 8);
+}
+
+void header_write_outline(const struct cut_movie *cut, const struct table_outline tables[2],
+                          struct header_outline *out)
+{
+    struct header_writer writer = {
+        .out = &out->bytes, .cut = cut, .outlines = tables, .outline = out};
+    write_header(&writer);
+    out->offset_size = writer.offset_size;
+}
+
+void header_write(const struct cut_movie *cut, struct buffer *out)
+{
+    struct header_writer writer = {.out = out, .cut = cut};
+    write_header(&writer);
     for (size_t i = 0; i < cut->track_count; i++)
         move_offsets(&writer, writer.offsets[i]);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/container/mp4/movie.h"
-#include "core/container/mp4/table_writer.h"
+#include "core/container/mp4/table_outline.h"
 
 struct cut_track {
     const struct movie_track *from;
@@ -22,6 +22,25 @@ struct cut_movie {
 
 /* Appends all that stands before the payload. */
 void header_write(const struct cut_movie *cut, struct buffer *out);
+
+/* Where the entries of a table belong in a header's bytes. */
+struct header_gap {
+    size_t at, track;
+    enum sample_table table;
+    int64_t size;
+};
+
+struct header_outline {
+    struct buffer bytes;
+    struct header_gap gaps[2 * SAMPLE_TABLES]; /* in order */
+    size_t gap_count;
+    unsigned offset_size; /* of the chunks' offsets */
+};
+
+/* The same without the entries of the tables, for which the boxes' sizes allow. The tracks' runs
+ * don't matter. `out` comes zeroed, and the caller frees its bytes. */
+void header_write_outline(const struct cut_movie *cut, const struct table_outline tables[2],
+                          struct header_outline *out);
 
 /* Appends the body of a moov with these tables, the video's and the audio's, and frees them.
  * Audio without samples is left out. From `movie` come the timescales, edits and descriptions, and

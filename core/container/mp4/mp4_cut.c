@@ -1,201 +1,39 @@
 #include "core/container/mp4/mp4_cut.h"
 
-#include "core/base/text.h"
+#include "core/container/audio.h"
 #include "core/container/mp4/header.h"
+#include "core/container/mp4/relabel.h"
+#include "core/container/mp4/sample_entry.h"
 
 #include <stdlib.h>
 
-enum { GAP_WITNESSES = 32, STAND_IN_SIZE = 1, SHRINK_STEP = 16384 };
+enum { VIDEO, AUDIO, TRACKS };
+/* A part's sections: its share of each table of each track, and then its payload. */
+enum { PAYLOAD_SECTION = TRACKS * SAMPLE_TABLES, SECTIONS_A_PART };
 
-static const struct packet *shrink(struct packet **packets, size_t count)
-{
-    struct packet *fewer = realloc(*packets, count * sizeof **packets);
-    if (fewer)
-        *packets = fewer;
-    return *packets;
-}
+/* It points into itself, so it must not be moved. */
+struct cutting {
+    const struct cut_request *request;
+    struct cut_movie movie; /* its runs are those of one part */
+    size_t capacities[TRACKS];
+    struct movie from; /* the track's, but for the descriptions that are made here */
+    struct description descriptions[TRACKS];
+    struct buffer pcm_entry;
+    struct audio_stretch stretch; /* of audio that is copied */
+};
 
-/* All pts are shifted so that no offset is negative: some readers get negative ones wrong. */
-static bool add_video(const struct mp4_cut_request *request, struct cut_movie *movie,
-                      struct error *err)
-{
-    const struct packet *packets = request->packets;
-    int64_t shift = 0;
-    for (size_t i = 0; i < request->count; i++)
-        shift = max64(shift, packets[i].dts - packets[i].pts);
+/* What comes before a part. */
+struct part_note {
+    int64_t payload;
+    struct table_counts tracks[TRACKS];
+};
 
-    const struct movie_track *from = &movie->from->video;
-    struct cut_track *track = &movie->tracks[movie->track_count++];
-    *track = (struct cut_track){
-        .from = from,
-        .runs = allocate(request->count, sizeof *track->runs, err),
-        .count = request->count,
-        .duration = rescale(range_length(request->shown), movie->timescale, from->timescale),
-        .start = request->shown.start - packets[0].dts + shift};
-    if (!track->runs)
-        return false;
-    for (size_t left = request->count; left > 0; left--) {
-        if (request->spent && left % SHRINK_STEP == 0)
-            packets = shrink(request->spent, left);
-        size_t i = left - 1;
-        const struct packet *packet = &packets[i];
-        int64_t offset = packet->pts - packet->dts + shift;
-        int64_t size = packet->size + (i ? 0 : (int64_t)request->prefix.left);
-        if (offset > INT32_MAX || packet->duration > LONGEST_DURATION || size > INT32_MAX)
-            return error_set(err, EREFUSED, "the times or the size of sample %lld don't fit an MP4",
-                             (long long)packet->number);
-        track->runs[i] = (struct sample_run){.offset = packet->offset,
-                                             .size = (uint32_t)size,
-                                             .count = 1,
-                                             .duration = (uint32_t)packet->duration,
-                                             .shift = (int32_t)offset,
-                                             .description = (uint16_t)packet->codec,
-                                             .sync = packet->sync};
-    }
-    return true;
-}
-
-/* The packets that an audio decoder needs before its output is right. */
-static int64_t preroll_of(const struct description *description)
-{
-    if (description_is_pcm(description))
-        return 0;
-    return text_is(description->type, "Opus") ? 16 : 2;
-}
-
-/* How long a packet sounds. A muxer states a gap as a longer duration of the packet before it,
- * which shows against the packets that follow. */
-static int64_t sounding_time(const struct samples *samples, int64_t packet)
-{
-    struct packet near[GAP_WITNESSES + 1];
-    int64_t count = min64(GAP_WITNESSES + 1, samples->count - packet);
-    samples_get(samples, packet, count, near);
-    int64_t usual = 0;
-    for (int64_t i = 1; i < count; i++)
-        usual = max64(usual, near[i].duration);
-    return count > 2 && near[0].duration > usual + usual / 2 ? usual : max64(near[0].duration, 0);
-}
-
-/* A decoder skips to the edit's start by counting what it has decoded, so the packets before
- * `heard` lose their gaps. */
-static bool add_packets(struct cut_track *track, struct range packets, int64_t heard,
-                        struct error *err)
-{
-    const struct samples *samples = &track->from->samples;
-    for (size_t capacity = 0; packets.start < packets.end;) {
-        if (!array_reserve(&track->runs, &capacity, track->count, sizeof *track->runs, err))
-            return false;
-        struct packet sample = samples_at(samples, packets.start);
-        int64_t count = 1;
-        int64_t duration = max64(sample.duration, 0);
-        if (packets.start < heard) {
-            duration = sounding_time(samples, packets.start);
-            track->start += duration;
-        } else {
-            count = min64(samples_alike(samples, packets.start), range_length(packets));
-        }
-        track->runs[track->count++] = (struct sample_run){.offset = sample.offset,
-                                                          .size = (uint32_t)sample.size,
-                                                          .count = (uint32_t)count,
-                                                          .duration = (uint32_t)duration,
-                                                          .description = (uint16_t)sample.codec,
-                                                          .sync = true};
-        packets.start += count;
-    }
-    return true;
-}
-
-/* Maps the video's `shown` times through both edit lists. Adds no track where there is silence. */
-static bool add_audio(struct range shown, struct cut_movie *cut, struct error *err)
-{
-    const struct movie *movie = cut->from;
-    const struct movie_track *video = &movie->video, *audio = &movie->audio;
-    const struct samples *samples = &audio->samples;
-    int64_t start = rescale(shown.start - video->start, audio->timescale, video->timescale) +
-                    rescale(video->delay - audio->delay, audio->timescale, movie->timescale) +
-                    audio->start;
-    int64_t end = start + rescale(range_length(shown), audio->timescale, video->timescale);
-    struct range heard = {max64(start, audio->start),
-                          min64(end, min64(samples->duration, audio->end))};
-    int64_t first = max64(samples_from_time(samples, heard.start + 1) - 1, 0);
-    struct packet packet = samples_at(samples, first);
-    int64_t into = max64(heard.start - packet.dts, 0);
-    if (into >= sounding_time(samples, first)) {
-        heard.start = max64(heard.start, packet.dts + packet.duration);
-        first++;
-        into = 0;
-    }
-    if (heard.start >= heard.end || first == samples->count)
-        return true;
-
-    struct cut_track *track = &cut->tracks[cut->track_count++];
-    *track = (struct cut_track){
-        .from = audio,
-        .delay = rescale(heard.start - start, cut->timescale, audio->timescale),
-        .duration = max64(rescale(range_length(heard), cut->timescale, audio->timescale), 1),
-        .start = into};
-    struct range packets = {max64(first - preroll_of(audio->descriptions), 0),
-                            max64(samples_from_time(samples, heard.end), first + 1)};
-    return add_packets(track, packets, first, err);
-}
-
-static bool add_extent(struct mp4_cut *cut, bool made, int64_t from, int64_t size,
-                       struct error *err)
-{
-    const struct extent *last = cut->count ? &cut->extents[cut->count - 1] : NULL;
-    bool continues = last && !made && !last->made && last->from + cut->size - last->start == from;
-    if (size && !continues) {
-        if (!array_reserve(&cut->extents, &cut->capacity, cut->count, sizeof *cut->extents, err))
-            return false;
-        cut->extents[cut->count++] =
-            (struct extent){.start = cut->size, .from = from, .made = made};
-    }
-    cut->size += size;
-    return true;
-}
-
-/* Merges the tracks in the order of the source, so that a reader goes through that once. The first
- * extent is a stand-in for the header. */
-static bool lay_out(struct cut_movie *movie, int64_t prefix_size, struct mp4_cut *out,
-                    struct error *err)
-{
-    struct cut_track *video = &movie->tracks[0], *audio = &movie->tracks[1];
-    if (!add_extent(out, true, 0, STAND_IN_SIZE, err))
-        return false;
-    for (size_t v = 0, a = 0; v < video->count || a < audio->count;) {
-        bool is_video = a == audio->count ||
-                        (v < video->count && video->runs[v].offset <= audio->runs[a].offset);
-        int64_t made = is_video && v == 0 ? prefix_size : 0;
-        struct sample_run *run = is_video ? &video->runs[v] : &audio->runs[a];
-        v += is_video;
-        a += !is_video;
-        run->position = out->size - STAND_IN_SIZE;
-        if (made) {
-            if (!add_extent(out, true, 0, made, err))
-                return false;
-        }
-        if (!add_extent(out, false, run->offset, (int64_t)run->size * run->count - made, err))
-            return false;
-    }
-    movie->payload_size = out->size - STAND_IN_SIZE;
-    return true;
-}
-
-/* Puts the header in the place of its stand-in. The prefix follows it in `made`. */
-static bool put_header(const struct cut_movie *movie, struct cursor prefix, struct mp4_cut *out,
-                       struct error *err)
-{
-    header_write(movie, &out->made);
-    int64_t header_size = (int64_t)out->made.size;
-    buffer_put(&out->made, prefix.data, prefix.left);
-    for (size_t i = 1; i < out->count; i++) {
-        out->extents[i].start += header_size - STAND_IN_SIZE;
-        if (out->extents[i].made)
-            out->extents[i].from += header_size;
-    }
-    out->size += header_size - STAND_IN_SIZE;
-    return buffer_check(&out->made, err);
-}
+struct notes {
+    struct table_outline outlines[TRACKS];
+    int64_t header_size;
+    unsigned offset_size;
+    struct part_note parts[]; /* with one more, for the end */
+};
 
 /* A coarser timescale than the video's rounds the edit, and so shows or hides a wrong frame. */
 static int64_t common_timescale(int64_t video, int64_t audio)
@@ -204,38 +42,430 @@ static int64_t common_timescale(int64_t video, int64_t audio)
     return multiple <= INT32_MAX ? multiple : video;
 }
 
-static bool make(const struct mp4_cut_request *request, struct cut_movie *movie,
-                 struct mp4_cut *out, struct error *err)
+static void describe_anew(struct movie_track *track, struct description *description,
+                          struct cursor entry)
 {
-    const struct movie *from = movie->from;
-    bool audio = request->audio && from->audio.samples.count;
-    movie->timescale = common_timescale(from->video.timescale, audio ? from->audio.timescale : 1);
-    if (!add_video(request, movie, err))
-        return false;
-    if (audio) {
-        if (!add_audio(request->shown, movie, err))
-            return false;
-    }
-    if (!lay_out(movie, (int64_t)request->prefix.left, out, err))
-        return false;
-    return put_header(movie, request->prefix, out, err);
+    description->entry = entry;
+    track->descriptions = description;
+    track->description_count = 1;
+    track->stsd_version = 0;
 }
 
-bool mp4_cut_make(const struct mp4_cut_request *request, struct mp4_cut *out, struct error *err)
+static void add_video_track(struct cutting *cutting)
 {
-    assert(request->count > 0 && request->packets[0].sync);
+    const struct cut_request *request = cutting->request;
+    struct movie_track *from = &cutting->from.video;
+    if (request->description.left) {
+        describe_anew(from, &cutting->descriptions[VIDEO], request->description);
+        cutting->from.quicktime = true;
+    }
+    struct cut_movie *movie = &cutting->movie;
+    movie->tracks[movie->track_count++] = (struct cut_track){
+        .from = from,
+        .duration = rescale(range_length(request->shown), movie->timescale, from->timescale),
+        .start = request->shown.start - request->first_dts + request->lead};
+}
+
+/* Adds no track where there is silence. */
+static void add_copied_track(struct cutting *cutting)
+{
+    const struct track *track = cutting->request->track;
+    struct audio_stretch *stretch = &cutting->stretch;
+    if (!audio_stretch_of(track, cutting->request->shown, stretch))
+        return;
+    int64_t start = stretch->into;
+    for (int64_t packet = stretch->packets.start; packet < stretch->first; packet++)
+        start += audio_sounding_time(track, packet);
+    struct cut_movie *movie = &cutting->movie;
+    int64_t timescale = audio_timescale(track);
+    movie->tracks[movie->track_count++] = (struct cut_track){
+        .from = &cutting->from.audio,
+        .delay = rescale(stretch->heard.start - stretch->times.start, movie->timescale, timescale),
+        .duration = max64(rescale(range_length(stretch->heard), movie->timescale, timescale), 1),
+        .start = start};
+}
+
+static bool add_pcm_track(struct cutting *cutting, struct error *err)
+{
+    const struct cut_pcm *pcm = &cutting->request->pcm;
+    if (pcm->samples > INT32_MAX)
+        return error_set(err, EFBIG, "an MP4 can't count its %lld samples of sound; take a part",
+                         (long long)pcm->samples);
+    sample_entry_write_pcm(&pcm->format, &cutting->pcm_entry);
+    struct movie_track *from = &cutting->from.audio;
+    *from = (struct movie_track){.timescale = pcm->format.rate,
+                                 .language = from->language,
+                                 .samples.common_size = (uint32_t)audio_sample_size(&pcm->format)};
+    describe_anew(from, &cutting->descriptions[AUDIO], buffer_cursor(&cutting->pcm_entry));
+    struct cut_movie *movie = &cutting->movie;
+    movie->tracks[movie->track_count++] = (struct cut_track){
+        .from = from, .duration = rescale(pcm->samples, movie->timescale, from->timescale)};
+    return buffer_check(&cutting->pcm_entry, err);
+}
+
+/* End it even if this fails. */
+static bool cutting_begin(struct cutting *cutting, const struct cut_request *request,
+                          struct error *err)
+{
     assert(request->shown.start < request->shown.end);
-    *out = (struct mp4_cut){0};
-    struct cut_movie movie = {.from = request->track->movie};
-    bool ok = make(request, &movie, out, err);
-    for (size_t i = 0; i < movie.track_count; i++)
-        free(movie.tracks[i].runs);
+    assert(!request->copy_audio || !request->pcm.samples);
+    *cutting = (struct cutting){.request = request, .from = *request->track->movie};
+    int64_t audio_rate = 1;
+    if (request->copy_audio)
+        audio_rate = audio_timescale(request->track);
+    else if (request->pcm.samples)
+        audio_rate = request->pcm.format.rate;
+    cutting->movie.from = &cutting->from;
+    cutting->movie.timescale = common_timescale(cutting->from.video.timescale, audio_rate);
+    add_video_track(cutting);
+    if (request->copy_audio)
+        add_copied_track(cutting);
+    if (request->pcm.samples)
+        return add_pcm_track(cutting, err);
+    return true;
+}
+
+static void cutting_end(struct cutting *cutting)
+{
+    for (size_t i = 0; i < TRACKS; i++)
+        free(cutting->movie.tracks[i].runs);
+    buffer_free(&cutting->pcm_entry);
+}
+
+static bool add_run(struct cutting *cutting, size_t number, struct sample_run run,
+                    struct error *err)
+{
+    struct cut_track *track = &cutting->movie.tracks[number];
+    if (!array_reserve(&track->runs, &cutting->capacities[number], track->count, sizeof run, err))
+        return false;
+    track->runs[track->count++] = run;
+    return true;
+}
+
+/* All pts are shifted so that no offset is negative: some readers get negative ones wrong. */
+static bool add_video_runs(struct cutting *cutting, const struct cut_part *part, size_t prefix_size,
+                           struct error *err)
+{
+    const struct cut_request *request = cutting->request;
+    for (size_t i = 0; i < part->count; i++) {
+        const struct packet *packet = &part->packets[i];
+        int64_t shift = packet->pts - packet->dts + request->lead;
+        int64_t size = packet->size + (i ? 0 : (int64_t)prefix_size);
+        if (shift > INT32_MAX || packet->duration > LONGEST_DURATION || size > INT32_MAX)
+            return error_set(err, EREFUSED, "the times or the size of sample %lld don't fit an MP4",
+                             (long long)packet->number);
+        struct sample_run run = {.offset = packet->offset,
+                                 .size = (uint32_t)size,
+                                 .count = 1,
+                                 .duration = (uint32_t)packet->duration,
+                                 .shift = (int32_t)shift,
+                                 .description = (uint16_t)packet->codec,
+                                 .sync = packet->sync};
+        if (!add_run(cutting, VIDEO, run, err))
+            return false;
+    }
+    return true;
+}
+
+/* Where the audio packets are divided between parts that meet at this time. */
+static int64_t audio_border(const struct cutting *cutting, int64_t time)
+{
+    const struct cut_request *request = cutting->request;
+    struct range packets = cutting->stretch.packets;
+    if (time <= 0)
+        return packets.start;
+    if (time >= range_length(request->shown))
+        return packets.end;
+    const struct track *track = request->track;
+    int64_t heard = audio_time_of(track, request->shown.start + time, audio_timescale(track));
+    return clamp64(audio_packet_at(track, heard), packets.start, packets.end);
+}
+
+/* A decoder skips to the edit's start by counting what it has decoded, so the packets before the
+ * first that is heard lose their gaps. */
+static bool add_audio_runs(struct cutting *cutting, struct range times, struct error *err)
+{
+    const struct track *track = cutting->request->track;
+    const struct samples *samples = &track->movie->audio.samples;
+    struct range packets = {audio_border(cutting, times.start), audio_border(cutting, times.end)};
+    while (packets.start < packets.end) {
+        struct packet batch[64];
+        int64_t count = samples->common_size ? 1 : min64(range_length(packets), COUNT_OF(batch));
+        samples_get(samples, packets.start, count, batch);
+        for (const struct packet *packet = batch; packet < batch + count; packet++) {
+            struct sample_run run = {.offset = packet->offset,
+                                     .size = (uint32_t)packet->size,
+                                     .count = 1,
+                                     .duration = (uint32_t)max64(packet->duration, 0),
+                                     .description = (uint16_t)packet->codec,
+                                     .sync = true};
+            if (packet->number < cutting->stretch.first)
+                run.duration = (uint32_t)audio_sounding_time(track, packet->number);
+            else
+                run.count = (uint32_t)min64(audio_packets_alike(track, packet->number),
+                                            range_length(packets));
+            if (!add_run(cutting, AUDIO, run, err))
+                return false;
+            packets.start += run.count;
+        }
+    }
+    return true;
+}
+
+static bool add_pcm_runs(struct cutting *cutting, struct range times, struct error *err)
+{
+    const struct cut_request *request = cutting->request;
+    int64_t size = audio_sample_size(&request->pcm.format);
+    int64_t chunk = cut_pcm_chunk(&request->pcm);
+    int64_t end = cut_pcm_border(request, times.end);
+    for (int64_t at = cut_pcm_border(request, times.start); at < end; at += chunk) {
+        struct sample_run run = {.offset = at * size,
+                                 .size = (uint32_t)size,
+                                 .count = (uint32_t)min64(chunk, end - at),
+                                 .duration = 1,
+                                 .sync = true};
+        if (!add_run(cutting, AUDIO, run, err))
+            return false;
+    }
+    return true;
+}
+
+/* Copied audio keeps the order of the source, so that a reader goes through that once. */
+static bool goes_first(const struct cut_request *request, const struct packet *packet,
+                       const struct sample_run *audio)
+{
+    if (request->copy_audio)
+        return packet->offset <= audio->offset;
+    int64_t border = cut_pcm_border(request, packet->dts - request->shown.start);
+    return border * audio->size <= audio->offset;
+}
+
+/* Merges the tracks, and gives their runs positions from the start of the part's payload. */
+static void interleave(struct cutting *cutting, const struct cut_part *part)
+{
+    struct cut_track *video = &cutting->movie.tracks[VIDEO], *audio = &cutting->movie.tracks[AUDIO];
+    int64_t position = 0;
+    for (size_t v = 0, a = 0; v < video->count || a < audio->count;) {
+        bool is_video =
+            a == audio->count ||
+            (v < video->count && goes_first(cutting->request, &part->packets[v], &audio->runs[a]));
+        struct sample_run *run = is_video ? &video->runs[v++] : &audio->runs[a++];
+        run->position = position;
+        position += (int64_t)run->size * run->count;
+    }
+    cutting->movie.payload_size = position;
+}
+
+static bool take_runs(struct cutting *cutting, size_t number, const struct cut_part *part,
+                      struct error *err)
+{
+    const struct cut_request *request = cutting->request;
+    for (size_t i = 0; i < TRACKS; i++)
+        cutting->movie.tracks[i].count = 0;
+    if (!add_video_runs(cutting, part, number ? 0 : request->prefix.left, err))
+        return false;
+    if (cutting->movie.track_count == 1)
+        return true;
+    struct range times = cut_part_times(request, number, part);
+    if (request->copy_audio)
+        return add_audio_runs(cutting, times, err);
+    return add_pcm_runs(cutting, times, err);
+}
+
+/* Makes a packet of each hidden picture, which takes no time, and drops the palettes, since the
+ * description has theirs. */
+static bool split_packets(const struct track *track, struct cut_part *part, struct error *err)
+{
+    size_t count = part->count;
+    for (size_t i = 0; i < part->count; i++)
+        count += (size_t)track_parts(track, part->packets[i].number).hidden_count;
+    struct packet *split = allocate(count, sizeof *split, err), *next = split;
+    if (!split)
+        return false;
+    for (size_t i = 0; i < part->count; i++) {
+        struct packet rest = part->packets[i];
+        struct packet_parts parts = track_parts(track, rest.number);
+        for (int hidden = 0; hidden < parts.hidden_count; hidden++, next++) {
+            *next = rest;
+            next->size = parts.hidden_sizes[hidden];
+            next->duration = 0;
+            rest.offset += next->size;
+            rest.size -= next->size;
+            rest.sync = false;
+        }
+        rest.size -= parts.palette_size;
+        *next++ = rest;
+    }
+    free(part->packets);
+    *part = (struct cut_part){split, count};
+    return true;
+}
+
+/* Makes the movie's runs those of a part. */
+static bool load_part(struct cutting *cutting, size_t number, struct error *err)
+{
+    const struct cut_request *request = cutting->request;
+    struct cut_part part = {0};
+    bool ok = request->get_part(request->context, number, &part, err);
+    if (ok && request->description.left)
+        ok = split_packets(request->track, &part, err);
+    if (ok)
+        ok = take_runs(cutting, number, &part, err);
+    if (ok)
+        interleave(cutting, &part);
+    free(part.packets);
     return ok;
 }
 
-void mp4_cut_free(struct mp4_cut *cut)
+/* Of the part that is loaded. */
+static void write_payload(const struct cutting *cutting, size_t number, struct extents *out)
 {
-    buffer_free(&cut->made);
-    free(cut->extents);
-    *cut = (struct mp4_cut){0};
+    const struct cut_request *request = cutting->request;
+    const struct cut_track *video = &cutting->movie.tracks[VIDEO];
+    const struct cut_track *audio = &cutting->movie.tracks[AUDIO];
+    for (size_t v = 0, a = 0; v < video->count || a < audio->count;) {
+        bool is_video = a == audio->count ||
+                        (v < video->count && video->runs[v].position < audio->runs[a].position);
+        /* An empty sample has the position of the next one. */
+        is_video |= v < video->count && video->runs[v].size == 0;
+        size_t made = is_video && number == 0 && v == 0 ? request->prefix.left : 0;
+        const struct sample_run *run = is_video ? &video->runs[v++] : &audio->runs[a++];
+        if (made)
+            buffer_put(&out->made, request->prefix.data, made);
+        extents_add(out, is_video || request->copy_audio ? EXTENT_MEDIA : EXTENT_SOUND, run->offset,
+                    (int64_t)run->size * run->count - (int64_t)made);
+    }
 }
+
+static bool plan_whole(struct cutting *cutting, struct cut_plan *out, struct error *err)
+{
+    if (!load_part(cutting, 0, err))
+        return false;
+    header_write(&cutting->movie, &out->file.made);
+    relabel_mpeg1(&out->file.made);
+    write_payload(cutting, 0, &out->file);
+    return cut_plan_add_fetches(out, &out->file, err);
+}
+
+/* Fills in the note that follows the part's. */
+static bool survey_part(struct cutting *cutting, size_t number, struct cut_plan *plan,
+                        struct error *err)
+{
+    if (!load_part(cutting, number, err))
+        return false;
+    struct notes *notes = plan->notes;
+    struct part_note *next = &notes->parts[number + 1];
+    *next = notes->parts[number];
+    next->payload += cutting->movie.payload_size;
+    for (size_t i = 0; i < cutting->movie.track_count; i++) {
+        const struct cut_track *track = &cutting->movie.tracks[i];
+        table_outline_add(&notes->outlines[i], track->runs, track->count);
+        next->tracks[i] = notes->outlines[i].counts;
+    }
+
+    struct extents payload = {0};
+    write_payload(cutting, number, &payload);
+    bool ok = cut_plan_add_fetches(plan, &payload, err);
+    extents_free(&payload);
+    return ok;
+}
+
+static void add_table_sections(const struct notes *notes, size_t part_count,
+                               const struct header_gap *gap, struct extents *out)
+{
+    int64_t entry_size = table_entry_size(gap->table, notes->offset_size);
+    for (size_t part = 0; part < part_count; part++) {
+        int64_t entries = notes->parts[part + 1].tracks[gap->track].entries[gap->table] -
+                          notes->parts[part].tracks[gap->track].entries[gap->table];
+        size_t section = part * SECTIONS_A_PART + gap->track * SAMPLE_TABLES + gap->table;
+        extents_add(out, EXTENT_SECTION, (int64_t)section, entries * entry_size);
+    }
+}
+
+static bool lay_out_sections(struct cutting *cutting, struct cut_plan *plan, struct error *err)
+{
+    struct notes *notes = plan->notes;
+    size_t part_count = cutting->request->part_count;
+    cutting->movie.payload_size = notes->parts[part_count].payload;
+    struct header_outline header = {0};
+    header_write_outline(&cutting->movie, notes->outlines, &header);
+    relabel_mpeg1(&header.bytes);
+    bool ok = buffer_check(&header.bytes, err);
+    if (!ok)
+        goto done;
+    notes->offset_size = header.offset_size;
+    size_t at = 0;
+    for (const struct header_gap *gap = header.gaps; gap < header.gaps + header.gap_count; gap++) {
+        buffer_put(&plan->file.made, header.bytes.data + at, gap->at - at);
+        add_table_sections(notes, part_count, gap, &plan->file);
+        at = gap->at;
+    }
+    buffer_put(&plan->file.made, header.bytes.data + at, header.bytes.size - at);
+    notes->header_size = extents_size(&plan->file);
+    for (size_t part = 0; part < part_count; part++)
+        extents_add(&plan->file, EXTENT_SECTION, (int64_t)part * SECTIONS_A_PART + PAYLOAD_SECTION,
+                    notes->parts[part + 1].payload - notes->parts[part].payload);
+    ok = extents_finish(&plan->file, err);
+
+done:
+    buffer_free(&header.bytes);
+    return ok;
+}
+
+static bool plan_in_parts(struct cutting *cutting, struct cut_plan *out, struct error *err)
+{
+    size_t part_count = cutting->request->part_count;
+    out->notes_size = sizeof(struct notes) + (part_count + 1) * sizeof(struct part_note);
+    out->notes = allocate(1, out->notes_size, err);
+    if (!out->notes)
+        return false;
+    for (size_t number = 0; number < part_count; number++)
+        if (!survey_part(cutting, number, out, err))
+            return false;
+    return lay_out_sections(cutting, out, err);
+}
+
+static bool plan(const struct cut_request *request, struct cut_plan *out, struct error *err)
+{
+    struct cutting cutting;
+    bool ok = cutting_begin(&cutting, request, err);
+    if (ok && request->part_count == 1)
+        ok = plan_whole(&cutting, out, err);
+    else if (ok)
+        ok = plan_in_parts(&cutting, out, err);
+    cutting_end(&cutting);
+    return ok;
+}
+
+static bool write_section(struct cutting *cutting, const struct notes *notes, int64_t number,
+                          struct extents *out, struct error *err)
+{
+    size_t part = (size_t)number / SECTIONS_A_PART, which = (size_t)number % SECTIONS_A_PART;
+    if (!load_part(cutting, part, err))
+        return false;
+    if (which == PAYLOAD_SECTION) {
+        write_payload(cutting, part, out);
+        return true;
+    }
+    size_t track = which / SAMPLE_TABLES;
+    struct table_place place = {.before = &notes->parts[part].tracks[track],
+                                .payload_start = notes->header_size + notes->parts[part].payload,
+                                .offset_size = notes->offset_size};
+    const struct cut_track *its = &cutting->movie.tracks[track];
+    table_outline_fill(&notes->outlines[track], its->runs, its->count,
+                       (enum sample_table)(which % SAMPLE_TABLES), &place, &out->made);
+    return true;
+}
+
+static bool section(const struct cut_request *request, const struct cut_plan *planned,
+                    int64_t number, struct extents *out, struct error *err)
+{
+    struct cutting cutting;
+    bool ok = cutting_begin(&cutting, request, err);
+    if (ok)
+        ok = write_section(&cutting, planned->notes, number, out, err);
+    cutting_end(&cutting);
+    return ok;
+}
+
+const struct cut_writer mp4_cut_writer = {plan, section};
