@@ -102,13 +102,20 @@ static enum entry test_vp8(struct cursor packet)
     return type_at(packet, 7, 1, 0);
 }
 
+/* False if the frame's marker is missing. */
+static bool skip_vp9_profile(struct plain_bits *in)
+{
+    bool marked = take(in, 2) == 2;
+    if (take(in, 2) == 3) /* profile 3 has a reserved bit */
+        take(in, 1);
+    return marked;
+}
+
 static enum entry test_vp9(struct cursor packet)
 {
     struct plain_bits in = {.bytes = packet};
-    if (take(&in, 2) != 2)
+    if (!skip_vp9_profile(&in))
         return ENTRY_UNKNOWN;
-    if (take(&in, 2) == 3) /* profile 3 has a reserved bit */
-        take(&in, 1);
     return take_type(&in, 2, 0); /* whether it shows an earlier frame again, and its type */
 }
 
@@ -216,4 +223,28 @@ enum entry entry_test(enum AVCodecID codec, const struct nal_config *nal, struct
         return test_units(nal, packet);
     header_test *test = test_of(codec);
     return test ? test(packet) : ENTRY_UNKNOWN;
+}
+
+bool entry_starts_closed_gop(struct cursor packet)
+{
+    enum { GOP_HEADER = 0xb8, TIME_CODE_BITS = 25 };
+    struct plain_bits in = {.bytes = after_start_code(packet, GOP_HEADER)};
+    take(&in, TIME_CODE_BITS);
+    return take(&in, 1);
+}
+
+bool entry_is_hidden(enum AVCodecID codec, struct cursor packet)
+{
+    enum { VP8_SHOWN = 0x10, SUPERFRAME_MASK = 0xe0, SUPERFRAME_MARK = 0xc0 };
+    if (packet.left == 0)
+        return false;
+    if (codec == AV_CODEC_ID_VP8)
+        return !(cursor_peek_be(packet, 0, 1) & VP8_SHOWN);
+    struct plain_bits in = {.bytes = packet};
+    if (codec != AV_CODEC_ID_VP9 || !skip_vp9_profile(&in))
+        return false;
+    bool again = take(&in, 1);
+    bool shown = take(&in, 2) & 1;
+    uint64_t last = cursor_peek_be(packet, packet.left - 1, 1);
+    return !again && !shown && (last & SUPERFRAME_MASK) != SUPERFRAME_MARK;
 }

@@ -20,3 +20,10 @@ bool entry_is_testable(enum AVCodecID codec);
 /* `packet` may be the start of one. `nal` matters only for H.264 and HEVC, whose units must have
  * lengths in front. */
 enum entry entry_test(enum AVCodecID codec, const struct nal_config *nal, struct cursor packet);
+
+/* Whether a keyframe of MPEG-1 or 2 says that even the B-frames which lead it need nothing earlier.
+ */
+bool entry_starts_closed_gop(struct cursor packet);
+
+/* Whether a whole packet of VP8 or VP9 has only a picture that is not shown. */
+bool entry_is_hidden(enum AVCodecID codec, struct cursor packet);

@@ -163,6 +163,7 @@ static bool read_h264_slice(const struct sps *sps, const struct nal_unit *unit,
     head->frame_num = bits_take(&in, sps->frame_num_bits);
     head->field = bits_take(&in, sps->fields);
     head->idr = unit->type == H264_IDR;
+    head->bipredictive = type == 1;
     head->entry = head->idr || head->recovery >= 0 || type == 2 || type == 4;
     bits_take(&in, head->field);
     uint32_t order = bits_take(&in, sps->order_bits);

@@ -26,6 +26,7 @@ struct nal_head {
     bool idr;
     bool entry;         /* decoding can start here: IDR, IRAP, an I slice or a recovery point */
     bool reference;     /* other pictures of its temporal layer may refer to it */
+    bool bipredictive;  /* H.264: it is a B slice */
     bool field;         /* H.264: the slice belongs to a single field */
     int recovery;       /* H.264: frames until a recovery point's picture is whole; -1 for none */
     unsigned frame_num; /* H.264 */

@@ -1,6 +1,7 @@
 #include "core/video/gops.h"
 
 #include "core/base/pool.h"
+#include "core/video/marks.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
 #include "core/video/selection.h"
@@ -55,19 +56,26 @@ static bool syncs_before(struct request *req, const struct keyframes *index, int
     return true;
 }
 
+static struct range shown_syncs(const struct video *video)
+{
+    int64_t count = video->track->sync_count, first, end;
+    FIND_FIRST(first, 0, count, index_of_sync(video, at) >= video->shown.start);
+    FIND_FIRST(end, first, count, index_of_sync(video, at) >= video->shown.end);
+    return (struct range){first, end};
+}
+
 /* Takes over `chosen`. If that is NULL, every sync packet that is shown is a keyframe. */
 static void use_syncs(struct video *video, int64_t *chosen, int64_t chosen_count)
 {
     static const struct keyframes_provider provider = {.get = syncs_get, .before = syncs_before};
-    int64_t count = video->track->sync_count, first, end;
-    FIND_FIRST(first, 0, count, index_of_sync(video, at) >= video->shown.start);
-    FIND_FIRST(end, first, count, index_of_sync(video, at) >= video->shown.end);
+    int64_t count = video->track->sync_count;
+    struct range shown = shown_syncs(video);
     struct track_keyframes *syncs = &video->syncs;
     *syncs = (struct track_keyframes){.base = {.provider = &provider,
-                                               .count = chosen ? chosen_count : end - first,
+                                               .count = chosen ? chosen_count : range_length(shown),
                                                .heap = chosen ? (size_t)count * sizeof *chosen : 0},
                                       .video = video,
-                                      .first_sync = first,
+                                      .first_sync = shown.start,
                                       .chosen = chosen};
     syncs->lead_in =
         !syncs->base.count || index_of_sync(video, sync_of_gop(syncs, 0)) != video->shown.start;
@@ -75,43 +83,9 @@ static void use_syncs(struct video *video, int64_t *chosen, int64_t chosen_count
     video->keyframes = &syncs->base;
 }
 
-/* How many times a sync packet is the size of its larger neighbour. An I-frame stands out. */
-static double prominence(const struct track *track, int64_t sync)
-{
-    int64_t packet = track_sync(track, sync);
-    int64_t before = packet > 0 ? track_size(track, packet - 1) : 0;
-    int64_t after = packet + 1 < track->count ? track_size(track, packet + 1) : 0;
-    return (double)track_size(track, packet) / (double)(max64(before, after) + 1);
-}
-
-/* Of the sync packets after the first. */
-static int64_t least_prominent(const struct track *track)
-{
-    int64_t found = 1;
-    double least = prominence(track, found);
-    for (int64_t sync = 2; sync < track->sync_count; sync++) {
-        double value = prominence(track, sync);
-        if (value < least) {
-            found = sync;
-            least = value;
-        }
-    }
-    return found;
-}
-
 static int64_t distance_back(const struct track *track, int64_t sync)
 {
     return track_sync(track, sync) - (sync ? track_sync(track, sync - 1) : 0);
-}
-
-static bool probe_keyframe(struct request *req, struct video *video, int64_t sync, bool *keyframe)
-{
-    struct nal_head head;
-    if (!packet_headers_read(req, video, &hint_metadata, track_sync(video->track, sync), NULL,
-                             &head))
-        return false;
-    *keyframe = head.idr || head.recovery <= 0;
-    return true;
 }
 
 struct keyframe_search {
@@ -126,12 +100,13 @@ static bool classify_sync(struct request *req, void *context, int64_t sync)
 {
     struct keyframe_search *search = context;
     const struct track *track = search->video->track;
-    if (distance_back(track, sync) == search->period && prominence(track, sync) < 1.5)
+    if (distance_back(track, sync) == search->period &&
+        marks_prominence(search->video, track_sync(track, sync)) < 1.5)
         return true;
-    bool keyframe;
-    if (!probe_keyframe(req, search->video, sync, &keyframe))
+    enum sync_kind kind;
+    if (!packet_headers_sync_kind(req, search->video, sync, &kind))
         return false;
-    search->is_keyframe[sync] = keyframe;
+    search->is_keyframe[sync] = kind == SYNC_KEYFRAME;
     return true;
 }
 
@@ -163,26 +138,35 @@ static bool choose_keyframes(struct request *req, struct video *video, int64_t r
     return true;
 }
 
-/* Containers mark the start of an H.264 intra refresh as a sync packet, but it is no keyframe. The
- * one probe goes to the sync packet that looks least like one. */
-static bool find_in_cover(struct request *req, struct video *video, const struct keyframes *stored)
+/* The index was made from all packets, so the marks that it leaves out are no keyframes. */
+static bool use_stored(struct request *req, struct video *video, const struct keyframes *stored)
 {
     const struct track *track = video->track;
-    bool doubtful = video_nal(video, track_sync_codec(track, 0))->codec == NAL_H264 &&
-                    !track_is_all_sync(track) && track->sync_count > 1;
-    if (stored) {
-        video->may_refresh |= doubtful && stored->count != track->sync_count;
-        video->keyframes = stored;
-        return true;
+    bool h264 = video->codec_id == AV_CODEC_ID_H264;
+    video->keyframes = stored;
+    if (stored->count < range_length(shown_syncs(video))) {
+        struct marks marks = {.some_false = true};
+        if (h264) {
+            if (!marks_probe(req, video, &marks))
+                return false;
+        }
+        video->false_marks = marks.some_false;
     }
-    if (doubtful) {
-        int64_t suspect = least_prominent(track);
-        bool keyframe;
-        if (!probe_keyframe(req, video, suspect, &keyframe))
-            return false;
-        if (!keyframe || video->may_refresh)
-            return choose_keyframes(req, video, suspect);
-    }
+    video->may_refresh |= video->false_marks || (h264 && !track_is_all_sync(track) &&
+                                                 stored->count != track->sync_count);
+    return true;
+}
+
+static bool find_in_cover(struct request *req, struct video *video, const struct keyframes *stored)
+{
+    if (stored)
+        return use_stored(req, video, stored);
+    struct marks marks;
+    if (!marks_probe(req, video, &marks))
+        return false;
+    video->marks_are_wrong = marks.some_false || marks.some_missing;
+    if (marks.refresh || (video->may_refresh && marks.dullest))
+        return choose_keyframes(req, video, marks.dullest);
     use_syncs(video, NULL, 0);
     return true;
 }

@@ -19,6 +19,6 @@ bool video_is_keyframe(struct request *req, const struct video *video, int64_t p
 bool video_keyframe_of_track(const struct video *video, int64_t frame, struct keyframe *out,
                              struct error *err);
 
-/* While a video opens, once its frames are known. Sets its `keyframes`, and `may_refresh`.
- * `stored` is its stored index, or NULL. */
+/* While a video opens, once its frames are known. Sets its `keyframes`, and what turns out
+ * about its marks. `stored` is its stored index, or NULL. */
 bool gops_find(struct request *req, struct video *video, const struct keyframes *stored);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'audit.c',
   'choice.c',
   'cut.c',
   'cut_file.c',
@@ -10,6 +11,7 @@ core_sources += files(
   'gops.c',
   'listing.c',
   'location.c',
+  'marks.c',
   'open.c',
   'order.c',
   'packet_headers.c',

@@ -2,10 +2,12 @@
 
 #include "core/container/track_open.h"
 #include "core/pack/index.h"
+#include "core/video/audit.h"
 #include "core/video/gops.h"
 #include "core/video/open_video.h"
 #include "core/video/packets.h"
 #include "core/video/presentation.h"
+#include "core/video/random_access.h"
 
 #include <stdlib.h>
 
@@ -86,15 +88,15 @@ static void set_size(struct video_picture *picture, const struct track_codec *co
     picture->height = coded ? sps->height : codec->height;
 }
 
-static bool find_picture(struct request *req, struct video *video)
+static bool find_picture(struct request *req, struct video *video, int codec)
 {
     const struct track *track = video->track;
-    int codec = track_packet(track, order_packet(&video->order, video_display_index(video, 0))).codec;
     struct track_parameters parameters;
     if (!track->ops->parameters(req, track, codec, &parameters))
         return false;
     enum AVCodecID id = parameters.codec->codec_id;
     avcodec_parameters_free(&parameters.codec);
+    video->codec_id = id;
     video->picture = (struct video_picture){.codec = id ? avcodec_get_name(id) : "unknown",
                                             .orientation = parameters.orientation,
                                             .skewed = parameters.skewed};
@@ -102,62 +104,112 @@ static bool find_picture(struct request *req, struct video *video)
     return true;
 }
 
-static bool find_frames(struct request *req, struct video *video, const struct keyframes *stored)
+static bool find_frames(struct request *req, struct video *video, struct cursor first_bytes)
 {
-    struct buffer first_bytes = {0};
-    bool ok = false;
-    video->track = track_open(req, &video->location.bytes, video->id, stored, &first_bytes);
-    if (!video->track)
-        goto done;
-    if (!buffer_check(&first_bytes, &req->error))
-        goto done;
+    int codec = track_sync_codec(video->track, 0);
+    if (!find_picture(req, video, codec))
+        return false;
     if (!order_build(video->track, &video->order, &req->error))
-        goto done;
-    ok = presentation_find_frames(req, video, buffer_cursor(&first_bytes));
+        return false;
+    if (!audit_start(req, video, first_bytes))
+        return false;
+    if (!presentation_find_frames(req, video, first_bytes))
+        return false;
+    int64_t first_frame = order_packet(&video->order, edits_display_index(&video->edits, 0));
+    int shown_codec = video_packet(video, first_frame).codec;
+    return shown_codec == codec || find_picture(req, video, shown_codec);
+}
 
-done:
-    buffer_free(&first_bytes);
-    return ok;
+static const struct keyframes *stored_keyframes(const struct video *video)
+{
+    return video->stored ? video->stored->keyframes : NULL;
+}
+
+static bool interpret_track(struct request *req, struct video *video,
+                            const struct buffer *first_bytes)
+{
+    video->scanned = video->track->stored.source;
+    if (!buffer_check(first_bytes, &req->error))
+        return false;
+    if (!find_frames(req, video, buffer_cursor(first_bytes)))
+        return false;
+    if (!audit_packets(req, video))
+        return false;
+    video->sync_notes = allocate((size_t)video->track->sync_count, 1, &req->error);
+    if (!video->sync_notes)
+        return false;
+    if (!gops_find(req, video, stored_keyframes(video)))
+        return false;
+    random_access_prepare(video);
+    return true;
+}
+
+/* Keeps only what was known before the track, and the picture. */
+static void close_track(struct video *video)
+{
+    free(video->sync_notes);
+    free(video->syncs.chosen);
+    buffer_free(&video->x264_note);
+    edits_free(&video->edits);
+    order_free(&video->order);
+    track_free(video->track);
+    *video = (struct video){.cached = video->cached,
+                            .location = video->location,
+                            .id = video->id,
+                            .failure = video->failure,
+                            .picture = video->picture,
+                            .stored = video->stored};
+}
+
+/* Puts a scan in the place of tables that failed with `fault`. If that is NULL, only their marks
+ * are wrong: they stay where no scan can be had, since each cut tests the mark that it starts at.
+ */
+static bool replace_tables(struct request *req, struct video *video, const struct error *fault,
+                           struct buffer *first_bytes)
+{
+    buffer_clear(first_bytes);
+    struct track *scanned = track_open_scanned(req, &video->location.bytes, video->id, first_bytes);
+    if (!scanned && fault)
+        return error_wrap(&req->error, "%s; no scan could mend that", fault->text);
+    if (!scanned)
+        return error_is_permanent(&req->error);
+    close_track(video);
+    video->track = scanned;
+    return interpret_track(req, video, first_bytes);
+}
+
+static bool read_track(struct request *req, struct video *video, struct buffer *first_bytes)
+{
+    video->track =
+        track_open(req, &video->location.bytes, video->id, stored_keyframes(video), first_bytes);
+    if (!video->track)
+        return false;
+    if (interpret_track(req, video, first_bytes))
+        return !video->marks_are_wrong || replace_tables(req, video, NULL, first_bytes);
+    if (video->scanned || req->error.code != EREFUSED)
+        return false;
+    struct error fault = req->error;
+    return replace_tables(req, video, &fault, first_bytes);
 }
 
 static bool read_video(struct request *req, struct video *video)
 {
     if (!open_stored_list(req, &video->location, &video->stored))
         return false;
-    const struct keyframes *stored = video->stored ? video->stored->keyframes : NULL;
-    if (!find_frames(req, video, stored))
-        return false;
-    if (!find_picture(req, video))
-        return false;
-    if (!presentation_test_order(req, video))
-        return false;
-    if (!gops_find(req, video, stored))
-        return false;
-    video->cached.cost +=
-        video->track->cost + video->order.heap + video->syncs.base.heap + video->x264_note.capacity;
-    video->cached.cost += video->edits.heap;
-    if (video_nal(video, 0)->codec == NAL_NONE)
-        return true;
-    video->cached.cost += (size_t)video->track->sync_count;
-    video->sync_notes = allocate((size_t)video->track->sync_count, 1, &req->error);
-    return video->sync_notes != NULL;
-}
-
-static void close_track(struct video *video)
-{
-    buffer_free(&video->x264_note);
-    edits_free(&video->edits);
-    order_free(&video->order);
-    track_free(video->track);
-    video->track = NULL;
+    struct buffer first_bytes = {0};
+    bool ok = read_track(req, video, &first_bytes);
+    buffer_free(&first_bytes);
+    if (ok)
+        video->cached.cost += video->track->cost + (size_t)video->track->sync_count +
+                              video->order.heap + video->edits.heap + video->syncs.base.heap +
+                              video->x264_note.capacity;
+    return ok;
 }
 
 static void destroy(void *value)
 {
     struct video *video = value;
     close_track(video);
-    free(video->sync_notes);
-    free(video->syncs.chosen);
     free(video->failure);
     cache_release(video->stored);
     source_release(video->location.bytes.source);

@@ -2,6 +2,7 @@
  * a member is atomic. */
 #pragma once
 
+#include "core/codec/entry.h"
 #include "core/container/track.h"
 #include "core/pack/keyframes.h"
 #include "core/video/edits.h"
@@ -27,6 +28,8 @@ struct video {
     struct error *failure;
 
     struct track *track;
+    bool scanned; /* the track's table comes from the packets, not from what a container claims */
+    enum AVCodecID codec_id;
     struct order order;
     struct edits edits;
     struct range shown; /* their cover: with one edit, the display indexes of the frames */
@@ -38,10 +41,15 @@ struct video {
     struct track_keyframes syncs;
     const struct keyframes *keyframes; /* one of those two, or those of several edits */
 
-    /* What its H.264 or HEVC headers said: */
-    bool starts_with_idr, starts_with_sps;
-    bool may_refresh;    /* sync packets that are no keyframes may start an intra refresh */
-    bool order_unproven; /* the track shows no reordering, and nothing rules it out */
+    bool marks_are_wrong; /* and only those: a scan would make better GOPs of the same frames */
+    bool may_refresh;     /* sync packets that start no GOP may start an intra refresh */
+    bool false_marks;     /* they are no place to start at all, as the stored index shows */
+    bool order_unproven;  /* the track shows no reordering, and nothing rules it out */
+    _Atomic uint8_t *sync_notes; /* what packet_headers.c has learnt of each sync packet */
+
+    /* Of H.264 and HEVC: */
+    bool starts_with_idr, starts_with_sps, starts_with_field;
+    bool sets_may_hide;         /* any keyframe may have the parameter sets for all after it */
+    _Atomic int64_t bare_syncs; /* so many from the first on are known to bring no new sets */
     struct buffer x264_note;
-    _Atomic uint8_t *sync_notes; /* what is known of each sync packet's parameter sets */
 };

@@ -26,6 +26,7 @@ static bool insert(struct order *order, int64_t *recent, int64_t packet, int64_t
         recent[index % WINDOW] = recent[(index - 1) % WINDOW];
         order->moves[index] = (int16_t)move;
     }
+    order->ties |= index > 0 && recent[(index - 1) % WINDOW] == pts;
     recent[index % WINDOW] = pts;
     if (order->moves)
         order->moves[index] = (int16_t)(packet - index);
@@ -42,8 +43,7 @@ static bool inspect_syncs(struct order *order, struct error *err)
         int64_t index = order_display_index(order, packet);
         if (index < before)
             return error_set(err, EREFUSED,
-                             "its tables call reordered frames keyframes (sample %lld); re-encode "
-                             "it with `gopfs rewrite`",
+                             "its tables call reordered frames keyframes (sample %lld)",
                              (long long)packet);
         order->open_gops |= index != packet;
         before = index;
@@ -51,20 +51,31 @@ static bool inspect_syncs(struct order *order, struct error *err)
     return true;
 }
 
-bool order_build(const struct track *track, struct order *out, struct error *err)
+static bool sort(struct order *order, struct error *err)
 {
-    *out = (struct order){.track = track};
-    if (track->in_order)
-        return true;
+    const struct track *track = order->track;
     int64_t recent[WINDOW] = {0}, batch[BATCH];
     for (int64_t first = 0; first < track->count; first += BATCH) {
         int64_t count = min64(BATCH, track->count - first);
         track_pts(track, first, count, batch);
         for (int64_t i = 0; i < count; i++)
-            if (!insert(out, recent, first + i, batch[i], err))
+            if (!insert(order, recent, first + i, batch[i], err))
                 return false;
     }
-    return inspect_syncs(out, err);
+    return inspect_syncs(order, err);
+}
+
+bool order_build(const struct track *track, struct order *out, struct error *err)
+{
+    *out = (struct order){.track = track, .end = track->count};
+    if (!track->in_order) {
+        if (!sort(out, err))
+            return false;
+    }
+    while (out->end > 1 && order_packet(out, out->end - 1) == out->end - 1 &&
+           track_size(track, out->end - 1) == 0)
+        out->end--;
+    return true;
 }
 
 void order_free(struct order *order)
@@ -110,8 +121,8 @@ int64_t order_from_time(const struct order *order, int64_t time)
     if (time == INT64_MIN)
         return 0;
     if (time == INT64_MAX)
-        return order->track->count;
+        return order->end;
     int64_t index;
-    FIND_FIRST(index, 0, order->track->count, order_pts(order, at) >= time);
+    FIND_FIRST(index, 0, order->end, order_pts(order, at) >= time);
     return index;
 }

@@ -14,6 +14,8 @@ struct order {
     int depth;      /* the most packets that are decoded before one and shown after it */
     int reach;      /* the furthest that any is shown from its place */
     bool open_gops; /* some sync packet has leading pictures */
+    bool ties;      /* some packets have the same pts */
+    int64_t end;    /* of the display indexes, short of the empty packets that some recorders add */
     size_t heap;
 };
 
@@ -37,5 +39,5 @@ static inline int64_t order_end(const struct order *order, int64_t display_index
     return order_times(order, display_index).end;
 }
 
-/* The first display index whose pts is `time` or later; the count of packets if there is none. */
+/* The first display index whose pts is `time` or later; `end` if there is none. */
 int64_t order_from_time(const struct order *order, int64_t time);

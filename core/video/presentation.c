@@ -1,11 +1,8 @@
 #include "core/video/presentation.h"
 
-#include "core/base/text.h"
 #include "core/container/edit_list.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
-
-enum { ORDER_PROBE_PACKETS = 12, ORDER_PROBE_BYTES = 512 << 10 };
 
 static int count_waiting(const struct presentation *presentation, int64_t after)
 {
@@ -92,16 +89,17 @@ bool presentation_first_whole(struct request *req, struct video *video,
     }
 }
 
-static bool refuse_lone_fields(struct request *req, struct video *video, const struct packet *first,
-                               struct buffer *bytes)
+/* The leading pictures of a closed GOP are shown, as those of an IDR are. */
+static bool read_gop_header(struct request *req, struct video *video, const struct packet *first,
+                            struct buffer *bytes, struct nal_head *head)
 {
-    buffer_clear(bytes);
-    if (!video_read_packet(req, video, &hint_metadata, first, INT64_MAX, bytes))
+    bool mpeg2 =
+        video->codec_id == AV_CODEC_ID_MPEG1VIDEO || video->codec_id == AV_CODEC_ID_MPEG2VIDEO;
+    if (!mpeg2 || order_display_index(&video->order, first->number) == first->number)
+        return true;
+    if (!video_read_packet(req, video, &hint_metadata, first, PACKET_HEAD_SIZE, bytes))
         return false;
-    if (nal_is_lone_field(video_nal(video, first->codec), buffer_cursor(bytes)))
-        return error_set(&req->error, EREFUSED,
-                         "each field of its interlaced frames is a sample of its own; re-encode it "
-                         "with `gopfs rewrite`");
+    head->idr = entry_starts_closed_gop(buffer_cursor(bytes));
     return true;
 }
 
@@ -112,22 +110,21 @@ static bool read_first_head(struct request *req, struct video *video, const stru
     const struct nal_config *nal = video_nal(video, first->codec);
     *head = (struct nal_head){0};
     if (nal->codec == NAL_NONE)
-        return true;
+        return read_gop_header(req, video, first, bytes, head);
     *head = nal_head_parse(nal, at_hand);
     if (!head->found) {
         if (!packet_headers_read(req, video, &hint_metadata, first->number, bytes, head))
             return false;
     }
+    if (head->found && !head->entry && !video->scanned)
+        return error_set(&req->error, EREFUSED, "its first keyframe is none");
+    video->starts_with_field = head->field;
     video->starts_with_idr = head->idr;
     video->starts_with_sps = head->has_sps;
     video->may_refresh = !head->idr && head->recovery > 0;
     if (nal->needs_x264_note)
         buffer_put(&video->x264_note, head->x264_note.data, head->x264_note.left);
-    if (!buffer_check(&video->x264_note, &req->error))
-        return false;
-    if (head->field)
-        return refuse_lone_fields(req, video, first, bytes);
-    return true;
+    return buffer_check(&video->x264_note, &req->error);
 }
 
 /* Finds the lowest display index that a decoder makes of the whole track. */
@@ -176,37 +173,4 @@ bool presentation_find_frames(struct request *req, struct video *video, struct c
 done:
     buffer_free(&bytes);
     return ok;
-}
-
-static int64_t last_to_probe(const struct track *track, int64_t first)
-{
-    int64_t last = first, bytes = 0;
-    for (; last + 1 < min64(first + ORDER_PROBE_PACKETS, track->count); last++) {
-        bytes += track_size(track, last);
-        if (bytes >= ORDER_PROBE_BYTES)
-            break;
-    }
-    return last;
-}
-
-/* Headers that promise reordering are put to the test now. Where they say nothing, each cut that
- * depends on the order tests its own packets. */
-bool presentation_test_order(struct request *req, struct video *video)
-{
-    const struct track *track = video->track;
-    const struct nal_config *nal = video_nal(video, track_sync_codec(track, 0));
-    const char *codec = video->picture.codec;
-    bool mpeg =
-        text_is(codec, "mpeg4") || text_is(codec, "mpeg2video") || text_is(codec, "mpeg1video");
-    bool may_reorder = mpeg || (nal->codec != NAL_NONE && nal->sps.reorder != REORDER_NEVER);
-    video->order_unproven = may_reorder && !video->order.moves && !track_is_all_sync(track);
-    if (!video->order_unproven || !(mpeg || nal->sps.reorder == REORDER_DECLARED))
-        return true;
-    int64_t first = track_sync(track, 0);
-    int64_t last = last_to_probe(track, first);
-    if (last == first)
-        return true;
-    struct read_hint hint = video_hint(video, first, last);
-    hint.next = -1;
-    return packet_headers_check_order(req, video, &hint, first, last);
 }

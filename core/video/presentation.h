@@ -42,11 +42,7 @@ bool presentation_first_whole(struct request *req, struct video *video,
                               const struct read_hint *hint, int64_t first,
                               const struct nal_head *head, int64_t last, int64_t *out);
 
-/* These two are steps in opening a video. An ordinary one costs one small read here, or none. */
-
-/* Sets `shown`, the times that follow from it, and what the first sync packet's headers say.
- * `first_bytes` is what is at hand of that packet. */
+/* A step in opening a video, which costs an ordinary one a small read, or none. Sets its edits, the
+ * times that follow from them, and what the first sync packet's headers say. `first_bytes` is what
+ * is at hand of that packet. */
 bool presentation_find_frames(struct request *req, struct video *video, struct cursor first_bytes);
-/* Sets `order_unproven`, and refuses a video whose first packets belie the track's order. It needs
- * the video's picture. */
-bool presentation_test_order(struct request *req, struct video *video);

@@ -1,14 +1,12 @@
 #include "core/video/random_access.h"
 
-#include "core/base/pool.h"
 #include "core/video/gops.h"
+#include "core/video/open.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
 #include "core/video/presentation.h"
 
 enum { SPARE_ROOM = 256 };
-
-enum sync_note { NOTE_UNKNOWN, NOTE_BARE, NOTE_BARE_IDR, NOTE_STORED_SETS, NOTE_FOREIGN_SETS };
 
 static const struct nal_config *nal_of(const struct video *video, int64_t sync)
 {
@@ -58,7 +56,7 @@ bool video_select(struct request *req, const struct video *video, struct frames 
             return false;
         if (keyframe)
             break;
-        if (stepped && !video->order.moves) {
+        if (stepped && !video->order.moves && !video->false_marks) {
             take_primer(video, out);
             break;
         }
@@ -85,80 +83,73 @@ int64_t random_access_room(const struct video *video, const struct selection *se
     return (int64_t)(nal->sets_size + video->x264_note.size) + SPARE_ROOM;
 }
 
-static bool read_sync_head(struct request *req, struct video *video, int64_t sync,
-                           struct buffer *bytes, struct nal_head *head)
-{
-    int64_t packet = track_sync(video->track, sync);
-    return packet_headers_read(req, video, &hint_metadata, packet, bytes, head);
-}
-
-static bool take_note(struct request *req, struct video *video, int64_t sync)
-{
-    if (video->sync_notes[sync] != NOTE_UNKNOWN)
-        return true;
-    if (!request_check(req))
-        return false;
-    struct nal_head head;
-    if (!read_sync_head(req, video, sync, NULL, &head))
-        return false;
-    if (head.has_sps)
-        video->sync_notes[sync] = head.foreign_sets ? NOTE_FOREIGN_SETS : NOTE_STORED_SETS;
-    else
-        video->sync_notes[sync] = head.idr ? NOTE_BARE_IDR : NOTE_BARE;
-    return true;
-}
-
-struct lookback {
-    struct video *video;
-    int64_t from; /* the latest sync packet of those to read */
-};
-
-static bool take_earlier_note(struct request *req, void *context, int64_t back)
-{
-    const struct lookback *lookback = context;
-    return take_note(req, lookback->video, lookback->from - back);
-}
-
-/* Where that costs no more time, it takes notes of the sync packets before too. */
-static bool take_notes_from(struct request *req, struct video *video, int64_t sync)
-{
-    if (video->sync_notes[sync] != NOTE_UNKNOWN)
-        return true;
-    int batch = packet_headers_at_once(video);
-    struct lookback lookback = {video, sync};
-    struct parallel_loop loop = {.count = min64(batch, sync + 1),
-                                 .threads = batch,
-                                 .context = &lookback,
-                                 .work = take_earlier_note};
-    return parallel_run(req, &loop);
-}
-
 static bool put_sets_of(struct request *req, struct video *video, int64_t sync, struct buffer *out)
 {
     struct buffer bytes = {0};
     struct nal_head head;
-    bool ok = read_sync_head(req, video, sync, &bytes, &head);
+    int64_t packet = track_sync(video->track, sync);
+    bool ok = packet_headers_read(req, video, &hint_metadata, packet, &bytes, &head);
     if (ok)
         nal_put_sets(nal_of(video, sync), buffer_cursor(&bytes), out);
     buffer_free(&bytes);
     return ok;
 }
 
-/* Finds the parameter sets in force at a sync packet that has none: those of the latest one that
- * has. They change only at an IDR, and most videos never carry any, so a bare IDR ends the search
- * unless the video starts with sets of its own. */
+/* Looks at a sync packet on the way back from `from`. The further the search has come, the further
+ * it will probably go, so the more earlier ones are read along with it. */
+static bool look_back_at(struct request *req, struct video *video, int64_t from, int64_t sync,
+                         enum sync_sets *out)
+{
+    if (!packet_headers_is_noted(video, sync)) {
+        int64_t batch = max64(packet_headers_at_once(video), from - sync);
+        struct range syncs = {clamp64(video->bare_syncs, sync + 1 - batch, sync), sync + 1};
+        if (!packet_headers_note_syncs(req, video, syncs))
+            return false;
+    }
+    return packet_headers_sync_sets(req, video, sync, out);
+}
+
+/* The sync packets whose parameter sets are in force, or -1. */
+struct set_carriers {
+    int64_t all, pps; /* the second is the later one, and has no SPS */
+};
+
+/* Sets change only at an IDR, and most videos never carry any. So where a search costs requests and
+ * nothing hints at sets, a bare IDR ends it. */
+static bool find_carriers(struct request *req, struct video *video, int64_t sync,
+                          struct set_carriers *out)
+{
+    *out = (struct set_carriers){-1, -1};
+    int64_t bare = video->bare_syncs, since = sync - 1;
+    for (; since >= bare && same_codec(video, since, sync); since--) {
+        enum sync_sets sets;
+        if (!look_back_at(req, video, sync, since, &sets))
+            return false;
+        if (sets == SETS_FOREIGN)
+            out->all = since;
+        if (sets == SETS_FOREIGN_PPS && out->pps < 0)
+            out->pps = since;
+        if (sets == SETS_FOREIGN || sets == SETS_STORED ||
+            (sets == SETS_NONE_AT_IDR && !video->sets_may_hide))
+            return true;
+    }
+    /* If another search has come further meanwhile, this only loses what it found. */
+    if (since < bare && out->pps < 0 && sync > bare)
+        video->bare_syncs = sync;
+    return true;
+}
+
+/* Appends the parameter sets in force at a sync packet that has none. */
 static bool carry_sets(struct request *req, struct video *video, int64_t sync, struct buffer *out)
 {
-    for (int64_t since = sync - 1; since >= 0 && same_codec(video, since, sync); since--) {
-        if (!take_notes_from(req, video, since))
+    struct set_carriers carriers;
+    if (!find_carriers(req, video, sync, &carriers))
+        return false;
+    if (carriers.all >= 0) {
+        if (!put_sets_of(req, video, carriers.all, out))
             return false;
-        enum sync_note note = video->sync_notes[since];
-        if (note == NOTE_FOREIGN_SETS)
-            return put_sets_of(req, video, since, out);
-        if (note == NOTE_STORED_SETS || (note == NOTE_BARE_IDR && !video->starts_with_sps))
-            break;
     }
-    return true;
+    return carriers.pps < 0 || put_sets_of(req, video, carriers.pps, out);
 }
 
 static bool is_of_age(const struct video *video, int64_t sync, int64_t since,
@@ -181,12 +172,12 @@ static bool carry_sets_by_age(struct request *req, struct video *video, int64_t 
     for (int64_t since = sync - 1; since > 0 && same_codec(video, since, sync); since--) {
         if (!is_of_age(video, sync, since, head))
             continue;
-        if (!take_note(req, video, since))
+        enum sync_sets sets;
+        if (!packet_headers_sync_sets(req, video, since, &sets))
             return false;
-        enum sync_note note = video->sync_notes[since];
-        if (note == NOTE_FOREIGN_SETS)
+        if (sets == SETS_FOREIGN || sets == SETS_FOREIGN_PPS)
             return put_sets_of(req, video, since, out);
-        if (note != NOTE_BARE)
+        if (sets != SETS_NONE)
             return true;
     }
     return carry_sets(req, video, sync, out);
@@ -195,9 +186,10 @@ static bool carry_sets_by_age(struct request *req, struct video *video, int64_t 
 static bool inherit_sets(struct request *req, struct video *video, int64_t sync,
                          const struct nal_head *head, struct buffer *out)
 {
-    if (head->has_sps || !video->sync_notes || (head->idr && !video->starts_with_sps))
+    /* A scan puts the sets in force in front of every keyframe. */
+    if (head->has_sps || video->scanned || (head->idr && !video->sets_may_hide))
         return true;
-    if (video_is_remote(video) && video->starts_with_idr && !video->starts_with_sps)
+    if (video->starts_with_idr && !video->sets_may_hide)
         return carry_sets_by_age(req, video, sync, head, out);
     return carry_sets(req, video, sync, out);
 }
@@ -266,12 +258,46 @@ static bool read_start(struct request *req, struct video *video, const struct re
     return put_prefix(req, video, selection, buffer_cursor(bytes), &head, &out->prefix);
 }
 
+/* For codecs without NAL units. A scan has asked each packet, and at the first mark a decoder does
+ * what it does with the whole video. */
+static bool test_start(struct request *req, struct video *video, const struct read_hint *hint,
+                       const struct selection *selection, struct random_access *out)
+{
+    if (video->scanned || selection->sync == 0)
+        return true;
+    enum entry entry;
+    if (!packet_headers_entry(req, video, hint, selection->first, &entry))
+        return false;
+    out->usable = entry != ENTRY_NO;
+    return true;
+}
+
+/* `gopfs pack` lists a keyframe among the index's metadata if later ones need its sets. */
+static bool index_names_carrier(const struct video *video)
+{
+    const struct track *track = video->track;
+    const struct keyframes *index = video->stored ? video->stored->keyframes : NULL;
+    for (size_t i = 0; index && i < index->metadata_count; i++) {
+        int64_t start = index->metadata[i].start, sync;
+        FIND_FIRST(sync, 1, track->sync_count, track_position(track, at) >= start);
+        if (sync < track->sync_count && track_position(track, sync) == start)
+            return true;
+    }
+    return false;
+}
+
+void random_access_prepare(struct video *video)
+{
+    video->sets_may_hide =
+        video->starts_with_sps || packet_headers_are_cheap(video) || index_names_carrier(video);
+}
+
 bool random_access_read(struct request *req, struct video *video, const struct read_hint *hint,
                         const struct selection *selection, struct random_access *out)
 {
     *out = (struct random_access){.usable = true, .whole_from = selection->floor};
     if (nal_of(video, selection->sync)->codec == NAL_NONE)
-        return true;
+        return test_start(req, video, hint, selection, out);
     struct buffer bytes = {0};
     bool ok = read_start(req, video, hint, selection, &bytes, out);
     buffer_free(&bytes);

@@ -10,8 +10,8 @@
 bool video_select(struct request *req, const struct video *video, struct frames frames,
                   struct selection *out);
 
-/* Whether sync packets that are no keyframes may start an intra refresh. Then a selection may span
- * several of them. */
+/* Whether sync packets that are no keyframes may start an intra refresh, or are marked
+ * falsely. Then a selection may span several of them. */
 bool video_may_refresh(const struct video *video);
 /* How many packets past a selection's last may be read before its last frame is out: those that
  * a decoder wants to see first, and those that checking the order takes. */
@@ -40,3 +40,6 @@ bool random_access_check_order(struct request *req, struct video *video,
 
 /* The last packet that reading and checking a selection takes. */
 int64_t random_access_last_needed(const struct video *video, const struct selection *selection);
+
+/* The last step in opening a video: decides how far back parameter sets are looked for. */
+void random_access_prepare(struct video *video);
