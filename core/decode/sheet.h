@@ -1,11 +1,25 @@
-/* A contact sheet: up to 16 evenly spread keyframes in a grid, in reading order. Thread-safe. */
+/* A contact sheet: a sample's frames in a grid, in reading order. Its spec has the size of the whole
+ * sheet, and the crop and fit of each picture. Thread-safe. */
 #pragma once
 
-#include "core/decode/decode.h"
+#include "core/decode/sample_file.h"
+#include "core/video/choice.h"
 
-/* The size that keeps the frames' shape, at up to 320 pixels a side for each. */
-void sheet_natural_size(const struct video *video, int *width, int *height);
+enum { SHEET_KEYFRAMES = 16, SHEET_MOST_PICTURES = 1024 };
 
-/* Appends the file. The size in `spec` is that of the whole sheet. */
-bool sheet_put(struct request *req, struct decoder_pool *pool, struct video *video,
-               const struct picture_spec *spec, struct buffer *out);
+/* Up to SHEET_KEYFRAMES, evenly spread. */
+bool sheet_keyframes(struct request *req, const struct video *video, int64_t out[SHEET_KEYFRAMES],
+                     int64_t *count);
+
+/* Turns the size of one picture in `spec` into that of the sheet. With `shrink`, each gets at most
+ * 320 pixels a side. ENOENT if the sheet passes a limit. */
+bool sheet_arrange(struct picture_spec *spec, int64_t pictures, bool shrink, struct error *err);
+
+struct sheet_labels {
+    bool shown;                /* each picture's frame and time */
+    const struct choice *rows; /* if not NULL, its row before those */
+};
+
+/* Appends the file. */
+bool sheet_put(struct request *req, struct decoder_pool *pool, const struct sample_file *file,
+               struct sheet_labels labels, struct buffer *out);

@@ -15,7 +15,7 @@ void converter_free(struct converter *converter);
 bool converter_pixels(struct converter *converter, const struct AVFrame *frame,
                       const struct orientation *orientation, const struct picture_spec *spec,
                       uint8_t *out, struct error *err);
-/* Appends the whole file. */
+/* Appends the whole `.png` or `.jpg`. */
 bool converter_file(struct converter *converter, const struct AVFrame *frame,
                     const struct orientation *orientation, const struct picture_spec *spec,
                     struct buffer *out, struct error *err);

@@ -8,28 +8,14 @@
 #include <libavutil/imgutils.h>
 #include <libdeflate.h>
 #include <math.h>
-#include <stdio.h>
 
 static const struct pixel_layout {
     int channels, sample_size;
-    const char *npy_type, *npy_channels;
     uint8_t png_colour_type;
 } layouts[] = {
-    [PIXELS_RGB24] = {.channels = 3,
-                      .sample_size = 1,
-                      .npy_type = "|u1",
-                      .npy_channels = ", 3",
-                      .png_colour_type = 2},
-    [PIXELS_RGB48] = {.channels = 3,
-                      .sample_size = 2,
-                      .npy_type = "<u2",
-                      .npy_channels = ", 3",
-                      .png_colour_type = 2},
-    [PIXELS_LUMA] = {.channels = 1,
-                     .sample_size = 2,
-                     .npy_type = "<u2",
-                     .npy_channels = "",
-                     .png_colour_type = 0},
+    [PIXELS_RGB24] = {.channels = 3, .sample_size = 1, .png_colour_type = 2},
+    [PIXELS_RGB48] = {.channels = 3, .sample_size = 2, .png_colour_type = 2},
+    [PIXELS_LUMA] = {.channels = 1, .sample_size = 2, .png_colour_type = 0},
 };
 
 /* Of a picture that is scaled to cover a size, before it is cut. */
@@ -178,28 +164,10 @@ static int64_t png_filtered_bytes(const struct picture_spec *spec)
 
 int64_t picture_file_size(const struct picture_spec *spec)
 {
-    assert(spec->format == PICTURE_NPY || spec->format == PICTURE_PNG);
-    if (spec->format == PICTURE_NPY)
-        return NPY_HEADER_SIZE + picture_pixel_bytes(spec);
+    assert(spec->format == PICTURE_PNG);
     int64_t filtered = png_filtered_bytes(spec);
     return (int64_t)sizeof png_signature + INT64_C(3) * CHUNK_OVERHEAD + IHDR_SIZE + ZLIB_OVERHEAD +
            divide_up(filtered, BLOCK_SIZE) * BLOCK_HEADER_SIZE + filtered;
-}
-
-void npy_header(const struct picture_spec *spec, int64_t frames, uint8_t out[NPY_HEADER_SIZE])
-{
-    static const uint8_t start[] = {0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, NPY_HEADER_SIZE - 10, 0};
-    const struct pixel_layout *layout = &layouts[spec->pixels];
-    char count[24] = "";
-    if (frames != NPY_ONE_FRAME)
-        snprintf(count, sizeof count, "%lld, ", (long long)frames);
-    memcpy(out, start, sizeof start);
-    size_t size = sizeof start;
-    size += snprintf((char *)out + size, NPY_HEADER_SIZE - size,
-                     "{'descr': '%s', 'fortran_order': False, 'shape': (%s%d, %d%s), }",
-                     layout->npy_type, count, spec->height, spec->width, layout->npy_channels);
-    memset(out + size, ' ', NPY_HEADER_SIZE - size);
-    out[NPY_HEADER_SIZE - 1] = '\n';
 }
 
 static size_t begin_chunk(struct buffer *out, const char *type)
@@ -293,13 +261,6 @@ bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, st
     if (!buffer_extend(out, picture_file_size(spec)))
         return error_memory(err);
     out->size = start;
-    if (spec->format == PICTURE_PNG) {
-        put_png(spec, pixels, out);
-    } else {
-        uint8_t header[NPY_HEADER_SIZE];
-        npy_header(spec, NPY_ONE_FRAME, header);
-        buffer_put(out, header, sizeof header);
-        buffer_put(out, pixels, picture_pixel_bytes(spec));
-    }
+    put_png(spec, pixels, out);
     return buffer_check(out, err);
 }

@@ -1,5 +1,5 @@
-/* Pictures as users get them: their size, pixels and orientation, and the bytes of `.npy`, `.png`
- * and `.jpg` files. Thread-safe. */
+/* Pictures as users get them: their size, pixels and orientation, and the bytes of `.png` and
+ * `.jpg` files. Thread-safe. */
 #pragma once
 
 #include "core/base/buffer.h"
@@ -78,13 +78,11 @@ bool orientation_of(const int32_t *matrix, struct orientation *out, struct error
 
 /* The bytes of one frame's pixels, without a header. */
 int64_t picture_pixel_bytes(const struct picture_spec *spec);
-/* The size of a `.npy` or `.png` file. */
+/* The size of a `.png` file. */
 int64_t picture_file_size(const struct picture_spec *spec);
 
-enum { NPY_HEADER_SIZE = 128, NPY_ONE_FRAME = -1 };
-/* For `frames` frames, or for one without that axis. */
-void npy_header(const struct picture_spec *spec, int64_t frames, uint8_t out[NPY_HEADER_SIZE]);
+enum { NPY_HEADER_SIZE = 128 };
 
-/* Appends the file. The pixels come row after row, little-endian. */
+/* Appends the `.png` or `.jpg`. The pixels come row after row, little-endian. */
 bool picture_put_file(const struct picture_spec *spec, const uint8_t *pixels, struct buffer *out,
                       struct error *err);

@@ -99,8 +99,9 @@ static bool consult_versions(struct request *req, struct table *table,
 {
     span->kind = versions->count ? ROW_PLACEHOLDER : ROW_MISSING;
     for (size_t i = 0; i < versions->count && !span->file; i++) {
-        if (!request_check(req))
-            return false;
+        /* The deadline is for the loads to meet, so that what is cached is found after it too. */
+        if (request_is_cancelled(req))
+            return request_check(req);
         if (!consult(req, table, versions->files[i], span))
             return false;
     }
@@ -131,21 +132,49 @@ static bool check_kind(const struct table_state *state, int64_t field_id,
     return true;
 }
 
-bool rows_find(struct request *req, const struct table_state *state, int64_t field_id, int64_t row,
-               struct row_span *out)
+/* Where the next file starts, or else where `rows` end. */
+static int64_t end_before_file(const struct file_set *set, struct range rows)
 {
-    struct range rows = {row, row < INT64_MAX ? row + 1 : row};
-    *out = (struct row_span){.kind = ROW_MISSING, .rows = rows};
-    if (!file_set_first_with(&state->normal, row))
+    int64_t next;
+    FIND_FIRST(next, 0, set->count, set->files[at]->rows.start > rows.start);
+    if ((size_t)next == set->count)
+        return rows.end;
+    return min64(rows.end, set->files[next]->rows.start);
+}
+
+static bool end_before_deleted(struct request *req, const struct deletions *deletions,
+                               struct range *rows)
+{
+    for (int64_t row = rows->start + 1; deletions && row < rows->end; row++) {
+        bool deleted;
+        if (!deletions_contain(req, deletions, row, &deleted))
+            return false;
+        if (deleted)
+            rows->end = row;
+    }
+    return true;
+}
+
+bool rows_find_span(struct request *req, const struct table_state *state, int64_t field_id,
+                    struct range rows, struct row_span *out)
+{
+    struct range first = {rows.start, min64(rows.start, rows.end - 1) + 1};
+    *out = (struct row_span){.kind = ROW_MISSING, .rows = first};
+    const struct table_file *normal = file_set_first_with(&state->normal, rows.start);
+    if (!normal)
         return true;
     bool deleted;
-    if (!deletions_contain(req, state->deletions, row, &deleted))
+    if (!deletions_contain(req, state->deletions, rows.start, &deleted))
         return false;
     if (deleted) {
         out->kind = ROW_DELETED;
         return true;
     }
-    if (!resolve(req, state->table, state_files(state, field_id), rows, out))
+    const struct file_set *files = state_files(state, field_id);
+    rows.end = min64(end_before_file(files, rows), normal->rows.end);
+    if (!resolve(req, state->table, files, rows, out))
+        return false;
+    if (!end_before_deleted(req, state->deletions, &out->rows))
         return false;
     if (!out->file) {
         out->kind = ROW_NULL;
@@ -154,13 +183,17 @@ bool rows_find(struct request *req, const struct table_state *state, int64_t fie
     return check_kind(state, field_id, out->file, &req->error);
 }
 
+bool rows_find(struct request *req, const struct table_state *state, int64_t field_id, int64_t row,
+               struct row_span *out)
+{
+    struct range rows = {row, row < INT64_MAX ? row + 1 : row};
+    return rows_find_span(req, state, field_id, rows, out);
+}
+
 static bool next_span(struct request *req, struct table *table, const struct file_set *set,
                       struct range rows, struct row_span *span)
 {
-    int64_t next;
-    FIND_FIRST(next, 0, set->count, set->files[at]->rows.start > rows.start);
-    if ((size_t)next < set->count)
-        rows.end = min64(rows.end, set->files[next]->rows.start);
+    rows.end = end_before_file(set, rows);
     if (!resolve(req, table, set, rows, span))
         return false;
     if (span->kind == ROW_MISSING)

@@ -25,6 +25,11 @@ struct row_span {
 bool rows_find(struct request *req, const struct table_state *state, int64_t field_id, int64_t row,
                struct row_span *out);
 
+/* The same for the first of `rows`, with as many of the next as go on from it. What is cached is
+ * found even after the request's deadline. */
+bool rows_find_span(struct request *req, const struct table_state *state, int64_t field_id,
+                    struct range rows, struct row_span *out);
+
 /* Calls `visit` for spans that make up `rows`, in order, going by `files` alone, which are of one
  * column and in any order. Deleted rows count as any other. In a pack, a span stays inside one run.
  * A row that none of the files covers is an error. */

@@ -1,9 +1,12 @@
 #include "core/video/choice.h"
 
-#include "core/base/clock.h"
 #include "core/video/times.h"
 
 #include <assert.h>
+#include <math.h>
+
+#define LATEST_TIME (INT64_MAX / 2)
+#define MOST_TIMES (INT64_C(1) << 48)
 
 struct choice choice_stepped(struct frames range, int64_t step)
 {
@@ -37,11 +40,32 @@ struct choice choice_listed(const int64_t *list, int64_t count)
     return choice;
 }
 
+int64_t choice_start_of(const struct video *video, int64_t frame)
+{
+    return llround(fmin(video_seconds(video, frame) * 1e9, (double)LATEST_TIME));
+}
+
+int64_t choice_nearest_start(const struct video *video, int64_t time, int64_t frame)
+{
+    int64_t since = time - choice_start_of(video, frame);
+    return frame + (choice_start_of(video, frame + 1) - time < since);
+}
+
+bool choice_frame_at(const struct video *video, int64_t time, bool nearest, int64_t *frame,
+                     struct error *err)
+{
+    if (!video_frame_at(video, max64(time, 0), frame, err))
+        return false;
+    if (nearest && *frame + 1 < video_frame_count(video))
+        *frame = choice_nearest_start(video, time, *frame);
+    return true;
+}
+
 static int64_t time_of(const struct choice *choice, int64_t at)
 {
     int128 twice = (int128)2 * at * choice->pace.nanoseconds / choice->pace.frames;
     int128 time = choice->start + (twice + 1) / 2;
-    return time > INT64_MAX / 2 ? INT64_MAX / 2 : (int64_t)time;
+    return time > LATEST_TIME ? LATEST_TIME : (int64_t)(time < 0 ? 0 : time);
 }
 
 static bool find_frame(const struct choice *choice, const struct video *video, int64_t at,
@@ -50,21 +74,18 @@ static bool find_frame(const struct choice *choice, const struct video *video, i
     return choice_frame_at(video, time_of(choice, at), choice->nearest, frame, err);
 }
 
-bool choice_frame_at(const struct video *video, int64_t time, bool nearest, int64_t *frame,
-                     struct error *err)
+static bool is_before(const struct choice *choice, const struct video *video, int64_t at,
+                      int64_t end, int64_t end_frame)
 {
-    (void)nearest;
-    return video_frame_at(video, time, frame, err);
-}
-
-static bool is_inside(const struct choice *choice, const struct video *video, int64_t at,
-                      int64_t end)
-{
-    if (end >= 0 && time_of(choice, at) >= end)
-        return false;
+    int64_t time = time_of(choice, at);
     int64_t frame;
     struct error past_the_end;
-    return find_frame(choice, video, at, &frame, &past_the_end);
+    if (end >= 0 && time >= end)
+        return false;
+    if (!video_frame_at(video, time, &frame, &past_the_end))
+        return false;
+    /* A time just before the end may mean the same frame's start as the end does. */
+    return frame < end_frame;
 }
 
 bool choice_timed(const struct video *video, struct range times, struct pace pace, bool nearest,
@@ -74,10 +95,12 @@ bool choice_timed(const struct video *video, struct range times, struct pace pac
         .kind = CHOICE_TIMED, .start = times.start, .pace = pace, .nearest = nearest};
     if (!find_frame(out, video, 0, &out->span.first, err))
         return false;
-    struct frames before_the_end;
-    if (times.end >= 0 && !video_frames_between(video, -SECONDS(1), times.end, &before_the_end, err))
+    struct frames before;
+    if (!video_frames_between(video, 0, times.end, &before, err))
         return false;
-    FIND_FIRST(out->count, 1, INT64_C(1) << 48, !is_inside(out, video, at, times.end));
+    FIND_FIRST(out->count, 0, MOST_TIMES, !is_before(out, video, at, times.end, before.end));
+    if (out->count == 0)
+        return error_set(err, ENOENT, "both times mean the start of the same frame");
     out->span.end = choice_frame(out, video, out->count - 1) + 1;
     return true;
 }

@@ -37,6 +37,11 @@ int64_t choice_frame(const struct choice *choice, const struct video *video, int
 /* Whether it is each frame of its span, once and in order. */
 bool choice_is_consecutive(const struct choice *choice);
 
-/* The frame on screen at that time, or else the one whose start is nearest. */
+/* Nanoseconds to the start of `frame`, or for the count of frames to the end. */
+int64_t choice_start_of(const struct video *video, int64_t frame);
+/* `frame`, which is on screen at `time`, or the next if that starts nearer. It may give the count
+ * of frames. */
+int64_t choice_nearest_start(const struct video *video, int64_t time, int64_t frame);
+/* The frame on screen at that time, or else the one whose start is nearest; of two, the earlier. */
 bool choice_frame_at(const struct video *video, int64_t time, bool nearest, int64_t *frame,
                      struct error *err);

@@ -16,6 +16,7 @@ core_sources += files(
   'order.c',
   'packet_headers.c',
   'packets.c',
+  'pixel_format.c',
   'presentation.c',
   'properties.c',
   'random_access.c',

@@ -40,12 +40,24 @@ void heat_free(struct heat *heat)
     free(heat);
 }
 
-static void replace(struct heat_counter *counter, const struct node *directory,
-                    const struct video_location *location, struct frames frames)
+static char *path_of(const struct heat_place *place, struct error *err)
+{
+    if (*place->below && !place->directory->parent)
+        return text_copy(place->below, err);
+    char *above = node_path(place->directory, err);
+    if (!above || !*place->below)
+        return above;
+    char *path = text_format(err, "%s/%s", above, place->below);
+    free(above);
+    return path;
+}
+
+static void replace(struct heat_counter *counter, const struct heat_place *place, uint64_t inode,
+                    struct frames frames)
 {
     struct error ignored;
-    char *path = node_path(directory, &ignored);
-    char *source = text_copy(location->bytes.source->name, &ignored);
+    char *path = path_of(place, &ignored);
+    char *source = text_copy(place->video->bytes.source->name, &ignored);
     if (!path || !source) {
         free(path);
         free(source);
@@ -53,21 +65,21 @@ static void replace(struct heat_counter *counter, const struct node *directory,
     }
     counter_free(counter);
     *counter = (struct heat_counter){
-        .inode = directory->inode,
+        .inode = inode,
         .frames = frames,
-        .video = max64(location->number, 0),
+        .video = max64(place->video->number, 0),
         .reads = 1,
         .path = path,
         .source = source,
     };
 }
 
-static void count(struct heat_counter *set, const struct node *directory,
-                  const struct video_location *location, struct frames frames)
+static void count(struct heat_counter *set, const struct heat_place *place, uint64_t inode,
+                  struct frames frames)
 {
     struct heat_counter *coldest = set;
     for (struct heat_counter *counter = set; counter < set + WAYS; counter++) {
-        if (counter->inode == directory->inode && counter->frames.first == frames.first &&
+        if (counter->inode == inode && counter->frames.first == frames.first &&
             counter->frames.end == frames.end) {
             counter->reads++;
             return;
@@ -75,17 +87,16 @@ static void count(struct heat_counter *set, const struct node *directory,
         if (counter->reads < coldest->reads)
             coldest = counter;
     }
-    replace(coldest, directory, location, frames);
+    replace(coldest, place, inode, frames);
 }
 
-void heat_note(struct heat *heat, const struct node *directory,
-               const struct video_location *location, struct frames frames)
+void heat_note(struct heat *heat, const struct heat_place *place, struct frames frames)
 {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash =
-        ((directory->inode + (uint64_t)frames.first) * odd + (uint64_t)frames.end) * odd;
+    uint64_t inode = node_inode_below(place->directory, place->below);
+    uint64_t hash = ((inode + (uint64_t)frames.first) * odd + (uint64_t)frames.end) * odd;
     mutex_lock(&heat->lock);
-    count(&heat->counters[(hash >> 40) % SETS * WAYS], directory, location, frames);
+    count(&heat->counters[(hash >> 40) % SETS * WAYS], place, inode, frames);
     mutex_unlock(&heat->lock);
 }
 

@@ -6,9 +6,6 @@
 #include "fs/tree/names.h"
 #include "fs/tree/video.h"
 
-#include <limits.h>
-#include <stdio.h>
-
 static struct pack *pack_of(struct request *req, struct node *directory)
 {
     struct pack *pack = pack_open(req, directory->source);
@@ -27,7 +24,8 @@ static bool row_of(const struct pack *pack, int64_t number, struct packed_row *r
                    struct error *err)
 {
     if (number >= pack->row_count)
-        return error_set(err, ENOENT, "out of range: the pack has %lld rows",
+        return error_set(err, ENOENT, "row %lld is out of range: the pack has %lld rows",
+                         (long long)number,
                          (long long)pack->row_count);
     const struct pack_run *run = pack_run_of(pack, number);
     *row = (struct packed_row){
@@ -68,20 +66,48 @@ static struct node *row_json_node(struct request *req, struct node_slot slot, in
     return json_node(slot, object, &req->error);
 }
 
-static struct node *row_link_node(struct request *req, struct node_slot slot, int64_t number,
-                                  const char *suffix)
+static struct video_location location_of(const struct pack *pack, struct source *source,
+                                         int64_t video)
 {
+    struct video_location location = {
+        .bytes = pack_video(pack, video),
+        .index = pack_index(pack, video),
+        .number = video,
+    };
+    /* The cached footer may have come through another handle on the same bytes. */
+    location.bytes.source = source;
+    location.index.source = source;
+    return location;
+}
+
+void pack_row_frames(const struct pack *pack, struct source *source, int64_t row,
+                     struct row_frames *out)
+{
+    const struct pack_run *run = pack_run_of(pack, row);
+    out->count = run->first_row + run->rows - row;
+    out->first_frame = pack_run_frame(run, row);
+    out->video = location_of(pack, source_retain(source), run->video);
+    struct numbered_name name = name_of_number(run->video, VIDEO_DIGITS, "");
+    memcpy(out->directory, name.text, sizeof name.text);
+}
+
+struct pack_rows {
+    const struct pack *pack;
+    struct source *source;
+};
+
+static bool find_frames(struct request *req, const void *context, struct range rows,
+                        struct row_frames *out)
+{
+    const struct pack_rows *own = context;
     struct packed_row row;
-    if (!find_row(req, slot.parent, number, &row))
-        return NULL;
-    if (row.video < 0) {
-        error_format(&req->error, ENOENT, "no frame: the row's kind is %s", kind_of(&row));
-        return NULL;
-    }
-    char target[NAME_MAX + 64];
-    snprintf(target, sizeof target, "../%0*lld/frames/%lld%s", VIDEO_DIGITS, (long long)row.video,
-             (long long)row.frame, suffix);
-    return link_node(slot, target, &req->error);
+    if (!row_of(own->pack, rows.start, &row, &req->error))
+        return false;
+    if (row.video < 0)
+        return error_set(&req->error, ENOENT, "row %lld has no frame: its kind is %s",
+                         (long long)rows.start, kind_of(&row));
+    pack_row_frames(own->pack, own->source, rows.start, out);
+    return true;
 }
 
 static struct node *lookup_row(struct request *req, struct node *directory, const char *name)
@@ -90,14 +116,24 @@ static struct node *lookup_row(struct request *req, struct node *directory, cons
     int64_t number;
     if (name_to_number(name, ".json", &number))
         return row_json_node(req, slot, number);
-    struct frame_name frame;
-    bool is_frame = name_to_frame(name, &frame);
-    if (!is_frame || frame.is_sheet || frame.at.is_time)
-        return node_absent(&req->error);
-    return row_link_node(req, slot, frame.at.value, frame.suffix);
+    struct sample_name parsed;
+    if (!sample_name_parse(name, IN_ROWS, &parsed, &req->error))
+        return NULL;
+    struct pack *pack = pack_of(req, directory->parent);
+    if (!pack)
+        return NULL;
+    struct pack_rows own = {pack, directory->parent->source};
+    struct row_finder finder = {.find = find_frames, .context = &own, .end = pack->row_count};
+    struct node *node = rows_node(req, slot, &parsed, &finder);
+    cache_release(pack);
+    return node;
 }
 
-static const struct node_ops rows_ops = {.type = NODE_DIRECTORY, .lookup = lookup_row};
+static const struct node_ops rows_ops = {
+    .type = NODE_DIRECTORY,
+    .long_names = true,
+    .lookup = lookup_row,
+};
 
 static struct node *make_summary(struct request *req, struct node_slot slot)
 {
@@ -129,14 +165,7 @@ static struct node *packed_video_node(struct node_slot slot, const struct pack *
                      (long long)pack->video_count);
         return NULL;
     }
-    struct video_location location = {
-        .bytes = pack_video(pack, video),
-        .index = pack_index(pack, video),
-        .number = video,
-    };
-    /* The cached footer may have come through another handle on the same bytes. */
-    location.bytes.source = slot.parent->source;
-    location.index.source = slot.parent->source;
+    struct video_location location = location_of(pack, slot.parent->source, video);
     return video_node(slot, &location, err);
 }
 

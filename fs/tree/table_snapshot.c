@@ -23,6 +23,11 @@ struct snapshot_data {
     struct snapshot *snapshot;
 };
 
+struct column_data {
+    int64_t field_id;
+    bool is_video;
+};
+
 struct column_view {
     struct table_state *state;
     const struct column *column;
@@ -31,12 +36,12 @@ struct column_view {
 /* For a column's `rows/` or `files/`. Release the state with cache_release. */
 static bool column_view_open(struct request *req, struct node *directory, struct column_view *view)
 {
-    const int64_t *field_id = node_data(directory->parent);
+    const struct column_data *column = node_data(directory->parent);
     const struct snapshot_data *data = node_data(directory->parent->parent);
     view->state = state_open(req, data->table, data->snapshot);
     if (!view->state)
         return node_source_failed(&req->error);
-    view->column = schema_column(view->state->schema, *field_id);
+    view->column = schema_column(view->state->schema, column->field_id);
     if (!view->column) {
         cache_release(view->state);
         return error_set(&req->error, ESTALE, "the table's schema has changed");
@@ -187,18 +192,6 @@ static json_t *describe_row(const struct column_row *row)
     return object;
 }
 
-static char *frame_target(const struct column_row *row, const char *name, struct error *err)
-{
-    struct frame_name frame;
-    bool is_frame = name_to_frame(name, &frame);
-    if (!is_frame || frame.at.is_time) {
-        error_from_errno(err, ENOENT);
-        return NULL;
-    }
-    return text_format(err, "../files/%s/%0*lld/frames/%lld%s", row->file->name, VIDEO_DIGITS,
-                       (long long)row->video, (long long)row->frame, frame.suffix);
-}
-
 static char *value_target(struct request *req, const struct column_row *row, struct blob_type type,
                           const char *suffix)
 {
@@ -228,11 +221,7 @@ static struct node *row_node(struct request *req, struct node_slot slot,
         error_format(&req->error, ENOENT, "no value: the row's kind is %s", row->kind);
         return NULL;
     }
-    char *target;
-    if (row->file->kind == FILE_VIDEO)
-        target = frame_target(row, slot.name, &req->error);
-    else
-        target = value_target(req, row, column_blob_type(column), suffix);
+    char *target = value_target(req, row, column_blob_type(column), suffix);
     if (!target)
         return NULL;
     struct node *node = link_node(slot, target, &req->error);
@@ -240,7 +229,8 @@ static struct node *row_node(struct request *req, struct node_slot slot,
     return node;
 }
 
-static struct node *lookup_row(struct request *req, struct node *directory, const char *name)
+/* A row's JSON, or its value in a blob column. */
+static struct node *lookup_value(struct request *req, struct node *directory, const char *name)
 {
     const char *suffix = name;
     int64_t id;
@@ -261,7 +251,88 @@ static struct node *lookup_row(struct request *req, struct node *directory, cons
     return node;
 }
 
-static const struct node_ops rows_ops = {.type = NODE_DIRECTORY, .lookup = lookup_row};
+struct column_rows {
+    struct column_view view;
+    struct pins *pins;
+};
+
+static bool frames_in_pack(struct request *req, const struct column_rows *own,
+                           const struct row_span *span, struct row_frames *out)
+{
+    struct source *source = open_pinned(req, own->pins, own->view.state->table, span->file);
+    if (!source)
+        return false;
+    struct pack *pack = pack_open(req, source);
+    if (pack)
+        pack_row_frames(pack, source, span->file_row, out);
+    else
+        error_prefix(&req->error, "%s", source->name);
+    source_release(source);
+    if (!pack)
+        return false;
+    cache_release(pack);
+    out->count = range_length(span->rows);
+    struct numbered_name video = name_of_number(out->video.number, VIDEO_DIGITS, "");
+    snprintf(out->directory, sizeof out->directory, "files/%s/%s", span->file->name, video.text);
+    return true;
+}
+
+static bool find_frames(struct request *req, const void *context, struct range rows,
+                        struct row_frames *out)
+{
+    const struct column_rows *own = context;
+    struct row_span span;
+    if (!rows_find_span(req, own->view.state, own->view.column->id, rows, &span))
+        return node_source_failed(&req->error);
+    if (span.kind == ROW_MISSING)
+        return error_set(&req->error, ENOENT, "the snapshot has no row id %lld",
+                         (long long)rows.start);
+    if (span.kind != ROW_VALUE)
+        return error_set(&req->error, ENOENT, "row %lld has no frame: its kind is %s",
+                         (long long)rows.start, span.kind == ROW_DELETED ? "deleted" : "null");
+    if (!frames_in_pack(req, own, &span, out))
+        return node_source_failed(&req->error);
+    return true;
+}
+
+/* Files that share rows end together. */
+static int64_t end_of_rows(const struct table_state *state)
+{
+    const struct file_set *normal = &state->normal;
+    return normal->count ? normal->files[normal->count - 1]->rows.end : 0;
+}
+
+static struct node *lookup_frames(struct request *req, struct node *directory, const char *name)
+{
+    struct sample_name parsed;
+    if (!sample_name_parse(name, IN_ROWS, &parsed, &req->error))
+        return NULL;
+    struct column_rows own = {.pins = directory->context->pins};
+    if (!column_view_open(req, directory, &own.view))
+        return NULL;
+    struct row_finder finder = {
+        .find = find_frames, .context = &own, .end = end_of_rows(own.view.state), .loads = true};
+    struct node *node = rows_node(req, node_slot_in(directory, name), &parsed, &finder);
+    cache_release(own.view.state);
+    return node;
+}
+
+static struct node *lookup_row(struct request *req, struct node *directory, const char *name)
+{
+    const struct column_data *column = node_data(directory->parent);
+    int64_t id;
+    if (column->is_video && !name_to_number(name, ".json", &id))
+        return lookup_frames(req, directory, name);
+    if (!text_is_file_name(name))
+        return node_absent(&req->error);
+    return lookup_value(req, directory, name);
+}
+
+static const struct node_ops rows_ops = {
+    .type = NODE_DIRECTORY,
+    .long_names = true,
+    .lookup = lookup_row,
+};
 
 static const struct node_member column_members[] = {
     {"files", .directory = &files_ops},
@@ -283,7 +354,7 @@ static bool list_column(struct request *req, struct node *directory,
     return true;
 }
 
-static struct node *column_node(struct node_slot slot, int64_t field_id, struct error *err)
+static struct node *column_node(struct node_slot slot, struct column_data data, struct error *err)
 {
     static const struct node_ops ops = {
         .type = NODE_DIRECTORY,
@@ -291,7 +362,7 @@ static struct node *column_node(struct node_slot slot, int64_t field_id, struct 
         .lookup = lookup_in_column,
         .list = list_column,
     };
-    struct node_parts parts = {.ops = &ops, .data = &field_id, .data_size = sizeof field_id};
+    struct node_parts parts = {.ops = &ops, .data = &data, .data_size = sizeof data};
     return node_new(slot, &parts, err);
 }
 
@@ -355,11 +426,13 @@ static struct node *lookup_in_snapshot(struct request *req, struct node *directo
     if (!schema)
         return NULL;
     const struct column *column = column_shown_as(schema, name);
-    int64_t field_id = column ? column->id : -1;
+    struct column_data data = {.field_id = -1};
+    if (column)
+        data = (struct column_data){column->id, column->kind == COLUMN_VIDEO};
     cache_release(schema);
-    if (field_id < 0)
+    if (data.field_id < 0)
         return node_absent(&req->error);
-    return column_node(node_slot_in(directory, name), field_id, &req->error);
+    return column_node(node_slot_in(directory, name), data, &req->error);
 }
 
 static void show_columns(const struct schema *schema, const struct node_listing *listing)

@@ -1,7 +1,10 @@
 #include "fs/tree/video.h"
 
 #include "core/base/text.h"
-#include "core/decode/images.h"
+#include "core/decode/encoded_clip.h"
+#include "core/decode/sheet.h"
+#include "core/video/sound_file.h"
+#include "fs/tree/decoded.h"
 #include "fs/tree/files.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/members.h"
@@ -60,7 +63,7 @@ static void note_read(struct node *file, struct range range, struct frames frame
         return;
     struct node *directory = directory_of(file);
     const struct video_data *data = node_data(directory);
-    heat_note(file->context->heat, directory, &data->location, frames);
+    heat_note(file->context->heat, &(struct heat_place){directory, "", &data->location}, frames);
 }
 
 static bool fail_out_of_range(const struct video *video, struct error *err)
@@ -92,35 +95,53 @@ static struct node *cut_node(struct request *req, struct node_slot slot, const s
     return node_new(slot, &parts, &req->error);
 }
 
-static bool read_image(struct request *req, struct node *node, struct range range, void *out)
+static bool read_sound(struct request *req, struct node *node, struct range range, void *out)
 {
-    const struct image *image = node_data(node);
     struct video *video = video_of(req, node);
     if (!video)
         return false;
-    bool ok = image_read(req, node->context->decoders, video, image, range, out);
+    bool ok = sound_file_read(req, video, node_data(node), range, out);
     cache_release(video);
-    if (ok && image->kind != IMAGE_SHEET)
-        note_read(node, range, image->frames);
     return ok;
 }
 
-static struct node *image_node(struct request *req, struct node_slot slot, struct video *video,
-                               const struct image *image)
+static struct node *sound_node(struct request *req, struct node_slot slot, struct video *video,
+                               const struct sound_file *sound)
 {
-    static const struct node_ops ops = {.type = NODE_FILE, .read = read_image};
-    struct node_parts parts = {.ops = &ops, .data = image, .data_size = sizeof *image};
-    if (!image_size(req, slot.context->decoders, video, image, &parts.size)) {
-        node_source_failed(&req->error);
+    static const struct node_ops ops = {.type = NODE_FILE, .read = read_sound};
+    struct node_parts parts = {.ops = &ops, .data = sound, .data_size = sizeof *sound};
+    if (!sound_file_size(req, video, sound, &parts.size))
         return NULL;
-    }
+    return node_new(slot, &parts, &req->error);
+}
+
+static bool read_encoded(struct request *req, struct node *node, struct range range, void *out)
+{
+    const struct encoded_clip *clip = node_data(node);
+    struct video *video = video_of(req, node);
+    if (!video)
+        return false;
+    bool ok = encoded_clip_read(req, node->context->decoders, video, clip, range, out);
+    cache_release(video);
+    if (ok)
+        note_read(node, range, clip->frames);
+    return ok;
+}
+
+static struct node *encoded_node(struct request *req, struct node_slot slot, struct video *video,
+                                 const struct encoded_clip *clip)
+{
+    static const struct node_ops ops = {.type = NODE_FILE, .read = read_encoded};
+    struct node_parts parts = {.ops = &ops, .data = clip, .data_size = sizeof *clip};
+    if (!encoded_clip_size(req, slot.context->decoders, video, clip, &parts.size))
+        return NULL;
     return node_new(slot, &parts, &req->error);
 }
 
 static struct node *gop_node(struct request *req, struct node_slot slot, const struct video *video,
-                             int64_t gop)
+                             int64_t gop, enum cut_format format)
 {
-    struct cut cut = {.audio = false};
+    struct cut cut = {.audio = false, .format = format};
     if (!video_gop(req, video, gop, &cut.frames))
         return NULL;
     return cut_node(req, slot, video, &cut);
@@ -129,14 +150,29 @@ static struct node *gop_node(struct request *req, struct node_slot slot, const s
 static struct node *lookup_gop(struct request *req, struct node *directory, const char *name)
 {
     int64_t gop;
-    if (!name_to_number(name, ".mp4", &gop))
+    enum cut_format format;
+    const char *suffix = name;
+    if (!text_take_number(&suffix, &gop))
+        return node_absent(&req->error);
+    if (!cut_format_of_suffix(suffix, &format))
         return node_absent(&req->error);
     struct video *video = video_of(req, directory);
     if (!video)
         return NULL;
-    struct node *node = gop_node(req, node_slot_in(directory, name), video, gop);
+    struct node *node = gop_node(req, node_slot_in(directory, name), video, gop, format);
     cache_release(video);
     return node;
+}
+
+/* `*suffix` is NULL for a video that can't be cut. */
+static bool find_gop_suffix(struct request *req, struct node *directory, const char **suffix)
+{
+    struct video *video = video_of(req, directory);
+    if (!video)
+        return false;
+    bool ok = cut_usual_suffix(req, video, suffix);
+    cache_release(video);
+    return ok;
 }
 
 static bool list_gops(struct request *req, struct node *directory,
@@ -149,18 +185,25 @@ static bool list_gops(struct request *req, struct node *directory,
     if (!gops)
         return node_source_failed(&req->error);
     int64_t count = gops->keyframes->count;
+    bool is_indexed = gops->keyframes->version != 0;
     cache_release(gops);
+    /* Only an MP4 has a stored index, and listing it opens no video. */
+    const char *suffix = ".mp4";
+    if (!is_indexed && !find_gop_suffix(req, directory, &suffix))
+        return false;
+    if (!suffix)
+        return true;
 
     int width = (int)max64(GOP_DIGITS, decimal_width(count - 1));
     struct video *video = NULL;
     if (listing->with_nodes)
         video = video_peek(&location);
     for (int64_t gop = listing->position; gop < count; gop++) {
-        struct numbered_name name = name_of_number(gop, width, ".mp4");
+        struct numbered_name name = name_of_number(gop, width, suffix);
         struct node_entry entry = {.name = name.text, .type = NODE_FILE, .next = gop + 1};
         /* A GOP that is at fault is listed all the same, and its lookup tells the cause. */
         if (video)
-            entry.node = gop_node(req, node_slot_in(directory, name.text), video, gop);
+            entry.node = gop_node(req, node_slot_in(directory, name.text), video, gop, CUT_USUAL);
         if (!node_listing_show(listing, &entry))
             break;
     }
@@ -174,84 +217,174 @@ static const struct node_ops gops_ops = {
     .list = list_gops,
 };
 
-static bool clip_frames(const struct video *video, const struct clip_name *clip, struct frames *out,
-                        struct error *err)
+static struct node *pictures_node(struct request *req, struct node_slot slot, struct video *video,
+                                  const struct sample_name *name, struct choice choice)
 {
-    if (clip->is_time)
-        return video_frames_between(video, clip->from, clip->to, out, err);
+    struct frame_run run = {0};
+    if (!locate(req, slot.parent, &run.video))
+        return NULL;
+    struct frame_set set = {choice, &run, 1, cursor_of("", 1)};
+    return decoded_node(req, slot, name, &set, video);
+}
+
+/* Moves a range's end to the nearest start of a frame, or to the video's end. */
+static int64_t nearest_edge(const struct video *video, int64_t time)
+{
+    int64_t frame;
+    struct error left_to_range;
+    if (time < 0 || !video_frame_at(video, time, &frame, &left_to_range))
+        return time;
+    return choice_start_of(video, choice_nearest_start(video, time, frame));
+}
+
+/* In frames or nanoseconds, with -1 for an open end. */
+static struct range ends_of(const struct sample_name *name)
+{
+    return (struct range){max64(name->moments[0].value, 0),
+                          name->moment_count > 1 ? name->moments[1].value : -1};
+}
+
+static bool range_frames(const struct video *video, const struct sample_name *name,
+                         struct frames *out, struct error *err)
+{
+    struct range ends = ends_of(name);
+    if (name->moments[0].is_time && name->nearest)
+        ends = (struct range){nearest_edge(video, ends.start), nearest_edge(video, ends.end)};
+    if (name->moments[0].is_time)
+        return video_frames_between(video, ends.start, ends.end, out, err);
     int64_t count = video_frame_count(video);
-    *out = (struct frames){clip->from, clip->to < 0 ? count : clip->to};
+    *out = (struct frames){ends.start, ends.end < 0 ? count : ends.end};
     if (out->first >= count || out->end > count)
         return fail_out_of_range(video, err);
     return true;
 }
 
-static struct node *clip_node(struct request *req, struct node_slot slot, struct video *video,
-                              const struct clip_name *clip)
+/* `frames` is the stretch that the choice is of. */
+static bool choose_by_time(const struct video *video, const struct sample_name *name,
+                           struct frames *frames, struct choice *out, struct error *err)
+{
+    struct range times = ends_of(name);
+    if (!name->moments[0].is_time) {
+        if (!range_frames(video, name, frames, err))
+            return false;
+        times = (struct range){choice_start_of(video, frames->first),
+                               choice_start_of(video, frames->end)};
+    }
+    if (!choice_timed(video, times, name->pace, name->nearest, out, err))
+        return false;
+    if (!video_frames_between(video, 0, times.end, frames, err))
+        return false;
+    *frames = (struct frames){out->span.first, max64(frames->end, out->span.end)};
+    return true;
+}
+
+static bool choose_in_range(const struct video *video, const struct sample_name *name,
+                            struct frames *frames, struct choice *out, struct error *err)
+{
+    if (name->pace.frames > 0)
+        return choose_by_time(video, name, frames, out, err);
+    if (!range_frames(video, name, frames, err))
+        return false;
+    *out = sample_name_choice(name, *frames);
+    return true;
+}
+
+static struct node *range_node(struct request *req, struct node_slot slot, struct video *video,
+                               const struct sample_name *name)
 {
     struct frames frames;
-    if (!clip_frames(video, clip, &frames, &req->error))
+    struct choice choice;
+    if (!choose_in_range(video, name, &frames, &choice, &req->error))
         return NULL;
-    if (!clip->is_array)
-        return cut_node(req, slot, video, &(struct cut){.frames = frames, .audio = true});
-    struct image image = {.kind = IMAGE_ARRAY, .frames = frames, .spec = clip->spec};
-    return image_node(req, slot, video, &image);
+    if (name->content == CONTENT_PICTURES)
+        return pictures_node(req, slot, video, name, choice);
+    if (name->content == CONTENT_ENCODED)
+        return encoded_node(req, slot, video, &(struct encoded_clip){frames, choice, name->spec});
+    if (name->content == CONTENT_CUT) {
+        struct cut cut = {.frames = frames, .audio = true, .format = name->cut_format};
+        return cut_node(req, slot, video, &cut);
+    }
+    struct sound_file sound = {.format = name->content == CONTENT_WAV ? SOUND_WAV : SOUND_NPY,
+                               .frames = frames,
+                               .rate = name->rate,
+                               .mono = name->mono};
+    return sound_node(req, slot, video, &sound);
 }
 
-static struct node *lookup_clip(struct request *req, struct node *directory, const char *name)
+static bool frame_at(const struct video *video, struct moment at, bool nearest, int64_t *frame,
+                     struct error *err)
 {
-    struct clip_name clip;
-    if (!name_to_clip(name, &clip))
-        return node_absent(&req->error);
-    struct video *video = video_of(req, directory);
-    if (!video)
-        return NULL;
-    struct node *node = clip_node(req, node_slot_in(directory, name), video, &clip);
-    cache_release(video);
-    return node;
-}
-
-static const struct node_ops clips_ops = {.type = NODE_DIRECTORY, .lookup = lookup_clip};
-
-static bool frame_at(const struct video *video, struct moment at, int64_t *frame, struct error *err)
-{
-    if (!at.is_time)
-        *frame = at.value;
-    else if (!video_frame_at(video, at.value, frame, err))
-        return false;
+    if (at.is_time)
+        return choice_frame_at(video, at.value, nearest, frame, err);
+    *frame = at.value;
     if (*frame >= video_frame_count(video))
         return fail_out_of_range(video, err);
     return true;
 }
 
-static struct node *frame_node(struct request *req, struct node_slot slot, struct video *video,
-                               const struct frame_name *name)
+static bool list_frames(const struct video *video, const struct sample_name *name, int64_t *list,
+                        struct error *err)
 {
-    int64_t frame;
-    if (!frame_at(video, name->at, &frame, &req->error))
+    for (int i = 0; i < name->moment_count; i++) {
+        if (frame_at(video, name->moments[i], name->nearest, &list[i], err))
+            continue;
+        if (name->selection == SELECT_LIST)
+            error_prefix(err, "item %d of the list", i + 1);
+        return false;
+    }
+    return true;
+}
+
+static struct node *listed_node(struct request *req, struct node_slot slot, struct video *video,
+                                const struct sample_name *name)
+{
+    int64_t list[LONGEST_LIST];
+    int64_t count = name->moment_count;
+    if (!list_frames(video, name, list, &req->error))
         return NULL;
-    struct image image = {
-        .kind = name->is_sheet ? IMAGE_SHEET : IMAGE_FRAME,
-        .frames = {frame, frame + 1},
-        .spec = name->spec,
-    };
-    return image_node(req, slot, video, &image);
+    if (name->selection == SELECT_KEYFRAMES && !sheet_keyframes(req, video, list, &count))
+        return NULL;
+    return pictures_node(req, slot, video, name, choice_listed(list, count));
+}
+
+static struct node *lookup_sample(struct request *req, struct node_slot slot, enum name_place place)
+{
+    struct sample_name name;
+    if (!sample_name_parse(slot.name, place, &name, &req->error))
+        return NULL;
+    struct video *video = video_of(req, slot.parent);
+    if (!video)
+        return NULL;
+    struct node *node;
+    if (name.selection == SELECT_RANGE)
+        node = range_node(req, slot, video, &name);
+    else
+        node = listed_node(req, slot, video, &name);
+    cache_release(video);
+    return node ? node : sample_name_failed(&name, &req->error);
+}
+
+static struct node *lookup_clip(struct request *req, struct node *directory, const char *name)
+{
+    return lookup_sample(req, node_slot_in(directory, name), IN_CLIPS);
 }
 
 static struct node *lookup_frame(struct request *req, struct node *directory, const char *name)
 {
-    struct frame_name frame;
-    if (!name_to_frame(name, &frame))
-        return node_absent(&req->error);
-    struct video *video = video_of(req, directory);
-    if (!video)
-        return NULL;
-    struct node *node = frame_node(req, node_slot_in(directory, name), video, &frame);
-    cache_release(video);
-    return node;
+    return lookup_sample(req, node_slot_in(directory, name), IN_FRAMES);
 }
 
-static const struct node_ops frames_ops = {.type = NODE_DIRECTORY, .lookup = lookup_frame};
+static const struct node_ops clips_ops = {
+    .type = NODE_DIRECTORY,
+    .long_names = true,
+    .lookup = lookup_clip,
+};
+
+static const struct node_ops frames_ops = {
+    .type = NODE_DIRECTORY,
+    .long_names = true,
+    .lookup = lookup_frame,
+};
 
 static const char *extension_of(struct request *req, struct node *directory)
 {
