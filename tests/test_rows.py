@@ -1,6 +1,7 @@
 """A pack's rows/ and pack.json, against a list of what each row is."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -81,9 +82,10 @@ def test_a_link_keeps_format_size_and_precision(mount, gopfs, pack, suffix):
 
 def test_other_names_do_not_exist(mount, pack):
     mnt = mount(pack)
-    names = [f"{len(ROWS)}.json", f"{len(ROWS)}.png", "-1.png", "1", "1s.png", "sheet.jpg", "1.mp4"]
+    malformed = ["-1.png", "1", "1s.png", "sheet.jpg", "1.mp4"]
+    names = [f"{len(ROWS)}.json", f"{len(ROWS)}.png", *malformed]
     assert [name for name in names if os.path.lexists(mnt / "rows" / name)] == []
-    assert mnt.log == ""
+    assert re.findall("rows/(.*?): ", mnt.log) == malformed
 
 
 def test_rows_of_a_pack_in_a_folder_stay_in_that_pack(mount, pack, pixels, tmp_path):

@@ -144,7 +144,8 @@ def test_the_tree_of_a_table(mount, sample):
     absent = "snapshots/0 snapshots/6 snapshots/x tags/x latest/id latest/mask/files/x.blob"
     absent += " latest/camera/rows/0 latest/camera/rows/1s.png latest/mask/rows/-1.json"
     assert not [name for name in absent.split() if os.path.lexists(tree / name)]
-    assert tree.log == ""
+    malformed = [line.split(": ")[2] for line in tree.log.splitlines()]
+    assert malformed == ["camera/rows/0", "camera/rows/1s.png"]
 
 
 def test_a_row_is_its_frame_with_any_suffix(mount, sample, tmp_path):
