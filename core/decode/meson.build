@@ -6,7 +6,6 @@ core_sources += files(
   'encoded_clip.c',
   'encoded_frames.c',
   'encoded_sound.c',
-  'images.c',
   'sample.c',
   'sample_file.c',
   'sheet.c',
