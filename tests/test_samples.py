@@ -3,8 +3,11 @@
 import math
 import os
 import random
-import shutil
+import threading
+from contextlib import closing, suppress
 from fractions import Fraction
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -342,3 +345,44 @@ def test_batches_of_a_table_equal_pypaimons_rows(mount, history, tmp_path):
     for name, cause in causes.items():
         assert not (rows / f"{name}.npy").exists()
         assert cause in tree.log
+
+
+class Gate(BaseHTTPRequestHandler):
+    """Passes requests on to MinIO, but holds each pack's first until all have been asked for."""
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        if self.path.endswith(".video") and self.path not in self.server.packs:
+            self.server.packs.add(self.path)
+            with suppress(threading.BrokenBarrierError):
+                self.server.barrier.wait()
+        with closing(HTTPConnection(self.server.upstream)) as connection:
+            connection.request("GET", self.path, headers=self.headers)
+            reply = connection.getresponse()
+            self.send_response_only(reply.status)
+            for name, value in reply.getheaders():
+                if name.lower() not in ("connection", "transfer-encoding"):
+                    self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(reply.read())
+
+
+def test_a_batch_waits_for_all_its_packs_at_once(gopfs, history, bucket, monkeypatch):
+    files = [file for file in history.path.rglob("*") if file.is_file()]
+    bucket.put_all({f"t/{file.relative_to(history.path)}": file for file in files})
+    values = history.read()["camera"]
+    name = f"latest/camera/rows/12-{max(row for row in values if values[row]) + 1}@8x8.npy"
+    expected = gopfs.cat(history.path, name)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Gate) as gate:
+        gate.upstream, gate.packs = bucket.minio.host, set()
+        gate.barrier = threading.Barrier(7, timeout=10)
+        threading.Thread(target=gate.serve_forever, args=[0.01]).start()
+        try:
+            monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{gate.server_port}")
+            assert gopfs.cat(bucket.uri("t/"), name) == expected
+        finally:
+            gate.shutdown()
+    assert len(gate.packs) == 7
+    assert not gate.barrier.broken
