@@ -87,7 +87,7 @@ def test_random_options_equal_ffmpegs_filters(mount, folder, tmp_path, name):
         if crop:
             filters.insert(0, "crop={}:{}:{}:{}".format(*crop))
             if any(n % across for n in crop[0::2]) or any(n % down for n in crop[1::2]):
-                filters.insert(0, f"format={pixels}")
+                filters.insert(0, f"scale,format={pixels}")
         names.append(f"clips/0-2{options}{ending}")
         outputs.append((filters, f"-pix_fmt {pixels} -f rawvideo"))
     expected = filtered(folder / f"{name}.mp4", outputs, tmp_path)
@@ -130,7 +130,6 @@ def test_a_picture_past_a_limit_is_absent_and_logged(mount, folder, name, cause)
 def y4m_parts(data):
     """The fields of the header by their letters, and the frames' bytes."""
     header, _, frames = data.partition(b"\n")
-    assert len(header) < 80, "GStreamer reads no more"
     words = [word for word in header.decode().split()[1:] if not word.startswith("XYSCSS")]
     return {word[0]: word[1:] for word in words}, frames
 
@@ -159,6 +158,7 @@ def test_a_y4m_takes_the_picture_options(mount, folder, tmp_path, name):
     for path, data in zip(names, filtered(folder / f"{name}.mp4", outputs, tmp_path), strict=True):
         (fields, frames), (right_fields, right) = map(y4m_parts, [(video / path).read_bytes(), data])
         assert frames == right, path
+        assert (video / path).read_bytes().index(b"\n") < 80, "GStreamer reads no more"
         assert [fields[letter] for letter in "WHFC"] == [right_fields[letter] for letter in "WHFC"]
         shapes = [float(Fraction(each["A"].replace(":", "/"))) for each in (fields, right_fields)]
         assert shapes[0] == pytest.approx(shapes[1]), path
@@ -170,12 +170,12 @@ def test_an_odd_crop_of_a_y4m_leaves_the_samples_alone(mount, folder):
     assert y4m_parts(got) == y4m_parts(right)
 
 
-@pytest.mark.parametrize("name", ["rgb", "422_full-90"])
-def test_what_a_y4m_cannot_hold_becomes_444(mount, folder, name):
+@pytest.mark.parametrize(("name", "pixels"), [("rgb", "yuv444p"), ("422_full-90", "yuvj444p")])
+def test_what_a_y4m_cannot_hold_becomes_444(mount, folder, name, pixels):
     video = mount(folder / f"{name}.mp4")
-    assert y4m_parts((video / "clips/0-.y4m").read_bytes())[0]["C"] == "444"
-    size = size_of(video)
-    assert distance(rgb(video / "clips/0-.y4m", *size), rgb(folder / f"{name}.mp4", *size)) < 3
+    fields, frames = y4m_parts((video / "clips/0-.y4m").read_bytes())
+    right = ffmpeg("-i", folder / f"{name}.mp4", f"-pix_fmt {pixels}", Y4M, "-")
+    assert (fields["C"], frames) == ("444", y4m_parts(right)[1])
 
 
 @pytest.mark.parametrize("container", ["mp4", "mkv"])

@@ -171,6 +171,8 @@ bool scalers_run(struct scalers *scalers, const AVFrame *from, AVFrame *to, stru
 {
     struct scaler *scaler = scaler_for(scalers, from, to);
     to->colorspace = from->colorspace == AVCOL_SPC_RGB ? AVCOL_SPC_UNSPECIFIED : from->colorspace;
+    if (av_pix_fmt_desc_get(to->format)->flags & AV_PIX_FMT_FLAG_RGB)
+        to->colorspace = AVCOL_SPC_RGB;
     int status = convert(scaler, from, to);
     if (status >= 0)
         return true;

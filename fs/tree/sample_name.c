@@ -16,25 +16,25 @@
 
 enum { QUOTED = 40 }; /* bytes of a name in a message */
 
-enum option {
-    OPTION_SIZE,
-    OPTION_FIT,
-    OPTION_CROP,
-    OPTION_STEP,
-    OPTION_COUNT,
-    OPTION_FPS,
-    OPTION_NEAREST,
-    OPTION_ENCODE,
-    OPTION_RATE,
-    OPTION_MONO,
+enum name_option {
+    AT_SIZE,
+    AT_FIT,
+    AT_CROP,
+    AT_STEP,
+    AT_COUNT,
+    AT_FPS,
+    AT_NEAREST,
+    AT_ENCODE,
+    AT_RATE,
+    AT_MONO,
     OPTIONS
 };
 
 /* Sets of options. */
 enum {
-    FOR_PICTURES = 1 << OPTION_SIZE | 1 << OPTION_FIT | 1 << OPTION_CROP,
-    FOR_CHOOSING = 1 << OPTION_STEP | 1 << OPTION_COUNT | 1 << OPTION_FPS,
-    FOR_SOUND = 1 << OPTION_RATE | 1 << OPTION_MONO,
+    FOR_PICTURES = 1 << AT_SIZE | 1 << AT_FIT | 1 << AT_CROP,
+    FOR_CHOOSING = 1 << AT_STEP | 1 << AT_COUNT | 1 << AT_FPS,
+    FOR_SOUND = 1 << AT_RATE | 1 << AT_MONO,
 };
 
 struct name_parser {
@@ -338,33 +338,33 @@ static bool take_rate(const char **text, struct sample_name *name)
     return take_int(text, LOWEST_RATE, HIGHEST_RATE, &name->rate);
 }
 
-static const struct option_kind {
+static const struct name_option_kind {
     const char *word;
     bool (*take)(const char **text, struct sample_name *name); /* NULL if it has no value */
     const char *usage;                                         /* with a %d for each limit */
     int limits[2];
 } options[OPTIONS] = {
-    [OPTION_SIZE] = {"", take_size, "@224x224, @256x or @x256, with sides of 1 to %d",
+    [AT_SIZE] = {"", take_size, "@224x224, @256x or @x256, with sides of 1 to %d",
                      {PICTURE_LARGEST_SIDE}},
-    [OPTION_FIT] = {"fit", take_fit, "@fit=cover or @fit=pad"},
-    [OPTION_CROP] = {"crop", take_crop,
+    [AT_FIT] = {"fit", take_fit, "@fit=cover or @fit=pad"},
+    [AT_CROP] = {"crop", take_crop,
                      "@crop=320x240+16+8: size, left and top, with sides of 1 to %d",
                      {PICTURE_LARGEST_SIDE}},
-    [OPTION_STEP] = {"step", take_step, "@step=4, with a whole number from 1"},
-    [OPTION_COUNT] = {"count", take_count, "@count=16, with a whole number of 1 to %d",
+    [AT_STEP] = {"step", take_step, "@step=4, with a whole number from 1"},
+    [AT_COUNT] = {"count", take_count, "@count=16, with a whole number of 1 to %d",
                       {LARGEST_COUNT}},
-    [OPTION_FPS] = {"fps", take_fps, "@fps=2, @fps=0.5 or @fps=30000:1001, above 0 and up to %d",
+    [AT_FPS] = {"fps", take_fps, "@fps=2, @fps=0.5 or @fps=30000:1001, above 0 and up to %d",
                     {HIGHEST_FPS}},
-    [OPTION_NEAREST] = {"nearest", NULL, "@nearest, without a value"},
-    [OPTION_ENCODE] = {"encode", NULL, "@encode, without a value"},
-    [OPTION_RATE] = {"rate", take_rate, "@rate=16000, with a whole number of %d to %d",
+    [AT_NEAREST] = {"nearest", NULL, "@nearest, without a value"},
+    [AT_ENCODE] = {"encode", NULL, "@encode, without a value"},
+    [AT_RATE] = {"rate", take_rate, "@rate=16000, with a whole number of %d to %d",
                      {LOWEST_RATE, HIGHEST_RATE}},
-    [OPTION_MONO] = {"mono", NULL, "@mono, without a value"},
+    [AT_MONO] = {"mono", NULL, "@mono, without a value"},
 };
 
-static const char *title_of(enum option option)
+static const char *title_of(enum name_option option)
 {
-    return option == OPTION_SIZE ? "WxH" : options[option].word;
+    return option == AT_SIZE ? "WxH" : options[option].word;
 }
 
 /* The length of the option at `text`, for a message. */
@@ -377,11 +377,11 @@ static int option_length(const char *text)
 }
 
 /* OPTIONS if there is none. */
-static enum option take_word(const char **text)
+static enum name_option take_word(const char **text)
 {
     if (is_digit(**text) || **text == 'x')
-        return OPTION_SIZE;
-    enum option option = OPTION_SIZE + 1;
+        return AT_SIZE;
+    enum name_option option = AT_SIZE + 1;
     while (option < OPTIONS && !text_take(text, options[option].word))
         option++;
     return option;
@@ -390,7 +390,7 @@ static enum option take_word(const char **text)
 static bool take_option(struct name_parser *parser)
 {
     const char *start = parser->at++;
-    enum option option = take_word(&parser->at);
+    enum name_option option = take_word(&parser->at);
     if (option == OPTIONS)
         return misnamed(parser,
                         "'%.*s' is no option: there are @WxH, @fit=, @crop=, @step=, @count=, "
@@ -399,7 +399,7 @@ static bool take_option(struct name_parser *parser)
     if (parser->seen & 1U << option)
         return misnamed(parser, "@%s comes twice: an option may come once", title_of(option));
     parser->seen |= 1U << option;
-    const struct option_kind *kind = &options[option];
+    const struct name_option_kind *kind = &options[option];
     bool taken = true;
     if (kind->take)
         taken = kind->take(&parser->at, parser->name);
@@ -465,7 +465,7 @@ static bool take_extension(struct name_parser *parser)
         name->content = found->content;
         name->spec.format = found->format;
         name->spec.pixels = found->pixels;
-    } else if (text_is(parser->at, ".mp4") && parser->seen & 1U << OPTION_ENCODE) {
+    } else if (text_is(parser->at, ".mp4") && parser->seen & 1U << AT_ENCODE) {
         name->content = CONTENT_ENCODED;
     } else if (cut_format_of_suffix(parser->at, &name->cut_format)) {
         name->content = CONTENT_CUT;
@@ -477,9 +477,9 @@ static bool take_extension(struct name_parser *parser)
     return true;
 }
 
-static enum option first_option(unsigned set)
+static enum name_option first_option(unsigned set)
 {
-    return (enum option)__builtin_ctz(set);
+    return (enum name_option)__builtin_ctz(set);
 }
 
 static bool check_content(struct name_parser *parser)
@@ -487,12 +487,12 @@ static bool check_content(struct name_parser *parser)
     static const unsigned allowed[] = {
         [CONTENT_PICTURES] = FOR_PICTURES | FOR_CHOOSING,
         [CONTENT_CUT] = 0,
-        [CONTENT_ENCODED] = FOR_PICTURES | FOR_CHOOSING | 1 << OPTION_ENCODE,
+        [CONTENT_ENCODED] = FOR_PICTURES | FOR_CHOOSING | 1 << AT_ENCODE,
         [CONTENT_WAV] = FOR_SOUND,
         [CONTENT_AUDIO] = FOR_SOUND,
     };
-    unsigned stray = parser->seen & ~(allowed[parser->name->content] | 1U << OPTION_NEAREST);
-    if (stray & 1U << OPTION_ENCODE)
+    unsigned stray = parser->seen & ~(allowed[parser->name->content] | 1U << AT_NEAREST);
+    if (stray & 1U << AT_ENCODE)
         return misnamed(parser, "@encode goes only with .mp4");
     if (stray & FOR_SOUND)
         return misnamed(parser, "@%s goes only with .wav and .audio.npy",
@@ -525,7 +525,7 @@ static bool check_options(struct name_parser *parser)
         return misnamed(parser, "@%s chooses from a range, as in %s/0-64",
                         title_of(first_option(choosing)),
                         parser->place == IN_ROWS ? "rows" : "clips");
-    if (parser->seen & 1U << OPTION_FIT && (name->spec.width == 0 || name->spec.height == 0))
+    if (parser->seen & 1U << AT_FIT && (name->spec.width == 0 || name->spec.height == 0))
         return misnamed(parser, "@fit needs a size with both sides, as in @224x224@fit=cover");
     if (name->nearest && !has_times(name))
         return misnamed(parser, "@nearest needs a time, as in 12.5s@nearest, or @fps");
@@ -548,8 +548,8 @@ static bool parse(struct name_parser *parser)
         if (!take_option(parser))
             return false;
     }
-    name->nearest = parser->seen & 1U << OPTION_NEAREST;
-    name->mono = parser->seen & 1U << OPTION_MONO;
+    name->nearest = parser->seen & 1U << AT_NEAREST;
+    name->mono = parser->seen & 1U << AT_MONO;
     if (!take_extension(parser))
         return false;
     return check_options(parser);
