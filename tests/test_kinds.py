@@ -43,14 +43,11 @@ def test_joins_read_backwards_over_http_are_exact(mount, serve, name):
     assert sum(map(len, cuts.values())) == len(pyav_hashes(source))
 
 
+@pytest.mark.parametrize("index", ["v1", "v2"])
 @pytest.mark.parametrize("name", kinds.HIDDEN_SETS)
-def test_hidden_parameter_sets_are_told_of_and_cured(gopfs, serve, tmp_path, name):
-    server = serve(tmp_path)
-    warning = gopfs("pack", "-o", tmp_path / "a.video", kind(name)).stderr
-    assert name in warning and "gopfs rewrite" in warning
-    assert "GOP" in gopfs("verify", "--decode", server.url("a.video"), status=1).stderr
-    gopfs("rewrite", "-o", tmp_path / "cured.video", server.url("a.video"))
-    gopfs("verify", "--decode", server.url("cured.video"))
+def test_a_pack_s_index_tells_of_hidden_parameter_sets(gopfs, server, tmp_path, name, index):
+    assert not gopfs("pack", "-o", tmp_path / "a.video", "--index", index, kind(name)).stderr
+    gopfs("verify", "--decode", server.url("a.video"))
 
 
 @pytest.mark.parametrize("name", [name for name in kinds.EXACT if "refresh" in name])
@@ -78,11 +75,6 @@ def test_every_cut_of_a_video_with_an_odd_start_or_odd_times_is_exact(mount, nam
     total = mounted.json("meta.json")["frames"]
     spans = [range(first, min(first + 4, total)) for first in range(0, total, 3)]
     assert assert_exact(source, gop_cuts(mounted) | clip_cuts(mounted, spans)) == total
-
-
-@pytest.mark.parametrize("name", kinds.REFUSED_EDITS)
-def test_edit_lists_that_rearrange_time_are_refused(gopfs, name):
-    assert "edit" in gopfs.refusal(kind(name)).replace(str(kind(name)), "")
 
 
 @pytest.mark.parametrize("missing", [1, 400, 30_000])

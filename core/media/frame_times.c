@@ -286,8 +286,8 @@ static void settle_syncs(struct frame_times *times)
         times->frames[i].sync = false;
 }
 
-bool frame_times_make(const struct stream_timing *timing, struct frame_times *times,
-                      struct error *err)
+static bool time_all(const struct stream_timing *timing, struct frame_times *times,
+                     struct error *err)
 {
     if (!bridge_jumps(timing, times, err))
         return false;
@@ -303,7 +303,30 @@ bool frame_times_make(const struct stream_timing *timing, struct frame_times *ti
     bool ok = settle_times(timing, &showing, err);
     if (ok)
         times->last_duration = duration_at(timing, &showing, times->count - 1);
-    settle_syncs(times);
     free(tables);
     return ok;
+}
+
+/* The edit list has put libavformat's times in order already. */
+static bool keep_times(const struct stream_timing *timing, struct frame_times *times,
+                       struct error *err)
+{
+    int64_t highest = INT64_MIN;
+    for (int64_t i = 0; i < times->count; i++) {
+        const struct frame_facts *frame = &times->frames[i];
+        if (!is_known(frame->pts) || !is_sane(timing->time_base, frame->pts))
+            return impossible_time(i, err);
+        if (!frame->discard && frame->pts > highest) {
+            highest = frame->pts;
+            times->last_duration = duration_of(timing, frame, 0);
+        }
+    }
+    return true;
+}
+
+bool frame_times_make(const struct stream_timing *timing, struct frame_times *times,
+                      struct error *err)
+{
+    settle_syncs(times);
+    return times->several_edits ? keep_times(timing, times, err) : time_all(timing, times, err);
 }

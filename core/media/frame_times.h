@@ -30,6 +30,10 @@ struct frame_times {
     struct audio_stamp *audio;
     int64_t audio_count;
 
+    /* Set it where libavformat plays an MP4's edit list of several edits. The times then stay as
+     * they are, and those of discarded frames may repeat others. */
+    bool several_edits;
+
     int64_t last_duration; /* a result: of the frame that is shown last; above 0 */
 };
 

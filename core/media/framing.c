@@ -14,7 +14,7 @@ enum { LARGEST_FRAME = 256 << 20 };
 
 struct framing {
     AVCodecParameters *codec;
-    bool started, has_times;
+    bool started, has_times, regrouped;
 
     /* At most one of these reads the heads; else the first bits of each packet tell enough. */
     struct nal_heads *nal;
@@ -54,7 +54,7 @@ static bool set_up_heads(struct framing *framing, struct error *err)
         id == AV_CODEC_ID_MPEG1VIDEO || id == AV_CODEC_ID_MPEG2VIDEO || id == AV_CODEC_ID_MPEG4;
     if (framing->is_mpeg)
         framing->mpeg = mpeg_heads_of(framing->codec);
-    if (entry_is_testable(id) || is_intra_only(id))
+    if (entry_is_testable(id) || is_intra_only(id) || !avcodec_find_decoder(id))
         return true;
     framing->trial = trial_new(framing->codec, err);
     return framing->trial != NULL;
@@ -129,7 +129,6 @@ static bool append(struct framing *framing, struct cursor bytes, struct error *e
     if (av_grow_packet(packet, (int)bytes.left) < 0)
         return error_memory(err);
     memcpy(packet->data + size, bytes.data, bytes.left);
-    framing->frame.altered = true;
     return true;
 }
 
@@ -185,10 +184,17 @@ static struct frame_facts facts_of(const struct framing *framing)
 static bool finish_frame(struct framing *framing, struct error *err)
 {
     struct framed *frame = &framing->frame;
+    const struct picture_head *head = &framing->head;
     if (!add_parts(framing, err))
         return false;
     frame->facts = facts_of(framing);
-    frame->restart = framing->head.restart && frame->packet->pos >= 0 && !framing->palette.size;
+    frame->picture = (struct packet_facts){.entry = head->sync,
+                                           .keyframe = head->sync && !head->partial,
+                                           .idr = head->idr,
+                                           .reference = head->reference,
+                                           .recovery = head->recovery};
+    frame->has_sps = head->has_sps;
+    frame->restart = head->restart && frame->packet->pos >= 0 && !framing->palette.size;
     if (!array_reserve(&framing->ready, &framing->ready_capacity, framing->ready_count,
                        sizeof *framing->ready, err))
         return false;
@@ -210,6 +216,7 @@ static bool add_piece(struct framing *framing, const struct picture_head *head, 
         return true;
     }
     int64_t position = packet->size ? packet->pos : piece->pos;
+    framing->frame.given_sets |= head->sets.left > 0;
     av_packet_free_side_data(packet);
     if (av_packet_copy_props(packet, piece) < 0)
         return error_memory(err);
@@ -222,6 +229,7 @@ static bool add_piece(struct framing *framing, const struct picture_head *head, 
 static bool add_second_field(struct framing *framing, struct error *err)
 {
     AVPacket *packet = framing->frame.packet;
+    framing->regrouped = true;
     packet->duration = av_sat_add64(packet->duration, framing->piece->duration);
     if (!append(framing, packet_bytes(framing->piece), err))
         return false;
@@ -253,9 +261,10 @@ static bool note_hidden(struct framing *framing, int size_before, struct error *
 
 static bool add_picture(struct framing *framing, const struct picture_head *head, struct error *err)
 {
-    /* A stream's start may be cut off, and nothing hidden matters past a keyframe. */
     bool undecodable = !framing->started && !head->sync && !head->stand_in;
-    if (undecodable || (head->sync && framing->has_picture && !framing->is_mpeg))
+    /* Nothing hidden matters past a keyframe, but MPEG-4's last empty picture lends its time. */
+    bool outdates = framing->is_mpeg ? head->role == PICTURE_HIDDEN : head->sync;
+    if (undecodable || (outdates && framing->has_picture))
         clear_frame(framing);
     if (undecodable)
         return true;
@@ -271,6 +280,8 @@ static bool add_picture(struct framing *framing, const struct picture_head *head
 
 static bool place_piece(struct framing *framing, const struct picture_head *head, struct error *err)
 {
+    if (head->role != PICTURE_FRAME && head->role != PICTURE_FIELD)
+        framing->regrouped |= framing->started;
     if (head->role == PICTURE_NONE)
         return true;
     if (framing->has_field) {
@@ -337,7 +348,7 @@ static bool read_first_bits(const struct framing *framing, struct picture_head *
     enum entry entry = entry_test(id, NULL, packet_bytes(packet));
     bool sync = entry == ENTRY_UNKNOWN ? packet->flags & AV_PKT_FLAG_KEY : entry == ENTRY_YES;
     bool gives_frame = !(packet->flags & AV_PKT_FLAG_CORRUPT) || conceals(id);
-    if (!gives_frame && sync) {
+    if (!gives_frame && sync && avcodec_find_decoder(id)) {
         if (!trial_of_one(framing->codec, packet, &gives_frame, err))
             return false;
     }
@@ -392,7 +403,7 @@ static bool take_superframe(struct framing *framing, AVPacket *packet, struct er
             continue;
         if (!copy_piece(framing->piece, packet, superframe.pictures[i], err))
             return false;
-        framing->frame.altered = true;
+        framing->regrouped = true;
         if (!take_piece(framing, err))
             return false;
         packet->pos = -1;
@@ -407,7 +418,7 @@ static bool take_deferred(struct framing *framing, const AVPacket *packet, struc
     if (!copy_piece(framing->piece, packet, packet_bytes(framing->deferred), err))
         return false;
     framing->piece->pos = -1;
-    framing->frame.altered = true;
+    framing->regrouped = true;
     if (!take_piece(framing, err))
         return false;
     bool waits = mpeg_find_deferred(bytes, 0) < bytes.left;
@@ -431,7 +442,7 @@ static bool take_mpeg4(struct framing *framing, AVPacket *packet, struct error *
         return false;
     if (!copy_piece(framing->deferred, packet, bytes, err))
         return false;
-    framing->frame.altered = true;
+    framing->regrouped = true;
     return place_piece(framing, &head, err);
 }
 
@@ -499,4 +510,9 @@ struct framed *framing_receive(struct framing *framing)
     if (framing->ready_taken == framing->ready_count)
         return NULL;
     return &framing->ready[framing->ready_taken++];
+}
+
+bool framing_has_regrouped(const struct framing *framing)
+{
+    return framing->regrouped;
 }

@@ -9,6 +9,7 @@
 
 #include "core/media/demux.h"
 #include "core/media/frame_facts.h"
+#include "core/media/packet_parser.h"
 #include "core/media/packet_parts.h"
 
 struct framed {
@@ -19,7 +20,9 @@ struct framed {
     AVPacket *packet;
     struct packet_parts parts;
     struct frame_facts facts;
-    bool altered; /* it is not one whole packet as that was sent */
+    struct packet_facts picture;
+    bool has_sps;    /* of its own */
+    bool given_sets; /* it has got parameter sets in front */
     /* This frame and all later ones come out the same from a new filter that is `resumed`, and is
      * sent the packets from the one at `packet->pos` on, which this frame starts. */
     bool restart;
@@ -35,3 +38,6 @@ void framing_free(struct framing *framing);
 bool framing_send(struct framing *framing, AVPacket *packet, struct error *err);
 /* NULL if no frame is ready. The caller may change it, until the next call of either function. */
 struct framed *framing_receive(struct framing *framing);
+
+/* Whether, since the first frame, a packet was split, joined to another, or left out. */
+bool framing_has_regrouped(const struct framing *framing);

@@ -17,7 +17,6 @@ core_sources += files(
   'muxer.c',
   'nal_heads.c',
   'npy.c',
-  'packet_parser.c',
   'packets.c',
   'picture.c',
   'planes.c',

@@ -1,6 +1,6 @@
 #include "core/media/mpeg_heads.h"
 
-enum { MPEG2_PICTURE = 0, MPEG2_SEQUENCE = 0xb3, MPEG2_EXTENSION = 0xb5 };
+enum { MPEG2_PICTURE = 0, MPEG2_SEQUENCE = 0xb3, MPEG2_EXTENSION = 0xb5, MPEG2_GROUP = 0xb8 };
 enum { MPEG4_LAYER = 0x20, MPEG4_SEQUENCE = 0xb0, USER_DATA = 0xb2, MPEG4_PICTURE = 0xb6 };
 enum { MPEG2_I = 1, MPEG2_B = 3, MPEG4_I = 0, MPEG4_B = 2 };
 
@@ -35,11 +35,14 @@ static struct cursor without_padding(struct cursor header)
  * sequence header. */
 static bool read_headers(struct mpeg_heads *heads, struct cursor *in)
 {
+    enum { CLOSED_GROUP = 0x40 };
     bool found = false;
     take_to_start_code(in);
     while (in->left && in->data[0] != (heads->mpeg4 ? MPEG4_PICTURE : MPEG2_PICTURE)) {
         unsigned code = in->data[0];
         struct cursor header = without_padding(take_to_start_code(in));
+        if (!heads->mpeg4 && code == MPEG2_GROUP)
+            heads->closed = cursor_peek_be(header, 4, 1) & CLOSED_GROUP;
         if (heads->mpeg4 && code == USER_DATA && cursor_starts_with(header, "\262DivX", 5))
             heads->packed = header.data[header.left - 1] == 'p';
         if (heads->mpeg4 ? (code & 0xf0) != MPEG4_LAYER : code != MPEG2_SEQUENCE)
@@ -134,6 +137,7 @@ struct picture_head mpeg_heads_read(struct mpeg_heads *heads, struct cursor pack
         read_mpeg2(heads, packet, &head);
     head.sync &= has_sequence || !heads->foreign;
     head.restart = head.sync;
+    head.idr = head.sync && heads->closed;
     return head;
 }
 

@@ -9,6 +9,7 @@ struct mpeg_heads {
     struct cursor extradata;
     bool has_b_frames;
     bool foreign; /* the sequence header in force is not the extradata's */
+    bool closed;  /* MPEG-1 and 2: the latest group of pictures needs no other */
     int32_t b_frames;
 
     /* MPEG-4: */

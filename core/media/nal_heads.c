@@ -296,6 +296,10 @@ static void read_entry(struct nal_heads *heads, const AVPacket *packet, const st
     out->ordered = parsed;
     out->order = heads->parser->output_picture_number;
     out->new_order = keyframe;
+    out->partial = !keyframe;
+    out->idr = head->idr;
+    out->reference = head->reference;
+    out->recovery = head->idr ? 0 : FFMAX(head->recovery, 0);
 }
 
 static void read_field(const struct nal_heads *heads, const AVPacket *packet,
@@ -326,6 +330,7 @@ static void read_picture(struct nal_heads *heads, const AVPacket *packet,
     const struct buffer *units = heads->start_codes ? &heads->head_with_lengths : &heads->head;
     struct nal_head head = nal_head_parse(&heads->config, buffer_cursor(units));
     read_entry(heads, packet, &head, out);
+    out->has_sps = start->has_sps;
     out->restart = out->new_order && (start->has_sps || !heads->foreign);
     if (is_h264(heads))
         read_field(heads, packet, &head, out);

@@ -1,9 +1,10 @@
-/* The packets that a stream copy takes: those of the first video stream from its first keyframe on,
- * each with a pts that can be trusted, and those of the first audio stream. Where a transport
- * stream's clock jumps, the times go on without the jump. For one thread at a time. */
+/* Goes through a video from its start: the frames of its first video stream, as framing.h makes
+ * them, and the packets of its first audio stream. Their times can only be made from all of them,
+ * so a first pass notes them and a second gives them out. For one thread at a time. */
 #pragma once
 
-#include "core/media/demux.h"
+#include "core/media/frame_times.h"
+#include "core/media/framing.h"
 
 #define CURE_BY_ENCODING "; re-encode it with gopfs pack --codec"
 
@@ -11,24 +12,38 @@ struct packets {
     struct io *io;
     struct demux *demux;
     AVStream *video, *audio; /* `audio` may be NULL */
-    AVPacket *packet;        /* the current one, with times in its stream's time base */
-    bool for_decoding;       /* set it to take what can't be copied: a pts may then be a dts */
-    int64_t video_count;
-    int64_t position;      /* in the file, of the latest video packet that has one */
-    int64_t highest_pts;   /* of the video so far */
-    int64_t last_duration; /* of the frame that has that pts; above 0 */
-    struct stream_clock {
-        int64_t last;   /* the latest dts, with the offset */
-        int64_t offset; /* added to every time, in the video's time base */
-    } video_clock, audio_clock;
+    struct framing *framing;
+
+    struct framed *frame; /* the current one; NULL at audio */
+    AVPacket *packet;     /* the current one, with times in its stream's time base */
+    int64_t video_count, audio_count;
+    int64_t position; /* in the file, of the latest frame that has one */
+
+    const struct frame_times *times; /* of the first pass; NULL during that */
+    size_t frame_capacity, audio_capacity;
+    AVPacket *read;
+    bool drained;
 };
 
-/* Close it even if this fails. */
-bool packets_open(struct request *req, struct packets *packets, const struct region *video);
+/* Takes over `demux`, which reads from `io` and may be NULL after a failure that has filled `err`.
+ * Close it even if this fails. */
+bool packets_open(struct packets *packets, struct io *io, struct demux *demux, bool with_audio,
+                  struct error *err);
 void packets_close(struct packets *packets);
 
 /* Moves to the next packet, or sets `ended`. Each one extends the request's deadline. */
 bool packets_next(struct request *req, struct packets *packets, bool *ended);
+
+/* For the first pass: adds the current packet to `times`, which starts as all zeros. */
+bool packets_note(struct packets *packets, struct frame_times *times, struct error *err);
+/* At its end. A video without a frame is EDAMAGED. */
+bool packets_make_times(const struct packets *packets, struct frame_times *times,
+                        struct error *err);
+void packets_free_times(struct frame_times *times);
+
+/* Opens the second pass, which borrows `times`. Close it even if this fails. */
+bool packets_replay(struct request *req, struct packets *packets, const struct region *video,
+                    const struct frame_times *times);
 
 struct audio_timing {
     int64_t last, rounding;
@@ -39,8 +54,3 @@ struct audio_timing {
  * has no place after the last one. */
 bool packets_time_audio(const struct packets *packets, struct audio_timing *timing, int64_t origin,
                         AVPacket *packet);
-
-static inline bool packets_at_video(const struct packets *packets)
-{
-    return packets->packet->stream_index == packets->video->index;
-}

@@ -1,9 +1,7 @@
 /* What one packet of a codec means for framing.c, whoever found it out. */
 #pragma once
 
-#include "core/base/cursor.h"
-
-#include <libavcodec/packet.h>
+#include "core/media/packet_parser.h"
 
 enum picture_role {
     PICTURE_FRAME,
@@ -27,6 +25,12 @@ struct picture_head {
     unsigned pair;
     bool bottom;
 
+    /* As in struct packet_facts. */
+    bool partial; /* with `sync`: it is no keyframe */
+    bool idr, reference;
+    int recovery;
+
+    bool has_sps;
     struct cursor sets; /* parameter sets that it needs in front; valid until the next head */
 };
 

@@ -16,12 +16,28 @@ struct playback {
     int64_t first_shown, last_shown; /* pts, of the packets so far */
 };
 
+/* Only libvpx decodes the alpha plane that Matroska keeps beside the packets. */
+static const AVCodec *decoder_with_alpha(const AVStream *stream)
+{
+    const AVDictionaryEntry *mode = av_dict_get(stream->metadata, "alpha_mode", NULL, 0);
+    if (!mode || strcmp(mode->value, "1") != 0)
+        return NULL;
+    if (stream->codecpar->codec_id == AV_CODEC_ID_VP8)
+        return avcodec_find_decoder_by_name("libvpx");
+    if (stream->codecpar->codec_id == AV_CODEC_ID_VP9)
+        return avcodec_find_decoder_by_name("libvpx-vp9");
+    return NULL;
+}
+
 static bool open_decoder(struct playback *playback, struct error *err)
 {
     const AVStream *stream = playback->demux->video;
-    playback->decoder = decoder_context_new(stream->codecpar, err);
+    const AVCodec *special = decoder_with_alpha(stream);
+    playback->decoder = special ? codec_context_new(special, stream->codecpar, err)
+                                : decoder_context_new(stream->codecpar, err);
     if (!playback->decoder)
         return false;
+    playback->decoder->max_pixels = LARGEST_PICTURE;
     playback->packet = av_packet_alloc();
     playback->frame = av_frame_alloc();
     if (!playback->packet || !playback->frame)

@@ -1,6 +1,5 @@
 /* Many containers store no dts, so the copy gets its own: the pts in order, delayed by as many
- * packets as frames are reordered. A probe of the first packets finds that depth. If a later frame
- * goes deeper, the whole file is probed and the copy starts again. */
+ * packets as frames are reordered. */
 #include "core/media/remux.h"
 
 #include "core/media/muxer.h"
@@ -9,13 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEEPEST_REORDER = 32, FIRST_PROBE = 2 * DEEPEST_REORDER };
+enum { DEEPEST_REORDER = 32 };
 
-/* In the original's time base. */
+/* What the first pass finds, in the original's time base. */
 struct remux_probe {
+    struct frame_times times;
     int depth;
     int64_t least_pts, shown_pts, first_duration;
-    bool whole;
 };
 
 struct remux {
@@ -27,56 +26,73 @@ struct remux {
     int64_t waiting[DEEPEST_REORDER]; /* the pts that have not served as a dts yet, ascending */
     int64_t last_dts;
     struct audio_timing audio;
-    bool out_of_order;
 };
 
-static void note_frame(struct remux_probe *probe, const struct packets *packets,
-                       int64_t recent[DEEPEST_REORDER])
+static bool check_frame(const struct packets *packets, struct error *err)
 {
-    const AVPacket *packet = packets->packet;
-    int64_t before = packets->video_count - 1;
-    int later = 0;
-    for (int64_t i = 0; i < min64(before, DEEPEST_REORDER); i++)
-        later += recent[i] > packet->pts;
-    recent[before % DEEPEST_REORDER] = packet->pts;
-    probe->depth = (int)max64(probe->depth, later);
-    probe->least_pts = min64(probe->least_pts, packet->pts);
-    if (!(packet->flags & AV_PKT_FLAG_DISCARD))
-        probe->shown_pts = min64(probe->shown_pts, packet->pts);
-    if (before == 0)
-        probe->first_duration = packets->last_duration;
-}
-
-static bool probe_packets(struct request *req, struct packets *packets, int64_t limit,
-                          struct remux_probe *probe)
-{
-    if (!muxer_accepts(packets->video, &req->error))
-        return false;
-    int64_t recent[DEEPEST_REORDER] = {0};
-    while (limit > 0) {
-        if (!packets_next(req, packets, &probe->whole))
-            return false;
-        if (probe->whole)
-            break;
-        if (!packets_at_video(packets))
-            continue;
-        note_frame(probe, packets, recent);
-        limit -= probe->shown_pts != INT64_MAX;
-    }
-    if (probe->shown_pts == INT64_MAX)
-        return error_set(&req->error, EDAMAGED, "it has no keyframe, or shows no frame");
+    const AVCodecParameters *codec = packets->video->codecpar;
+    size_t size;
+    const uint8_t *extradata =
+        av_packet_get_side_data(packets->packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
+    if (extradata && size && codec->extradata_size &&
+        (size != (size_t)codec->extradata_size || memcmp(extradata, codec->extradata, size) != 0))
+        return error_set(err, EREFUSED,
+                         "the codec's configuration changes at packet %lld" CURE_BY_ENCODING,
+                         (long long)packets->video_count - 1);
+    if (packets->frame->parts.hidden_count || packets->frame->parts.palette_size)
+        return error_set(err, EREFUSED,
+                         "MP4 cannot hold its hidden pictures or palettes; pack it as it is");
+    if (av_dict_get(packets->video->metadata, "alpha_mode", NULL, 0) &&
+        av_packet_get_side_data(packets->packet, AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL, NULL))
+        return error_set(err, EREFUSED, "MP4 cannot hold its alpha plane; pack it as it is");
     return true;
 }
 
-/* Reads until it has seen `limit` frames that are shown. */
-static bool probe_video(struct request *req, const struct region *video, int64_t limit,
-                        struct remux_probe *probe)
+static bool measure(struct remux_probe *probe, struct error *err)
 {
-    *probe = (struct remux_probe){.least_pts = INT64_MAX, .shown_pts = INT64_MAX};
+    const struct frame_facts *frames = probe->times.frames;
+    for (int64_t i = 0; i < probe->times.count; i++) {
+        int later = 0;
+        for (int64_t before = max64(i - DEEPEST_REORDER, 0); before < i; before++)
+            later += frames[before].pts > frames[i].pts;
+        probe->depth = (int)max64(probe->depth, later);
+        probe->least_pts = min64(probe->least_pts, frames[i].pts);
+        if (!frames[i].discard)
+            probe->shown_pts = min64(probe->shown_pts, frames[i].pts);
+    }
+    probe->first_duration = frames[0].duration ? frames[0].duration : probe->times.last_duration;
+    if (probe->shown_pts == INT64_MAX)
+        return error_set(err, EDAMAGED, "it shows no frame");
+    return true;
+}
+
+static bool probe_packets(struct request *req, struct packets *packets, struct remux_probe *probe)
+{
+    if (!muxer_accepts(packets->video, &req->error))
+        return false;
+    for (;;) {
+        bool ended;
+        if (!packets_next(req, packets, &ended))
+            return false;
+        if (ended)
+            break;
+        if (packets->frame && !check_frame(packets, &req->error))
+            return false;
+        if (!packets_note(packets, &probe->times, &req->error))
+            return false;
+    }
+    if (!packets_make_times(packets, &probe->times, &req->error))
+        return false;
+    return measure(probe, &req->error);
+}
+
+static bool probe_video(struct request *req, const struct region *video, struct remux_probe *probe)
+{
     struct packets packets;
-    bool ok = packets_open(req, &packets, video);
+    struct demux *demux = demux_open(req, video, DEMUX_STREAM_INFO);
+    bool ok = packets_open(&packets, video->source->io, demux, true, &req->error);
     if (ok)
-        ok = probe_packets(req, &packets, limit, probe);
+        ok = probe_packets(req, &packets, probe);
     packets_close(&packets);
     return ok;
 }
@@ -116,10 +132,9 @@ static bool copy_video(struct remux *remux, struct error *err)
     const struct remux_map *map = remux->map;
     int64_t dts = next_dts(remux, packet->pts);
     int64_t last_dts = map->sample_count ? remux->last_dts : dts - 1;
-    remux->out_of_order = dts <= last_dts;
-    if (remux->out_of_order)
+    if (dts <= last_dts)
         return error_set(err, EREFUSED,
-                         "near packet %lld, its times repeat or run backwards" CURE_BY_ENCODING,
+                         "near packet %lld, its frames are reordered too far" CURE_BY_ENCODING,
                          (long long)map->sample_count);
     int64_t longest = INT32_MAX / map->time_base_num - 1;
     if (dts - last_dts > longest || packet->pts - dts > longest)
@@ -132,7 +147,7 @@ static bool copy_video(struct remux *remux, struct error *err)
     packet->pts = (packet->pts - map->shown_pts) * map->time_base_num;
     packet->dts = (dts - map->shown_pts) * map->time_base_num;
     /* The file keeps only the last packet's duration, which stands for the last frame shown. */
-    packet->duration = min64(remux->packets.last_duration, longest) * map->time_base_num;
+    packet->duration = min64(remux->probe->times.last_duration, longest) * map->time_base_num;
     return muxer_write(&remux->muxer, remux->muxer.video, packet, err);
 }
 
@@ -150,7 +165,7 @@ static bool copy_audio(struct remux *remux, struct error *err)
 
 static bool copy_packet(struct remux *remux, struct error *err)
 {
-    if (packets_at_video(&remux->packets))
+    if (remux->packets.frame)
         return copy_video(remux, err);
     return copy_audio(remux, err);
 }
@@ -197,7 +212,7 @@ static bool copy_packets(struct request *req, struct remux *remux)
 static bool try_copy(struct request *req, struct remux *remux, const struct region *video,
                      int descriptor, bool with_audio)
 {
-    if (!packets_open(req, &remux->packets, video))
+    if (!packets_replay(req, &remux->packets, video, &remux->probe->times))
         return false;
     const AVStream *audio = with_audio ? remux->packets.audio : NULL;
     if (!muxer_open(&remux->muxer, descriptor, remux->packets.video, audio, &req->error))
@@ -205,15 +220,11 @@ static bool try_copy(struct request *req, struct remux *remux, const struct regi
     return copy_packets(req, remux);
 }
 
-bool remux_write(struct request *req, const struct region *video, int descriptor,
-                 struct remux_map *map)
+static bool copy(struct request *req, const struct remux_probe *probe, const struct region *video,
+                 int descriptor, struct remux_map *map)
 {
-    *map = (struct remux_map){0};
-    struct remux_probe probe;
-    if (!probe_video(req, video, FIRST_PROBE, &probe))
-        return false;
-    for (bool with_audio = true;;) {
-        struct remux remux = {.probe = &probe, .map = map};
+    for (bool with_audio = true;; with_audio = false) {
+        struct remux remux = {.probe = probe, .map = map};
         bool ok = try_copy(req, &remux, video, descriptor, with_audio);
         bool audio_may_be_rejected = remux.muxer.rejected && remux.muxer.audio;
         muxer_close(&remux.muxer);
@@ -222,13 +233,19 @@ bool remux_write(struct request *req, const struct region *video, int descriptor
             return true;
         free(map->sync_positions);
         *map = (struct remux_map){0};
-        if (audio_may_be_rejected) {
-            with_audio = false;
-            continue;
-        }
-        if (!remux.out_of_order || probe.whole)
-            return false;
-        if (!probe_video(req, video, INT64_MAX, &probe))
+        if (!audio_may_be_rejected)
             return false;
     }
+}
+
+bool remux_write(struct request *req, const struct region *video, int descriptor,
+                 struct remux_map *map)
+{
+    *map = (struct remux_map){0};
+    struct remux_probe probe = {.least_pts = INT64_MAX, .shown_pts = INT64_MAX};
+    bool ok = probe_video(req, video, &probe);
+    if (ok)
+        ok = copy(req, &probe, video, descriptor, map);
+    packets_free_times(&probe.times);
+    return ok;
 }

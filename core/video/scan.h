@@ -1,5 +1,6 @@
-/* Counts a video's frames and finds its keyframes as a decoder would, but from its packets alone.
- * Reads the video once, and keeps 8 bytes a frame meanwhile. Thread-safe. */
+/* Counts a video's frames and finds its keyframes as a decoder would.
+ * Its frames are those of core/media/framing.h, as in a mount. Reads the video once, and keeps
+ * some 80 bytes a frame meanwhile. Thread-safe. */
 #pragma once
 
 #include "core/pack/keyframes.h"
@@ -9,7 +10,8 @@ struct scan {
     /* What Paimon's indexer would store, or NULL where it stores none. The caller frees it. */
     struct keyframes *keyframes;
     const char *obstacle; /* then, why not */
-    bool hidden_sets;     /* some GOPs may decode wrongly on their own: see packet_parser.h */
+    /* Some keyframes need parameter sets that came earlier. Only the index tells a remote reader. */
+    bool hidden_sets;
 };
 
 /* What is no video, is truncated or has no frame to show is an error. */
@@ -18,3 +20,8 @@ bool scan_video(struct request *req, const struct region *video, struct scan *ou
 bool scan_video_with_progress(struct request *req, const struct region *video,
                               void (*progress)(void *context, int64_t bytes), void *context,
                               struct scan *out);
+
+/* The same as a first pass for packets_replay. Free `times` after a failure too. */
+struct frame_times;
+bool scan_video_for_replay(struct request *req, const struct region *video, struct scan *out,
+                           struct frame_times *times);

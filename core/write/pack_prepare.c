@@ -178,10 +178,10 @@ static bool take_scan(struct request *req, const struct preparation *task, const
         if (!index_write(req, scan->keyframes, out->payload.length, task->how->format, &out->index))
             return false;
     }
-    if (scan->hidden_sets)
+    if (scan->hidden_sets && (!scan->keyframes || task->how->format == INDEX_NONE))
         log_warning(&task->how->io->log,
-                    "%s: its parameter sets change once in band, so later GOPs may decode wrongly; "
-                    "cure it with gopfs rewrite",
+                    "%s: its parameter sets change once in band, and it has no index to say so; "
+                    "read it remotely only with -o check_keyframes",
                     task->input->name);
     return true;
 }
