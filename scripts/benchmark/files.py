@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .marks import Pick, identified, packet_sums, thumbnail
+from .marks import HEIGHT, WIDTH, Pick, Size, identified, packet_sums, thumbnail
 from .watch import Watch
 
 
@@ -50,6 +50,43 @@ def load_frames(watch: Watch, picks: list[Pick], before: Sequence[str] = ()) -> 
     with watch:
         small = [thumbnail(np.load(path)) for path, _ in picks]
     return identified(small, picks)
+
+
+def announce(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+    os.close(descriptor)
+
+
+def load_batches(
+    watch: Watch,
+    batches: list[tuple[str, list[int]]],
+    before: Sequence[str] = (),
+    size: Size = (WIDTH, HEIGHT),
+    announces: bool = False,
+) -> list[np.ndarray]:
+    """Each is the path of an .npy file, and the numbers of the frames that it should hold."""
+    touch(before)
+    small: list[np.ndarray] = []
+    with watch:
+        for at, (path, _) in enumerate(batches):
+            if announces:
+                for coming, _ in batches[at : at + 2]:
+                    announce(coming)
+            small += [thumbnail(frame, size) for frame in np.load(path)]
+    return identified(small, [(path, number) for path, numbers in batches for number in numbers])
+
+
+def cached_bytes() -> int:
+    return int(Path("/proc/meminfo").read_text().split("\nCached:")[1].split()[0]) * 1024
+
+
+def leave_pages(watch: Watch, picks: list[Pick]) -> list[np.ndarray]:
+    """load_frames, with what the machine's page cache has grown by."""
+    before = cached_bytes()
+    small = load_frames(watch, picks)
+    watch.figures["MiB in the page cache"] = max(cached_bytes() - before, 0) >> 20
+    return small
 
 
 def list_names(watch: Watch, directory: str) -> list[str]:

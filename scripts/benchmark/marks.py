@@ -15,6 +15,7 @@ RGB_TOLERANCE = 3  # mean difference of 255, since builds of FFmpeg round and up
 
 # A file or URL, and a frame of it.
 Pick = tuple[Any, int]
+Size = tuple[int, int]  # width and height
 
 
 def bar_code_filter() -> str:
@@ -26,11 +27,15 @@ def bar_code_filter() -> str:
     return ",".join(bars)
 
 
-def thumbnail(frame: np.ndarray) -> np.ndarray:
+def thumbnail(frame: np.ndarray, size: Size = (WIDTH, HEIGHT)) -> np.ndarray:
     """Cheap enough for the timed part, and it spares keeping the frame."""
-    if frame.shape != (HEIGHT, WIDTH, 3) or frame.dtype != np.uint8:
+    width, height = size
+    if frame.shape != (height, width, 3) or frame.dtype != np.uint8:
         raise ValueError(f"a frame is {frame.shape} of {frame.dtype}")
-    return frame[STEP // 2 :: STEP, STEP // 2 :: STEP].copy()
+    if size == (WIDTH, HEIGHT):
+        return frame[STEP // 2 :: STEP, STEP // 2 :: STEP].copy()
+    rows = np.arange(STEP // 2, HEIGHT, STEP) * height // HEIGHT
+    return frame[rows][:, np.arange(STEP // 2, WIDTH, STEP) * width // WIDTH]
 
 
 def identified(thumbnails: list[np.ndarray], picks: Sequence[Pick]) -> list[np.ndarray]:

@@ -28,6 +28,27 @@ def ahead_of_peers(factor: float = 1, ours: str = GOPFS) -> Judge:
     return judge
 
 
+def ahead_of(factor: float, kind: str, ours: str = GOPFS) -> Judge:
+    """The same, of the peers whose name has `kind` in it."""
+
+    def judge(medians: Medians) -> Target:
+        best = min(figures["seconds"] for name, figures in medians.items() if kind in name)
+        lead = best / medians[ours]["seconds"]
+        text = f"{ours}: at least {factor:g} times the best rate with {kind}"
+        return Target(text.removeprefix(f"{GOPFS}: "), f"{lead:.3f}", lead >= factor)
+
+    return judge
+
+
+def share_of_fastest_within(factor: float, figure: str) -> Judge:
+    def judge(medians: Medians) -> Target:
+        peers = [name for name in medians if not name.startswith(GOPFS)]
+        fastest = min(peers, key=lambda name: medians[name]["seconds"])
+        return share_within(factor, figure, fastest)(medians)
+
+    return judge
+
+
 def share_within(factor: float, figure: str, peer: str) -> Judge:
     return lambda medians: at_most(
         f"at most {factor:g} times the {figure} of {peer}",

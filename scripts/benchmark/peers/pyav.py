@@ -33,12 +33,15 @@ def seek(container: Any, number: int) -> int:
 
 
 def frames(watch: Watch, picks: list[Pick], sample: str, window: int = 0) -> list[np.ndarray]:
-    """All picks are of one video, which stays open."""
+    """A video stays open while the picks stay in it."""
     warm_up(sample)
     small = []
     with watch:
-        container = open_video(picks[0][0], window)
-        for _, number in picks:
+        current, container = picks[0][0], open_video(picks[0][0], window)
+        for location, number in picks:
+            if location != current:
+                container.close()
+                current, container = location, open_video(location, window)
             pts = seek(container, number)
             frame = next(frame for frame in container.decode(video=0) if frame.pts >= pts)
             small.append(thumbnail(frame.to_ndarray(format="rgb24")))

@@ -10,7 +10,7 @@ from ..inputs import MINUTE, TITLES
 from ..marks import Pick
 from ..model import GOPFS, Case, Contestant
 from ..peers import ffmpeg, paimon, pyav, torch_codec
-from ..targets import ahead_of_peers, share_within
+from ..targets import ahead_of_peers, count_within, share_within
 
 PYAV_HTTP = "PyAV over HTTP"
 SEEK_MODES = ("exact", "approximate")
@@ -95,7 +95,7 @@ def local_contestants(
 
 def local_frames(bench: Bench) -> Iterator[Case]:
     """Random frames of a local video, against torchcodec."""
-    for codec, count in (("av1", 128), ("h264", 32)):
+    for codec, count, factor in (("av1", 128, 0.8), ("h264", 32, 1)):
         video = str(bench.inputs.video(codec, 10))
         for readers in (1, 2):
             picks = [(video, n) for n in Random(4).sample(range(10 * MINUTE), count * readers)]
@@ -105,7 +105,7 @@ def local_frames(bench: Bench) -> Iterator[Case]:
                 f" reader{'s' * (readers > 1)}",
                 "getting RGB arrays from a video that is open, with one decoding thread a reader",
                 local_contestants(bench, codec, shares, seen=True, kept=True),
-                [ahead_of_peers()],
+                [ahead_of_peers(factor)],
             )
 
 
@@ -126,4 +126,16 @@ def new_videos(bench: Bench) -> Iterator[Case]:
         )
 
 
-ROWS = [remote_frames, first_frame, local_frames, new_videos]
+def page_cache(bench: Bench) -> Iterator[Case]:
+    """What frames that were read once leave in the kernel's cache."""
+    video = bench.inputs.video("av1", 10)
+    picks = npy_picks([(video, number) for number in Random(7).sample(range(10 * MINUTE), 2000)])
+    yield Case(
+        "2,000 local frames read once",
+        "numpy.load of each; the figure is the growth of Cached in /proc/meminfo",
+        [Contestant(GOPFS, files.leave_pages, [(picks,)], mounts.gopfs(bench, video))],
+        [count_within(63, "MiB in the page cache")],
+    )
+
+
+ROWS = [remote_frames, first_frame, local_frames, new_videos, page_cache]

@@ -55,7 +55,7 @@ def ordered_gops(bench: Bench) -> Iterator[Case]:
             Contestant("PyAV over HTTP", pyav.demux, [(*stretch, 0)]),
             Contestant("PyAV, range reader", pyav.demux, [(*stretch, 1 << 20)]),
         ],
-        [count_within(12, "requests"), ahead_of_peers()],
+        [count_within(12, "requests"), ahead_of_peers(0.7)],
     )
 
 

@@ -1,0 +1,154 @@
+"""Batches and samples: many frames as one array."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from .. import files, mounts
+from ..bench import Bench
+from ..inputs import MINUTE, TITLES
+from ..marks import HEIGHT, WIDTH
+from ..model import GOPFS, Case, Contestant
+from ..peers import pyav, torch_codec
+from ..peers.torch_codec import Way
+from ..targets import ahead_of, ahead_of_peers, share_of_fastest_within
+from .frames import SEEK_MODES, WINDOW
+
+BATCH, MINUTES = 32, 10
+CORES = len(os.sched_getaffinity(0))
+ANNOUNCED = "gopfs, WILLNEED on the next"
+ONE, MANY = "one thread", "16 threads"
+
+
+def random_batches(seed: int, count: int) -> list[list[int]]:
+    numbers = Random(seed).sample(range(MINUTES * MINUTE), count * BATCH)
+    return [numbers[at : at + BATCH] for at in range(0, len(numbers), BATCH)]
+
+
+def listed(numbers: list[int]) -> str:
+    return ",".join(map(str, numbers))
+
+
+def batch_paths(
+    video: Path, batches: list[list[int]], options: str = ""
+) -> list[tuple[str, list[int]]]:
+    return [(f"mnt/{video.name}/frames/{listed(each)}{options}.npy", each) for each in batches]
+
+
+def transports(codec: str) -> list[tuple[str, int]]:
+    return [("over HTTP", 0), ("range reader", WINDOW[codec])]
+
+
+def remote_batches(bench: Bench) -> Iterator[Case]:
+    """Batches of 32 random remote frames, against peers with one thread and with 16."""
+    video, sample = bench.inputs.video("av1", MINUTES), str(bench.inputs.seed("av1"))
+    url, batches, scale = bench.url(video), random_batches(8, 16), 8
+    ours = batch_paths(video, batches), [f"mnt/{video.name}/meta.json"]
+    mount, few = mounts.gopfs(bench, url), batches[: len(batches) // scale]
+    contestants = [
+        Contestant(GOPFS, files.load_batches, [ours], mount),
+        Contestant(ANNOUNCED, files.load_batches, [(*ours, (WIDTH, HEIGHT), True)], mount),
+    ]
+    for transport, window in transports("av1"):
+        alone = url, few, sample, Way(window=window)
+        crowd = url, batches, sample, Way(window=window, decoders=16)
+        name = f"torchcodec, {transport}"
+        contestants += [
+            Contestant(f"{name}, {ONE}", torch_codec.batches, [alone], torch=True, scale=scale),
+            Contestant(f"{name}, {MANY}", torch_codec.batches, [crowd], torch=True),
+        ]
+    yield Case(
+        f"{len(batches)} batches of {BATCH} random remote frames, {TITLES['av1']}",
+        "getting each batch from a video that is open; each of torchcodec's threads has a decoder,"
+        f" and the first {len(few)} batches of a lone one are scaled up",
+        contestants,
+        [ahead_of(10, ONE), ahead_of(1.3, MANY)],
+    )
+
+
+def local_batches(bench: Bench) -> Iterator[Case]:
+    """The same batches from a local video, for one reader and for a loader on each core."""
+    video, sample = bench.inputs.video("av1", MINUTES), str(bench.inputs.seed("av1"))
+    mount, opened = mounts.gopfs(bench, video), [f"mnt/{video.name}/meta.json"]
+
+    def peer(name: str, shares: list[list[list[int]]], way: Way) -> Contestant:
+        shards = [(str(video), share, sample, way) for share in shares]
+        return Contestant(f"torchcodec, {name}", torch_codec.batches, shards, torch=True)
+
+    batches = random_batches(8, 16)
+    yield Case(
+        f"{len(batches)} batches of {BATCH} random local frames, {TITLES['av1']}",
+        "one reader getting each batch from a video that is open",
+        [
+            Contestant(GOPFS, files.load_batches, [(batch_paths(video, batches), opened)], mount),
+            *(peer(mode, [batches], Way(mode)) for mode in SEEK_MODES),
+            peer("an FFmpeg thread a core", [batches], Way("exact", ffmpeg_threads=CORES)),
+        ],
+        [ahead_of_peers(1.4)],
+    )
+
+    size, batches = (224, 224), random_batches(9, 8 * min(CORES, 64))
+    shares = [batches[loader::CORES] for loader in range(CORES)]
+    ours = [(batch_paths(video, share, "@224x224"), opened, size) for share in shares]
+    yield Case(
+        f"{len(batches)} such batches at 224x224, {CORES} loaders",
+        "the same, with a process for each core; torchcodec resizes as it decodes",
+        [
+            Contestant(GOPFS, files.load_batches, ours, mount),
+            *(peer(mode, shares, Way(mode, size=size)) for mode in SEEK_MODES),
+        ],
+        [ahead_of_peers(1.1)],
+    )
+
+
+def spread_frames(bench: Bench) -> Iterator[Case]:
+    """16 frames spread over a remote video that nobody has opened."""
+    video, sample = bench.inputs.video("h264", MINUTES), str(bench.inputs.seed("h264"))
+    url, count, last = bench.url(video), 16, MINUTES * MINUTE - 1
+    numbers = [int(i * last / (count - 1) + 0.5) for i in range(count)]
+    ours = [(f"mnt/{video.name}/clips/0-@count={count}.npy", numbers)]
+    picks = [(url, number) for number in numbers]
+    contestants = [Contestant(GOPFS, files.load_batches, [(ours,)], mounts.gopfs(bench, url))]
+    for transport, window in transports("h264"):
+        theirs = url, [numbers], sample, Way(window=window, opened=False)
+        contestants += [
+            Contestant(f"torchcodec, {transport}", torch_codec.batches, [theirs], torch=True),
+            Contestant(f"PyAV, {transport}", pyav.frames, [(picks, sample, window)]),
+        ]
+    yield Case(
+        f"{count} frames spread over a remote video, {TITLES['h264']}, cold",
+        f"opening {MINUTES} minutes of video and getting the frames",
+        contestants,
+        [ahead_of_peers(3), share_of_fastest_within(0.2, "bytes")],
+    )
+
+
+def many_videos(bench: Bench) -> Iterator[Case]:
+    """A frame from each of 32 remote videos that nobody has opened, as one batch."""
+    video, sample = bench.inputs.video("av1", 2), str(bench.inputs.seed("av1"))
+    frames, random = 2 * MINUTE, Random(10)
+    numbers = [random.randrange(frames) for _ in range(BATCH)]
+    pack = bench.inputs.pack(video, BATCH)
+    rows = [which * frames + number for which, number in enumerate(numbers)]
+    ours = [(f"mnt/{pack.name}/rows/{listed(rows)}.npy", numbers)]
+    urls = map(bench.url, bench.inputs.copies(video, BATCH))
+    picks = list(zip(urls, numbers, strict=True))
+    mount = mounts.gopfs(bench, bench.url(pack))
+    contestants = [Contestant(GOPFS, files.load_batches, [(ours,)], mount)]
+    for transport, window in transports("av1"):
+        theirs = picks, sample, "approximate", window
+        contestants += [
+            Contestant(f"torchcodec, {transport}", torch_codec.frames, [theirs], torch=True),
+            Contestant(f"PyAV, {transport}", pyav.frames, [(picks, sample, window)]),
+        ]
+    yield Case(
+        f"a frame from each of {BATCH} remote videos, {TITLES['av1']}, cold",
+        "opening each two-minute video and getting a frame; gopfs reads rows of a pack, which it"
+        " has to open too, and the peers read a file for each video",
+        contestants,
+        [ahead_of_peers(5)],
+    )
+
+
+ROWS = [remote_batches, local_batches, spread_frames, many_videos]
