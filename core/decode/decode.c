@@ -107,7 +107,7 @@ static bool is_in_video(const struct video *video, int64_t frame)
 
 bool decode_shares_gop(const struct video *video, int64_t frame, int64_t next)
 {
-    if (!is_in_video(video, frame) || !is_in_video(video, next))
+    if (!is_in_video(video, frame) || next >= video_edit_end(video, frame))
         return false;
     return decode_floor(video, next) <= video_display_index(video, frame);
 }

@@ -48,8 +48,8 @@ static int64_t last_packet_of(const struct decode_target *target)
     const struct video *video = target->video;
     if (target->array_end <= target->frame)
         return video_packet_count(video) - 1;
-    struct range wanted = {target->display_index,
-                           target->display_index + target->array_end - target->frame};
+    int64_t end = min64(target->array_end, video_edit_end(video, target->frame));
+    struct range wanted = {target->display_index, target->display_index + end - target->frame};
     return selection_of(video_order(video), wanted).last;
 }
 
