@@ -1,0 +1,217 @@
+#include "core/container/scan/pass.h"
+
+#include "core/container/scan/recorder.h"
+
+#include <unistd.h>
+
+enum { PACKETS_PER_CHECK = 4096 };
+
+struct pass {
+    struct window window;
+    struct recorder recorder;
+    struct resume resume;
+    struct framing *framing;
+    AVPacket *packet;
+    bool always_patient;
+};
+
+static bool fail_lost(struct error *err)
+{
+    return error_set(err, EDAMAGED, "its packets differ from those of the checkpoint");
+}
+
+/* The first audio stream, if anything says how fast it plays. The demuxer may skip the others. */
+static AVStream *choose_streams(const struct demux *demux)
+{
+    AVStream *audio = NULL;
+    for (unsigned i = 0; i < demux->format->nb_streams; i++) {
+        AVStream *stream = demux->format->streams[i];
+        if (!audio && stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO)
+            audio = stream;
+        else if (stream != demux->video)
+            stream->discard = AVDISCARD_ALL;
+    }
+    return audio && audio->codecpar->sample_rate > 0 ? audio : NULL;
+}
+
+static bool begin(struct request *req, struct pass *pass)
+{
+    struct recorder *recorder = &pass->recorder;
+    struct checkpoint_marks *marks = &recorder->record->summary.marks;
+    pass->packet = av_packet_alloc();
+    if (!pass->packet)
+        return error_memory(&req->error);
+    struct demux_input input = {pass->window.video.length, window_read, &pass->window};
+    recorder->demux = demux_open_input(req, input, DEMUX_STREAM_INFO);
+    if (!recorder->demux)
+        return false;
+    recorder->audio = choose_streams(recorder->demux);
+    recorder_begin(recorder, &pass->window);
+    pass->framing = framing_new(recorder->demux, marks->restart.frame > 0, &req->error);
+    if (!pass->framing)
+        return false;
+    return resume_begin(req, &pass->resume, recorder->demux, recorder->audio != NULL, marks);
+}
+
+static bool take_frame(struct request *req, struct pass *pass, struct framed *frame)
+{
+    enum resume_verdict verdict = resume_see_frame(&pass->resume, frame);
+    if (verdict == RESUME_LOST)
+        return fail_lost(&req->error);
+    if (verdict == RESUME_KNOWN)
+        return true;
+    if (!recorder_add_frame(req, &pass->recorder, frame, pass->resume.video.position))
+        return false;
+    resume_keep_frame(&pass->resume);
+    return true;
+}
+
+/* NULL is the end. */
+static bool frame_packet(struct request *req, struct pass *pass, AVPacket *packet)
+{
+    if (!framing_send(pass->framing, packet, &req->error))
+        return false;
+    for (struct framed *frame; (frame = framing_receive(pass->framing));)
+        if (!take_frame(req, pass, frame))
+            return false;
+    return true;
+}
+
+static bool take_video(struct request *req, struct pass *pass)
+{
+    enum resume_verdict verdict = resume_see_video(&pass->resume, pass->packet);
+    if (verdict == RESUME_LOST)
+        return fail_lost(&req->error);
+    if (verdict == RESUME_KNOWN)
+        return true;
+    return frame_packet(req, pass, pass->packet);
+}
+
+static bool take_audio(struct request *req, struct pass *pass)
+{
+    struct resume *resume = &pass->resume;
+    enum resume_verdict verdict = resume_see_audio(resume, pass->packet);
+    if (verdict == RESUME_LOST)
+        return fail_lost(&req->error);
+    if (verdict == RESUME_KNOWN)
+        return true;
+    /* Audio that a demuxer takes out of the video's packets may have no position of its own. */
+    int64_t position = resume->audio.position < 0 ? resume->video.position : resume->audio.position;
+    if (!recorder_add_audio(req, &pass->recorder, pass->packet, position, resume->frames))
+        return false;
+    resume_keep_audio(resume);
+    return true;
+}
+
+static bool take_packet(struct request *req, struct pass *pass)
+{
+    const struct recorder *recorder = &pass->recorder;
+    const AVPacket *packet = pass->packet;
+    if (packet->stream_index == recorder->demux->video->index)
+        return take_video(req, pass);
+    if (recorder->audio && packet->stream_index == recorder->audio->index && packet->size)
+        return take_audio(req, pass);
+    return true;
+}
+
+static bool check_size(const struct pass *pass, struct error *err)
+{
+    const struct scan_record *record = pass->recorder.record;
+    if (!record_check(record, err))
+        return false;
+    return io_check_memory(pass->window.video.source->io, "its table of packets",
+                           record_cost(record), err);
+}
+
+static bool take_packets(struct request *req, struct pass *pass)
+{
+    struct record_summary *summary = &pass->recorder.record->summary;
+    int64_t first_restart = summary->marks.restart.frame;
+    for (int64_t count = 1;; count++) {
+        bool ended;
+        if (!demux_read(req, pass->recorder.demux, pass->packet, &ended))
+            return false;
+        if (ended)
+            return frame_packet(req, pass, NULL);
+        if (!take_packet(req, pass))
+            return false;
+        if (summary->marks.restart.frame != first_restart)
+            pass->window.patient = pass->always_patient;
+        if (count % PACKETS_PER_CHECK == 0) {
+            if (!check_size(pass, &req->error))
+                return false;
+        }
+    }
+}
+
+static bool scan_to_end(struct request *req, struct pass *pass)
+{
+    if (!begin(req, pass))
+        return false;
+    if (!take_packets(req, pass))
+        return false;
+    pass->resume.lost = !resume_has_caught_up(&pass->resume);
+    if (pass->resume.lost)
+        return fail_lost(&req->error);
+    struct record_summary *summary = &pass->recorder.record->summary;
+    if (summary->counts[SCANNED_VIDEO] == 0)
+        return error_set(&req->error, EDAMAGED, "it has no keyframe, or shows no frame");
+    summary->complete = true;
+    return true;
+}
+
+static bool empty_record(struct scan_record *record, int spill, struct error *err)
+{
+    record_free(record);
+    if (ftruncate(spill, 0) != 0 || lseek(spill, 0, SEEK_SET) != 0)
+        return error_errno(err, errno);
+    return true;
+}
+
+static bool try_once(struct request *req, struct pass *pass, bool *resumable)
+{
+    struct scan_record *record = pass->recorder.record;
+    int64_t first_restart = record->summary.marks.restart.frame;
+    pass->window.patient = pass->always_patient || record->summary.stuck;
+    pass->window.patience = request_patience(req);
+    if (first_restart == 0) {
+        if (!empty_record(record, pass->recorder.spill, &req->error))
+            return false;
+    }
+    bool ok = scan_to_end(req, pass);
+    if (pass->window.patient && ok)
+        request_credit(req, pass->window.patience, clock_now());
+    *resumable = !ok && pass->window.failed;
+    record->summary.stuck = record->summary.marks.restart.frame == first_restart;
+
+    framing_free(pass->framing);
+    av_packet_free(&pass->packet);
+    recorder_free(&pass->recorder);
+    demux_free(pass->recorder.demux);
+    window_free(&pass->window);
+    return ok;
+}
+
+bool scan_pass(struct request *req, const struct region *video, struct scan_record *record,
+               int spill, bool *resumable)
+{
+    const struct source *source = video->source;
+    *resumable = false;
+    struct cache_need need = {.bytes = window_cost(video), .remote = source->remote};
+    if (!cache_admit(req, source->io->cache, need))
+        return false;
+    const struct pass start = {.window.video = *video,
+                               .recorder = {.record = record, .spill = spill},
+                               .always_patient = !source->remote || source->io->finishes_scans};
+    struct pass pass = start;
+    struct patience patience = request_patience(req);
+    if (try_once(req, &pass, resumable))
+        return true;
+    if (!pass.resume.lost)
+        return false;
+    request_credit(req, patience, clock_now());
+    record->summary.marks.restart.frame = 0;
+    pass = start;
+    pass.always_patient = true;
+    return try_once(req, &pass, resumable);
+}

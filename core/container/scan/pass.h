@@ -1,0 +1,12 @@
+/* One try at scanning a video: libavformat's packets, as frames, go into a record. */
+#pragma once
+
+#include "core/container/scan/record.h"
+
+/* Goes on with `record`, which may be empty, to the end. The file `spill` holds the record's spill.
+ *
+ * While a local scan advances, so does the request's deadline. A remote one ends by it, unless the
+ * try before got no further, or the demuxer can't find its way back. If that or the source is why it
+ * fails, the record is `resumable`: a checkpoint for the next try. */
+bool scan_pass(struct request *req, const struct region *video, struct scan_record *record,
+               int spill, bool *resumable);

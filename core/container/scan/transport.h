@@ -1,0 +1,29 @@
+/* The packets of a transport stream, as far as it takes to find a stream's bytes in them. Nothing
+ * rests on this being right: what a scan finds with it, it has compared with the demuxer's packet.
+ */
+#pragma once
+
+#include "core/base/cursor.h"
+
+enum { TRANSPORT_SIZE = 188, TRANSPORT_SYNC = 0x47 };
+
+/* What the packet at the start of `in` carries of the stream `pid`, without any PES header. It is
+ * empty for another stream's packet, and has failed if no packet starts there. */
+static inline struct cursor transport_payload(struct cursor in, int pid)
+{
+    enum { STARTS_PES = 0x400000, HAS_ADAPTATION = 0x20, HAS_PAYLOAD = 0x10, PES_LENGTH_AT = 8 };
+    struct cursor packet = cursor_take(&in, TRANSPORT_SIZE);
+    uint32_t header = cursor_be32(&packet);
+    if (header >> 24 != TRANSPORT_SYNC)
+        return (struct cursor){.failed = true};
+    struct cursor none = cursor_of(packet.data, 0);
+    if ((int)(header >> 8 & 0x1fff) != pid || !(header & HAS_PAYLOAD))
+        return none;
+    if (header & HAS_ADAPTATION)
+        cursor_skip(&packet, cursor_u8(&packet));
+    if (header & STARTS_PES) {
+        cursor_skip(&packet, PES_LENGTH_AT);
+        cursor_skip(&packet, cursor_u8(&packet));
+    }
+    return packet.failed ? none : packet;
+}
