@@ -245,6 +245,49 @@ static bool measure_disk(const struct disk_cache *cache, struct statvfs *disk, s
     return true;
 }
 
+static int open_lock_file(const struct disk_cache *cache)
+{
+    struct error ignored;
+    struct statvfs disk;
+    if (!cache->root)
+        return -1;
+    if (!measure_disk(cache, &disk, &ignored))
+        return -1;
+    char *path = path_of(cache, "../lock");
+    if (!path)
+        return -1;
+    int file = open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC, 0600);
+    free(path);
+    return file;
+}
+
+/* Each key has a byte of an empty file. */
+int disk_cache_lock(struct request *req, struct disk_cache *cache, struct digest key)
+{
+    int file = open_lock_file(cache);
+    if (file < 0)
+        return -1;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = (off_t)(key.words[0] >> 2), .l_len = 1};
+    struct request wait = request_child(req);
+    request_limit(&wait, cache->io->options.timeout / 4);
+    while (fcntl(file, F_OFD_SETLK, &byte) != 0) {
+        if (errno != EAGAIN)
+            break;
+        if (!request_sleep(&wait, MILLISECONDS(5)))
+            break;
+    }
+    return file;
+}
+
+/* Closing alone would leave the lock with a child that was forked meanwhile. */
+void disk_cache_unlock(int lock)
+{
+    if (lock < 0)
+        return;
+    fcntl(lock, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    close(lock);
+}
+
 static bool open_draft(const struct disk_cache *cache, int64_t size, struct draft *draft,
                        struct error *err)
 {

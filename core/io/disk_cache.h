@@ -28,6 +28,12 @@ bool disk_cache_get(struct disk_cache *cache, struct digest key, void *out, size
 void disk_cache_put(struct request *req, struct disk_cache *cache, struct digest key,
                     const void *data, size_t size);
 
+/* Lets one process make an entry while others wait for it. It waits for a part of the request's
+ * time at most, and leaves its error alone. The result, which is -1 without a lock, goes to
+ * disk_cache_unlock. */
+int disk_cache_lock(struct request *req, struct disk_cache *cache, struct digest key);
+void disk_cache_unlock(int lock);
+
 /* Stretches of the source `id`, which can be read back in other cuts than they were written in.
  * disk_cache_get_ends fills in what the cache has at both ends of `range`, and returns what is
  * left. */
