@@ -1,6 +1,5 @@
 core_sources += files(
   'audio.c',
-  'copy_track.c',
   'cut_plan.c',
   'edit_list.c',
   'extents.c',

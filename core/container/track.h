@@ -108,7 +108,8 @@ struct track {
     /* The stored bytes are an MP4 with all its packets in one moov. Only then does a keyframe index
      * describe them, and is a packet's position its offset. */
     bool plain_mp4;
-    /* `media` is a file of the cache directory. After EIO it is gone: open the track again. */
+    bool scanned; /* its table comes from the packets themselves, not from what a container claims */
+    /* Part of `media` is in the cache directory. After EIO that is gone: open the track again. */
     bool in_cache;
 
     /* What an MP4 can't hold, so that cuts are Matroska. Without a codec of its own `movie` has a

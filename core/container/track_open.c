@@ -1,7 +1,7 @@
 #include "core/container/track_open.h"
 
-#include "core/container/copy_track.h"
 #include "core/container/mp4/mp4_track.h"
+#include "core/container/scan/scan_track.h"
 
 struct track *track_open(struct request *req, const struct region *bytes, struct digest id,
                          const struct keyframes *index, struct buffer *first_bytes)
@@ -17,5 +17,6 @@ struct track *track_open(struct request *req, const struct region *bytes, struct
 struct track *track_open_scanned(struct request *req, const struct region *bytes, struct digest id,
                                  struct buffer *first_bytes)
 {
-    return copy_track_open(req, bytes, id, first_bytes);
+    (void)first_bytes;
+    return scan_track_open(req, bytes, id);
 }

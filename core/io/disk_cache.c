@@ -14,7 +14,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define FORMAT_VERSION "v1"
+#define FORMAT_VERSION "v2"
 /* After a failure, writes are left out for this long. */
 #define PAUSE SECONDS(5)
 /* A cache must not be what fills the disk: this much stays free, or a twentieth of a small one. */

@@ -14,13 +14,16 @@ struct io {
     struct pool *pool;
     _Atomic int64_t requests, bytes; /* sent to servers, and their bodies' bytes */
     _Atomic int64_t retries, disk_hits;
-    struct disk_cache *metadata, *payload, *remuxed; /* in the cache directory */
+    struct disk_cache *metadata, *payload, *tables; /* in the cache directory */
     struct cache *descriptors;                       /* of local files; each costs 1 */
     struct range_cache *ranges;
     struct readahead *readahead;
     struct http *http;
     struct s3 *s3;
     uint64_t nonce; /* differs from process to process */
+    /* Nobody would try again, so a remote scan goes on past its deadline while it advances. Set it
+     * only while nothing is being read. */
+    bool finishes_scans;
 };
 
 /* Fails with EFBIG if one thing, such as "the index", would take more memory than all may. */

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 
 #define METADATA_ON_DISK GIB(1)
-#define REMUXED_ON_DISK GIB(4)
+#define TABLES_ON_DISK GIB(4)
 enum { MOST_DESCRIPTORS = 256 };
 
 static int64_t descriptor_limit(void)
@@ -30,10 +30,9 @@ static bool make_caches(struct io *io, struct error *err)
     io->readahead = readahead_new(io->options.memory, err);
     io->metadata = disk_cache_new(io, "metadata", METADATA_ON_DISK, err);
     io->payload = disk_cache_new(io, "payload", io->options.disk_cache, err);
-    int64_t remuxed_limit = max64(REMUXED_ON_DISK, 2 * io->options.scan_limit);
-    io->remuxed = disk_cache_new(io, "remuxed", remuxed_limit, err);
+    io->tables = disk_cache_new(io, "tables", TABLES_ON_DISK, err);
     return io->cache && io->descriptors && io->ranges && io->readahead && io->metadata &&
-           io->payload && io->remuxed;
+           io->payload && io->tables;
 }
 
 struct io *io_new(struct request *req, const struct options *options)
@@ -73,7 +72,7 @@ void io_free(struct io *io)
     readahead_free(io->readahead);
     disk_cache_free(io->metadata);
     disk_cache_free(io->payload);
-    disk_cache_free(io->remuxed);
+    disk_cache_free(io->tables);
     s3_free(io->s3);
     http_free(io->http);
     free(io);

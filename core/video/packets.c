@@ -31,7 +31,7 @@ const struct order *video_order(const struct video *video)
 
 int64_t video_display_index(const struct video *video, int64_t frame)
 {
-    return video->shown.start + frame;
+    return edits_display_index(&video->edits, frame);
 }
 
 static const struct track_codec *codec_of(const struct video *video, int codec)

@@ -115,6 +115,7 @@ static bool run_with_io(struct request *req, const struct run_command *command, 
         run->io = io_new(req, &options);
     if (run->io) {
         run->io->log.target = (struct log_target){emit_warning, run, emit_notice};
+        run->io->finishes_scans = true;
         ok = command->run(req, run);
     }
     io_free(run->io);

@@ -7,7 +7,7 @@
 #include <sys/file.h>
 #include <sys/wait.h>
 
-#define PAYLOAD "cache/v1/payload"
+#define PAYLOAD "cache/v2/payload"
 enum { SIZE = 40000 };
 
 static struct digest key_of(int64_t number)

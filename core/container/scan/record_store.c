@@ -162,6 +162,30 @@ static struct source *scan(struct scan_job *job, struct digest key)
     return NULL;
 }
 
+/* Another process may have finished it meanwhile. */
+static struct source *finish(struct scan_job *job, struct digest key)
+{
+    struct request *req = job->req;
+    struct io *io = job->video->source->io;
+    job->checkpoint = disk_cache_open(io->tables, key);
+    if (!read_if_sound(req, &job->checkpoint, job->record))
+        return NULL;
+    if (job->record->summary.complete)
+        return source_retain(job->checkpoint);
+    struct source *kept = find_checkpoint(io, key);
+    if (kept) {
+        source_release(job->checkpoint);
+        job->checkpoint = kept;
+        if (!read_if_sound(req, &job->checkpoint, job->record))
+            return NULL;
+    }
+    struct source *file = scan(job, key);
+    if (!file || record_admit(req, io, &job->record->summary))
+        return file;
+    source_release(file);
+    return NULL;
+}
+
 struct source *record_store_get(struct request *req, const struct region *video, struct digest id,
                                 struct scan_record *out)
 {
@@ -174,18 +198,11 @@ struct source *record_store_get(struct request *req, const struct region *video,
         return NULL;
     if (out->summary.complete)
         return file;
-    struct source *kept = find_checkpoint(io, key);
-    if (kept) {
-        source_release(file);
-        file = kept;
-        if (!read_if_sound(req, &file, out))
-            return NULL;
-    }
-    struct scan_job job = {.req = req, .video = video, .checkpoint = file, .record = out};
-    file = scan(&job, key);
-    source_release(job.checkpoint);
-    if (!file || record_admit(req, io, &out->summary))
-        return file;
     source_release(file);
-    return NULL;
+    struct scan_job job = {.req = req, .video = video, .record = out};
+    int lock = video->source->persistent ? disk_cache_lock(req, io->tables, key) : -1;
+    file = finish(&job, key);
+    disk_cache_unlock(lock);
+    source_release(job.checkpoint);
+    return file;
 }
