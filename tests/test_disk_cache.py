@@ -125,7 +125,7 @@ def test_mounts_that_share_a_cache_keep_it_bounded_and_private_through_a_kill(mo
         assert gops(later, range(80)) == expected
     for mounted in mounts:
         mounted.close()
-    assert 0 < sum(path.stat().st_size for path in entries(cache / "v1/payload")) <= 6 << 20
+    assert 0 < sum(path.stat().st_size for path in entries(cache / "v2/payload")) <= 6 << 20
     assert all(path.stat().st_mode & 0o077 == 0 for path in [cache, *cache.rglob("*")])
 
 
@@ -144,7 +144,7 @@ def test_the_cache_can_be_deleted_under_a_mount_and_other_versions_are_left(moun
     shutil.rmtree(cache)
     (cache / "v0").mkdir(parents=True)
     assert gops(mounted, [99]) == gops(mount(noise_folder() / SMALL), [99])
-    assert entries(cache / "v1/payload")
+    assert entries(cache / "v2/payload")
     assert sorted(os.listdir(cache)) == ["v0", "v1"]
 
 
