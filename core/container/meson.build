@@ -35,8 +35,8 @@ core_sources += files(
   'scan/resume.c',
   'scan/scan_tables.c',
   'scan/scan_track.c',
+  'scan/scan_window.c',
   'scan/stored_parameters.c',
-  'scan/window.c',
   'track.c',
   'track_open.c',
 )

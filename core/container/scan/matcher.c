@@ -40,7 +40,7 @@ static bool match_stored(struct request *req, const struct matcher *matcher, int
 {
     int64_t end = start;
     for (bool same = true; same && bytes.left;) {
-        struct cursor stored = window_peek(req, matcher->window, end, 1);
+        struct cursor stored = scan_window_peek(req, matcher->window, end, 1);
         if (stored.failed)
             return false;
         size_t length = common_length(stored, bytes);
@@ -62,7 +62,7 @@ static bool match_transport(struct request *req, const struct matcher *matcher,
         if (at.position - out->end.position > WIDEST_GAP * stride ||
             at.position - start.position > MOST_STRIDES * stride)
             break;
-        struct cursor stored = window_peek(req, matcher->window, at.position, TRANSPORT_SIZE);
+        struct cursor stored = scan_window_peek(req, matcher->window, at.position, TRANSPORT_SIZE);
         if (stored.failed)
             return false;
         struct cursor payload =
@@ -89,7 +89,7 @@ static struct cursor next_piece(struct request *req, const struct matcher *match
     const struct stream_layout *layout = &matcher->layout;
     while (at->position < end) {
         struct cursor stored =
-            window_peek(req, matcher->window, at->position, layout->stride ? TRANSPORT_SIZE : 1);
+            scan_window_peek(req, matcher->window, at->position, layout->stride ? TRANSPORT_SIZE : 1);
         if (stored.failed)
             return stored;
         if (!layout->stride)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/container/scan/recipe.h"
-#include "core/container/scan/window.h"
+#include "core/container/scan/scan_window.h"
 
 /* A byte of the stream: at `position`, or `skip` bytes into that transport packet's payload. */
 struct stream_place {
@@ -13,7 +13,7 @@ struct stream_place {
 
 /* Start with zeros, `window` and `layout`. */
 struct matcher {
-    struct window *window;
+    struct scan_window *window;
     struct stream_layout layout;
     struct stream_place next; /* after the latest match */
     struct step *steps;

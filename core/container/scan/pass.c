@@ -7,7 +7,7 @@
 enum { PACKETS_PER_CHECK = 4096 };
 
 struct pass {
-    struct window window;
+    struct scan_window window;
     struct recorder recorder;
     struct resume resume;
     struct framing *framing;
@@ -41,7 +41,7 @@ static bool begin(struct request *req, struct pass *pass)
     pass->packet = av_packet_alloc();
     if (!pass->packet)
         return error_memory(&req->error);
-    struct demux_input input = {pass->window.video.length, window_read, &pass->window};
+    struct demux_input input = {pass->window.video.length, scan_window_read, &pass->window};
     recorder->demux = demux_open_input(req, input, DEMUX_STREAM_INFO);
     if (!recorder->demux)
         return false;
@@ -188,7 +188,7 @@ static bool try_once(struct request *req, struct pass *pass, bool *resumable)
     av_packet_free(&pass->packet);
     recorder_free(&pass->recorder);
     demux_free(pass->recorder.demux);
-    window_free(&pass->window);
+    scan_window_free(&pass->window);
     return ok;
 }
 
@@ -197,7 +197,7 @@ bool scan_pass(struct request *req, const struct region *video, struct scan_reco
 {
     const struct source *source = video->source;
     *resumable = false;
-    struct cache_need need = {.bytes = window_cost(video), .remote = source->remote};
+    struct cache_need need = {.bytes = scan_window_cost(video), .remote = source->remote};
     if (!cache_admit(req, source->io->cache, need))
         return false;
     const struct pass start = {.window.video = *video,

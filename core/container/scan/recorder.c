@@ -25,7 +25,7 @@ static struct stream_layout layout_of(const struct demux *demux, const AVStream 
     return (struct stream_layout){.stride = (int)stride, .pid = stream->id};
 }
 
-void recorder_begin(struct recorder *recorder, struct window *window)
+void recorder_begin(struct recorder *recorder, struct scan_window *window)
 {
     struct record_summary *summary = &recorder->record->summary;
     const AVStream *streams[] = {recorder->demux->video, recorder->audio};

@@ -13,7 +13,7 @@ struct recorder {
 };
 
 /* The first four members are set. The demuxer reads through `window`. */
-void recorder_begin(struct recorder *recorder, struct window *window);
+void recorder_begin(struct recorder *recorder, struct scan_window *window);
 void recorder_free(struct recorder *recorder);
 
 /* `position` is the demuxer's for this packet, or else for the latest of its stream that had one. */

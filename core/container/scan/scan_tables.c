@@ -139,7 +139,7 @@ static bool put_placeholder(struct cursor parameters, bool visual, struct buffer
     AVCodecParameters *codec = stored_parameters_get(parameters, err);
     if (!codec)
         return false;
-    size_t mark = box_begin(out, "none");
+    size_t mark = box_begin(out, "gpfs");
     buffer_put_zeros(out, (visual ? VISUAL_ENTRY_SIZE : SOUND_ENTRY_SIZE) - BOX_HEADER_SIZE);
     if (visual) {
         buffer_patch_be(out, mark + VISUAL_WIDTH_AT, (uint64_t)codec->width, 2);

@@ -1,18 +1,18 @@
-#include "core/container/scan/window.h"
+#include "core/container/scan/scan_window.h"
 
 #include "core/io/read.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-void window_free(struct window *window)
+void scan_window_free(struct scan_window *window)
 {
     for (int i = 0; i < WINDOW_BLOCKS; i++)
         free(window->blocks[i].bytes);
 }
 
-static bool load(struct request *req, struct window *window, int64_t start,
-                 struct window_block *block)
+static bool load(struct request *req, struct scan_window *window, int64_t start,
+                 struct scan_block *block)
 {
     window->latest = NULL;
     block->range = (struct range){0};
@@ -34,10 +34,10 @@ static bool load(struct request *req, struct window *window, int64_t start,
 }
 
 /* The bytes from `position`, which is in the video, to the end of its block. */
-static struct cursor rest_of_block(struct request *req, struct window *window, int64_t position)
+static struct cursor rest_of_block(struct request *req, struct scan_window *window, int64_t position)
 {
-    struct window_block *found = NULL, *oldest = window->blocks;
-    for (struct window_block *at = window->blocks; at < window->blocks + WINDOW_BLOCKS; at++) {
+    struct scan_block *found = NULL, *oldest = window->blocks;
+    for (struct scan_block *at = window->blocks; at < window->blocks + WINDOW_BLOCKS; at++) {
         if (at->range.start <= position && position < at->range.end)
             found = at;
         if (at->used_at < oldest->used_at)
@@ -54,9 +54,9 @@ static struct cursor rest_of_block(struct request *req, struct window *window, i
                      (size_t)(found->range.end - position));
 }
 
-bool window_read(struct request *req, void *context, struct range range, uint8_t *out)
+bool scan_window_read(struct request *req, void *context, struct range range, uint8_t *out)
 {
-    struct window *window = context;
+    struct scan_window *window = context;
     assert(range.start >= 0 && range.end <= window->video.length);
     window->farthest_read = max64(window->farthest_read, range.end);
     while (range.start < range.end) {
@@ -71,7 +71,7 @@ bool window_read(struct request *req, void *context, struct range range, uint8_t
     return true;
 }
 
-struct cursor window_fetch(struct request *req, struct window *window, int64_t position,
+struct cursor scan_window_fetch(struct request *req, struct scan_window *window, int64_t position,
                            int64_t least)
 {
     assert(position >= 0 && least >= 1 && least <= LONGEST_PEEK);
@@ -81,7 +81,7 @@ struct cursor window_fetch(struct request *req, struct window *window, int64_t p
     struct cursor bytes = rest_of_block(req, window, position);
     if (bytes.failed || (int64_t)bytes.left >= least)
         return bytes;
-    if (!window_read(req, window, (struct range){position, position + least}, window->joined))
+    if (!scan_window_read(req, window, (struct range){position, position + least}, window->joined))
         return (struct cursor){.failed = true};
     return cursor_of(window->joined, (size_t)least);
 }
