@@ -148,7 +148,7 @@ static struct source *scan(struct scan_job *job, struct digest key)
     if (!check_limit(job->video, &req->error))
         return NULL;
     struct request writing = request_root();
-    struct source *file = disk_cache_make(&writing, io->tables, key, scan_into, job);
+    struct source *file = disk_cache_make(&writing, io->remuxed, key, scan_into, job);
     if (!file) {
         req->error = writing.error;
         return NULL;
@@ -167,7 +167,7 @@ static struct source *finish(struct scan_job *job, struct digest key)
 {
     struct request *req = job->req;
     struct io *io = job->video->source->io;
-    job->checkpoint = disk_cache_open(io->tables, key);
+    job->checkpoint = disk_cache_open(io->remuxed, key);
     if (!read_if_sound(req, &job->checkpoint, job->record))
         return NULL;
     if (job->record->summary.complete)
@@ -193,14 +193,14 @@ struct source *record_store_get(struct request *req, const struct region *video,
     struct digest key;
     if (!make_key(id, &key, &req->error))
         return NULL;
-    struct source *file = disk_cache_open(io->tables, key);
+    struct source *file = disk_cache_open(io->remuxed, key);
     if (!read_if_sound(req, &file, out))
         return NULL;
     if (out->summary.complete)
         return file;
     source_release(file);
     struct scan_job job = {.req = req, .video = video, .record = out};
-    int lock = video->source->persistent ? disk_cache_lock(req, io->tables, key) : -1;
+    int lock = video->source->persistent ? disk_cache_lock(req, io->remuxed, key) : -1;
     file = finish(&job, key);
     disk_cache_unlock(lock);
     source_release(job.checkpoint);
