@@ -76,10 +76,11 @@ def size_of(video):
     return meta["width"], meta["height"]
 
 
-@pytest.mark.parametrize("name", [*FORMATS, "420-90", "420_odd-90", "420_10bit-90"])
+@pytest.mark.parametrize("name", [*FORMATS, "420-90", "420_odd-90", "420_10bit-90", "422_full-90"])
 def test_random_options_equal_ffmpegs_filters(mount, folder, tmp_path, name):
     video, pick = mount(folder / f"{name}.mp4"), random.Random(name)
-    across, down = FORMATS[name.removesuffix("-90")][1]
+    # 4:2:2 becomes 4:4:4 when it is turned.
+    across, down = (1, 1) if name == "422_full-90" else FORMATS[name.removesuffix("-90")][1]
     names, outputs = [], []
     for _ in range(150 if EXHAUSTIVE else 16):
         options, crop, filters = random_picture(pick, *size_of(video))
@@ -88,6 +89,9 @@ def test_random_options_equal_ffmpegs_filters(mount, folder, tmp_path, name):
             filters.insert(0, "crop={}:{}:{}:{}".format(*crop))
             if any(n % across for n in crop[0::2]) or any(n % down for n in crop[1::2]):
                 filters.insert(0, f"scale,format={pixels}")
+        if pixels == "rgb48le":
+            # Some versions can't pad it, and would go through 8 bits.
+            filters = [each.replace(",pad", ",format=rgb48le,format=gbrp16le,pad") for each in filters]
         names.append(f"clips/0-2{options}{ending}")
         outputs.append((filters, f"-pix_fmt {pixels} -f rawvideo"))
     expected = filtered(folder / f"{name}.mp4", outputs, tmp_path)
@@ -154,9 +158,18 @@ def test_a_y4m_takes_the_picture_options(mount, folder, tmp_path, name):
         if crop:
             filters.insert(0, "crop={}:{}:{}:{}".format(*crop))
         names.append(f"clips/0-2{options}.y4m")
-        outputs.append((filters, Y4M))
-    for path, data in zip(names, filtered(folder / f"{name}.mp4", outputs, tmp_path), strict=True):
-        (fields, frames), (right_fields, right) = map(y4m_parts, [(video / path).read_bytes(), data])
+        # FFmpeg 5 writes short rows into a Y4M of more than 8 bits and an odd width.
+        outputs += [(filters, Y4M), (filters, "-f rawvideo")]
+    written = filtered(folder / f"{name}.mp4", outputs, tmp_path)
+    for path, y4m, right in zip(names, written[0::2], written[1::2], strict=True):
+        fields, frames = y4m_parts((video / path).read_bytes())
+        right_fields = y4m_parts(y4m)[0]
+        assert frames.count(b"FRAME\n") == 2
+        frames = frames.replace(b"FRAME\n", b"")
+        if "pad" in path and "10bit" in name:
+            # FFmpeg 5 pads with a chroma of 514, where 512 is no colour.
+            frames, right = (np.frombuffer(each, "<u2") for each in (frames, right))
+            frames, right = (np.where(each == 514, 512, each).tobytes() for each in (frames, right))
         assert frames == right, path
         assert (video / path).read_bytes().index(b"\n") < 80, "GStreamer reads no more"
         assert [fields[letter] for letter in "WHFC"] == [right_fields[letter] for letter in "WHFC"]

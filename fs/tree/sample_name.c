@@ -6,6 +6,7 @@
 #include "fs/tree/node.h"
 
 #include <stddef.h>
+#include <stdio.h>
 
 #define DIGITS "0123456789"
 #define BILLION INT64_C(1000000000)
@@ -405,8 +406,9 @@ static bool take_option(struct name_parser *parser)
         taken = kind->take(&parser->at, parser->name);
     if (taken && selection_ends(parser->at))
         return true;
-    error_format(parser->err, EMISNAMED, kind->usage, kind->limits[0], kind->limits[1]);
-    return error_wrap(parser->err, "'%.*s' is wrong; it goes like this", option_length(start), start);
+    char usage[128];
+    snprintf(usage, sizeof usage, kind->usage, kind->limits[0], kind->limits[1]);
+    return misnamed(parser, "'%.*s' is wrong: write %s", option_length(start), start, usage);
 }
 
 static const struct extension {
