@@ -91,7 +91,9 @@ def test_random_options_equal_ffmpegs_filters(mount, folder, tmp_path, name):
                 filters.insert(0, f"scale,format={pixels}")
         if pixels == "rgb48le":
             # Some versions can't pad it, and would go through 8 bits.
-            filters = [each.replace(",pad", ",format=rgb48le,format=gbrp16le,pad") for each in filters]
+            filters = [
+                each.replace(",pad", ",format=rgb48le,format=gbrp16le,pad") for each in filters
+            ]
         names.append(f"clips/0-2{options}{ending}")
         outputs.append((filters, f"-pix_fmt {pixels} -f rawvideo"))
     expected = filtered(folder / f"{name}.mp4", outputs, tmp_path)

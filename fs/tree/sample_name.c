@@ -345,21 +345,30 @@ static const struct name_option_kind {
     const char *usage;                                         /* with a %d for each limit */
     int limits[2];
 } options[OPTIONS] = {
-    [AT_SIZE] = {"", take_size, "@224x224, @256x or @x256, with sides of 1 to %d",
-                     {PICTURE_LARGEST_SIDE}},
+    [AT_SIZE] = {"",
+                 take_size,
+                 "@224x224, @256x or @x256, with sides of 1 to %d",
+                 {PICTURE_LARGEST_SIDE}},
     [AT_FIT] = {"fit", take_fit, "@fit=cover or @fit=pad"},
-    [AT_CROP] = {"crop", take_crop,
-                     "@crop=320x240+16+8: size, left and top, with sides of 1 to %d",
-                     {PICTURE_LARGEST_SIDE}},
+    [AT_CROP] = {"crop",
+                 take_crop,
+                 "@crop=320x240+16+8: size, left and top, with sides of 1 to %d",
+                 {PICTURE_LARGEST_SIDE}},
     [AT_STEP] = {"step", take_step, "@step=4, with a whole number from 1"},
-    [AT_COUNT] = {"count", take_count, "@count=16, with a whole number of 1 to %d",
-                      {LARGEST_COUNT}},
-    [AT_FPS] = {"fps", take_fps, "@fps=2, @fps=0.5 or @fps=30000:1001, above 0 and up to %d",
-                    {HIGHEST_FPS}},
+    [AT_COUNT] = {"count",
+                  take_count,
+                  "@count=16, with a whole number of 1 to %d",
+                  {LARGEST_COUNT}},
+    [AT_FPS] = {"fps",
+                take_fps,
+                "@fps=2, @fps=0.5 or @fps=30000:1001, above 0 and up to %d",
+                {HIGHEST_FPS}},
     [AT_NEAREST] = {"nearest", NULL, "@nearest, without a value"},
     [AT_ENCODE] = {"encode", NULL, "@encode, without a value"},
-    [AT_RATE] = {"rate", take_rate, "@rate=16000, with a whole number of %d to %d",
-                     {LOWEST_RATE, HIGHEST_RATE}},
+    [AT_RATE] = {"rate",
+                 take_rate,
+                 "@rate=16000, with a whole number of %d to %d",
+                 {LOWEST_RATE, HIGHEST_RATE}},
     [AT_MONO] = {"mono", NULL, "@mono, without a value"},
 };
 
@@ -500,8 +509,9 @@ static bool check_content(struct name_parser *parser)
         return misnamed(parser, "@%s goes only with .wav and .audio.npy",
                         title_of(first_option(stray & FOR_SOUND)));
     if (stray && parser->name->content == CONTENT_CUT)
-        return misnamed(parser, "@%s needs decoding, and a plain %s is only cut: end in @encode.mp4, "
-                                ".y4m or .npy",
+        return misnamed(parser,
+                        "@%s needs decoding, and a plain %s is only cut: end in @encode.mp4, "
+                        ".y4m or .npy",
                         title_of(first_option(stray)), parser->at);
     if (stray)
         return misnamed(parser, "@%s is for pictures: sound takes @rate= and @mono",
