@@ -1,3 +1,5 @@
+#include "core/container/edit_list.h"
+#include "core/video/packets.h"
 #include "core/write/rewrite_video.h"
 
 #include "core/media/demux.h"
@@ -31,12 +33,20 @@ static bool measure_frame_bytes(struct request *req, const struct video *video, 
     return true;
 }
 
+static bool has_several_edits(const struct video *video)
+{
+    return edit_list_count(video_track(video)) > 1;
+}
+
 static bool compare_frames(const struct video *old, const struct video *result, struct error *err)
 {
     int64_t count = video_frame_count(old);
     if (video_frame_count(result) != count)
         return error_set(err, EDAMAGED, "it lists %lld frames, but %lld came out", (long long)count,
                          (long long)video_frame_count(result));
+    /* The encoder gets libavformat's times, which waver where edits meet. */
+    if (has_several_edits(old))
+        return true;
     for (int64_t frame = 0; frame < count; frame++)
         if (fabs(video_seconds(old, frame) - video_seconds(result, frame)) > 1e-9)
             return error_set(err, EREFUSED, "frame %lld would not keep its time", (long long)frame);
@@ -100,6 +110,12 @@ static bool check_spliceable(const struct rewrite_task *task, struct error *err)
             "its codec is %s, but a part of a video must stay in the same one of " ENCODER_NAMES
             "; rewrite the whole video instead",
             codec);
+    if (has_several_edits(task->old))
+        return error_set(err, EREFUSED,
+                         "its edit list has several edits; rewrite the whole video instead");
+    if (video_track(task->old)->foreign_audio)
+        return error_set(err, EREFUSED,
+                         "its audio can't be copied to MP4; rewrite the whole video instead");
     struct video_audio audio = video_audio(task->old);
     if (audio.problem)
         return error_set(err, EREFUSED, "its audio would be lost: %s", audio.problem);

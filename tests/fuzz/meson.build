@@ -3,6 +3,7 @@ fuzzers = {
   'avro': [],
   'blob': [],
   'entry': [],
+  'fragments': [],
   'index': [],
   'mp4': ['boxes.c'],
   'nal': [],

@@ -6,6 +6,7 @@ Only files whose samples count from their moof (`default_base_moof`) survive bei
 import struct
 
 from harness.boxes import Box
+from harness.media import X264, encode, ffmpeg
 
 RELATIVE = "-movflags frag_keyframe+empty_moov+default_base_moof"
 
@@ -97,3 +98,20 @@ MISLEADING = {
     ),
     "decoys": with_decoys,
 }
+
+
+def small_samples(folder):
+    """The bytes of tiny files of each layout, for a fuzzer."""
+    plain = encode(folder / "a.mp4", f"{X264}:keyint=3", frames=12, size="16x16", audio="-ar 8000")
+    for options in (
+        "-movflags frag_keyframe",
+        "-movflags frag_keyframe+delay_moov+separate_moof+omit_tfhd_offset",
+        "-movflags dash+frag_keyframe+global_sidx+negative_cts_offsets",
+        "-f ismv",
+        "-movflags frag_keyframe+empty_moov -c:a pcm_s16le -f mov",
+        RELATIVE,
+    ):
+        ffmpeg("-i", plain, "-c copy", options, folder / "b.mp4")
+        data = (folder / "b.mp4").read_bytes()
+        yield data
+    yield from (layout(*split(data)) for layout in (INDEXED | UNINDEXED | MISLEADING).values())

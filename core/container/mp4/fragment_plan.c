@@ -9,6 +9,9 @@ enum { DEEPEST_SIDX = 16, SIDX_AT_ONCE = 32, LARGEST_MFRA = 32 << 20 };
 /* A search reads most of a fragment, so many fragments come between two. */
 enum { FRAGMENTS_A_SEARCH = 48, MOST_SEARCHES = 128, SEARCHED_SHARE = 8, SHORTEST_STRETCH = 1 << 20 };
 
+/* Threads take turns less often with a few fragments to a stretch, but a timeout loses more. */
+enum { ENOUGH_STRETCHES = 256, LONGEST_STRIDE = 4 };
+
 static bool pass_first_fragment(struct request *req, struct fragment_walk *scout)
 {
     while (!scout->moofs.size && !scout->lost && scout->position < scout->file->bytes->length)
@@ -148,6 +151,7 @@ static bool divide(const struct fragment_index *index, struct range rest, struct
     int64_t last = rest.start;
     if (!add_stretch(out, (struct fragment_stretch){.start = last}, err))
         return false;
+    size_t stride = (size_t)clamp64((int64_t)index->count / ENOUGH_STRETCHES, 1, LONGEST_STRIDE);
     for (size_t i = 0; i <= index->count; i++) {
         int64_t next = i < index->count ? index->starts[i] : rest.end;
         while (next - last >= 2 * sizes.search) {
@@ -156,7 +160,7 @@ static bool divide(const struct fragment_index *index, struct range rest, struct
             if (!add_stretch(out, stretch, err))
                 return false;
         }
-        if (i == index->count || next - last < sizes.least)
+        if (i == index->count || i % stride || next - last < sizes.least)
             continue;
         last = next;
         if (!add_stretch(out, (struct fragment_stretch){last, 0, sizes.index_lead}, err))

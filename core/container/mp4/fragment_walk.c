@@ -70,7 +70,7 @@ static int64_t next_read_size(const struct fragment_walk *walk)
 static void note_head(struct fragmented_file *file, int64_t size)
 {
     int64_t before = file->head_size;
-    file->head_size = max64(size + size / 8 + 32, before - before / 16);
+    file->head_size = max64(size + size / 8 + 32, before - before / 128);
 }
 
 static bool is_box_type(const char *type)
