@@ -12,11 +12,7 @@ int64_t video_pts(const struct video *video, int64_t track_time)
 
 int64_t video_played_time(const struct video *video, int64_t frame)
 {
-    assert(frame >= 0 && frame <= video_frame_count(video));
-    int64_t index = video->shown.start + frame;
-    if (index < video->shown.end)
-        return order_pts(&video->order, index);
-    return order_end(&video->order, index - 1);
+    return edits_time(&video->edits, frame);
 }
 
 /* For the count of frames, the end. */

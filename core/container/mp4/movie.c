@@ -249,10 +249,6 @@ static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct
         goto fail;
     if (!check_extent(&track->samples, file_size, err))
         goto fail;
-    if (!visual && track->later_edit_count) {
-        error_format(err, EREFUSED, "its edit list has several edits");
-        goto fail;
-    }
     movie->heap += track->samples.heap +
                    (size_t)track->description_count * sizeof *track->descriptions +
                    (size_t)track->later_edit_count * sizeof *track->later_edits;
@@ -311,8 +307,6 @@ static bool parse(struct cursor moov, int64_t file_size, bool needs_samples, str
                          (long long)out->video.samples.count, MOST_FRAMES);
     if (needs_samples ? !out->video.samples.count : !out->video.description_count)
         return error_set(err, EDAMAGED, "it has no video track");
-    if (out->video.later_edit_count)
-        return error_set(err, EREFUSED, "its edit list has several edits");
     return drop_audio_at_other_speed(out, err);
 }
 
