@@ -30,17 +30,17 @@ def stream(path, kind):
 
 
 def pictures(path, filters="null"):
-    """Each frame as a row of RGB values."""
-    data = ffmpeg("-i", path, f"-vf {filters} -fps_mode passthrough -pix_fmt rgb24 -f rawvideo -")
+    """Each frame as a row of YUV values."""
+    data = ffmpeg("-i", path, f"-vf {filters} -fps_mode passthrough -pix_fmt yuv420p -f rawvideo -")
     return np.frombuffer(data, np.uint8).reshape(int(stream(path, "v")["nb_frames"]), -1)
 
 
-def assert_shows(clip, wanted, frames):
+def assert_shows(clip, wanted, frames, filters="null"):
     """Each of its frames is close to the wanted one, and closer than to any other."""
-    got = pictures(clip)
+    got = pictures(clip, filters)
     errors = np.array([np.abs(wanted.astype(np.int16) - frame).mean(axis=1) for frame in got])
     assert list(errors.argmin(axis=1)) == list(frames)
-    assert errors.min(axis=1).max() < 5
+    assert errors.min(axis=1).max() < 4
 
 
 def times(path):
@@ -86,7 +86,7 @@ def test_it_keeps_a_rate_that_varies(gopfs, tmp_path):
 
 
 def test_an_awkward_video_becomes_one_for_any_browser(gopfs, tmp_path):
-    video = "-vf scale=63:47,setsar=1 -c:v libx264 -pix_fmt yuv444p10le"
+    video = "-vf scale=127:95,setsar=1 -c:v libx264 -pix_fmt yuv444p10le"
     video += " -colorspace bt709 -color_range pc"
     source = with_sound(
         tmp_path / "a.mov", "-c:a pcm_s24le", seconds=1, video=video, rate=96000, layout="7.1"
@@ -98,15 +98,15 @@ def test_an_awkward_video_becomes_one_for_any_browser(gopfs, tmp_path):
     assert [stream(clip, "v")[field] for field in fields] == [
         "h264",
         "yuv420p",
-        64,
-        48,
+        128,
+        96,
         "bt709",
         "tv",
     ]
     fields = ["codec_name", "profile", "sample_rate", "channels"]
     assert [stream(clip, "a")[field] for field in fields] == ["aac", "LC", "48000", 2]
-    wanted = "scale=out_range=tv,format=yuv444p,pad=64:48,fillborders=0:1:0:1,format=yuv420p"
-    assert_shows(clip, pictures(source, wanted), range(5, 15))
+    wanted = pictures(source, "scale=out_range=tv,format=yuv420p,crop=126:94:0:0")
+    assert_shows(clip, wanted, range(5, 15), "crop=126:94:0:0")
 
 
 def test_it_takes_picture_options_and_is_upright(gopfs, source, tmp_path):

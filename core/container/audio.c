@@ -4,6 +4,7 @@
 #include "core/container/mp4/movie.h"
 
 enum { GAP_WITNESSES = 32 };
+#define FARTHEST (INT64_C(1) << 60)
 
 static const struct samples *samples_of(const struct track *track)
 {
@@ -54,9 +55,14 @@ int64_t audio_time_of(const struct track *track, int64_t pts, int64_t rate)
 {
     const struct movie *movie = track->movie;
     const struct movie_track *video = &movie->video, *audio = &movie->audio;
-    return rescale(pts - video->start, rate, video->timescale) +
-           rescale(video->delay - audio->delay, rate, movie->timescale) +
-           rescale(audio->start, rate, audio->timescale);
+    /* Rounded once, so that the result is the sample nearest to the frame's start. */
+    int128 unit = (int128)video->timescale * movie->timescale;
+    int128 time = (int128)(pts - video->start) * movie->timescale +
+                  (int128)(video->delay - audio->delay) * video->timescale;
+    int128 twice = 2 * time * rate + unit;
+    int128 nearest = twice / (2 * unit) - (twice % (2 * unit) < 0);
+    int64_t bounded = nearest > FARTHEST ? FARTHEST : nearest < -FARTHEST ? -FARTHEST : (int64_t)nearest;
+    return bounded + rescale(audio->start, rate, audio->timescale);
 }
 
 int64_t audio_duration(const struct track *track)

@@ -19,7 +19,7 @@ def chirps(seconds, rate=48000, layout="stereo"):
 
 
 def with_sound(out, audio, *, seconds=3, fps="30000/1001", video=f"{X264}:keyint=20", **sound):
-    pictures = f"-f lavfi -i testsrc2=s=64x48:r={fps}:d={seconds}"
+    pictures = f"-f lavfi -i testsrc2=s=128x96:r={fps}:d={seconds}"
     ffmpeg(pictures, chirps(seconds, **sound), video, audio, Path(out))
     return out
 
