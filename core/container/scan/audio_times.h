@@ -9,6 +9,7 @@ struct recorded_audio {
     int64_t samples;              /* that it decodes to; 0 if unknown */
     int64_t duration;             /* the demuxer's */
     int64_t skip_start, skip_end; /* samples that the container hides, from this packet on */
+    uint8_t first_byte;           /* of Vorbis, whose lengths follow from those in order; else 0 */
 };
 
 /* All but the stamp. */
@@ -23,7 +24,12 @@ struct audio_clock {
     int64_t count;        /* of the packets that have got a place */
     struct range last;    /* the times of the latest of them */
     struct range audible; /* what the container doesn't hide; an open end is INT64_MAX */
+    int64_t seen;         /* packets, with a place or not */
+    bool last_is_exact;   /* its length is what it decodes to */
+    struct AVVorbisParseContext *vorbis;
 };
+
+void audio_clock_free(struct audio_clock *clock);
 
 /* Sets when the next packet sounds, counted from the origin. False if it has no place. */
 bool audio_times_place(struct audio_clock *clock, const struct recorded_audio *packet,
