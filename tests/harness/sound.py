@@ -32,6 +32,10 @@ def read_wav(data):
         return file.getframerate(), samples.reshape(file.getnframes(), file.getnchannels())
 
 
+def nearest(number):
+    return (number + Fraction(1, 2)) // 1
+
+
 class Heard:
     """ffmpeg's decode of all of a file's sound, to be cut at the times of its frames."""
 
@@ -46,12 +50,15 @@ class Heard:
         sound = next(frame for frame in found["frames"] if frame["media_type"] == "audio")
         origin = sound["best_effort_timestamp"] * Fraction(streams["audio"]["time_base"])
         tick = Fraction(streams["video"]["time_base"])
-        self.starts = [frame["best_effort_timestamp"] * tick - origin for frame in pictures]
+        stamps = [frame.get("best_effort_timestamp") for frame in pictures]
+        starts = [stamp * tick - origin for stamp in stamps if stamp is not None]
+        self.lead = max(nearest(starts[0] * self.rate), 0)  # Samples before the first frame.
+        self.starts = [start - max(starts[0], 0) for start in starts]
         self._decoded = {}
 
     def all(self, kind="<f4", rate=None, mono=False):
         if (kind, rate, mono) not in self._decoded:
-            options = f"-ar {rate or self.rate} {'-ac 1' if mono else ''}"
+            options = f"-af atrim=start_sample={self.lead} -ar {rate or self.rate} {'-ac 1' if mono else ''}"
             raw = {"<f4": "f32le", "<i2": "s16le"}[kind]
             data = ffmpeg("-i", self.path, f"-map 0:a:0 {options} -f {raw} -")
             samples = np.frombuffer(data, kind).reshape(-1, 1 if mono else self.channels)
@@ -61,7 +68,6 @@ class Heard:
     def cut(self, first, end, kind="<f4", rate=None, mono=False):
         """From the start of the frame `first` to that of `end`. What is missing is silence."""
         whole = self.all(kind, rate, mono)
-        half = Fraction(1, 2)
-        start, stop = ((self.starts[n] * (rate or self.rate) + half) // 1 for n in (first, end))
+        start, stop = (nearest(self.starts[n] * (rate or self.rate)) for n in (first, end))
         padded = np.pad(whole, ((max(-start, 0), max(stop - len(whole), 0)), (0, 0)))
         return padded[max(start, 0) :][: stop - start]
