@@ -152,3 +152,12 @@ def test_sound_follows_its_own_edits(mount, sources, tmp_path, video_edits, audi
 def test_at_another_speed_there_is_no_sound(gopfs, sources, tmp_path):
     source = edited(sources["aac"], tmp_path / "a.mp4", LISTS["double_speed"])
     assert "speed" in json.loads(gopfs.cat(source, "meta.json"))["audio"]["error"]
+
+
+def test_only_all_of_it_can_be_rewritten(gopfs, sources, tmp_path):
+    source = edited(sources["b_frames"], tmp_path / "a.mp4", LISTS["backwards"])
+    out = tmp_path / "a.video"
+    assert "several edits" in gopfs("rewrite", "--frames=0-5", "-o", out, source, status=1).stderr
+    gopfs("rewrite", "--crf=5", "-o", out, source)
+    frames = np.load(io.BytesIO(gopfs.cat(out, "000000/clips/0-.npy")))
+    assert np.abs(frames.astype(int) - rgb(source, 128, 96)).mean(axis=(1, 2, 3)).max() < 2

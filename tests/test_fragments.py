@@ -196,3 +196,12 @@ def test_in_a_pack_its_keyframe_index_tells_where_the_moofs_lie(mount, gopfs, se
     video = mount(server.url(pack)) / "000000"
     assert framemd5(video / "gops/140.mp4") == framemd5(long)[140 * GOP : 141 * GOP]
     assert server.stats()["body_bytes"] < 0.05 * source.stat().st_size
+
+
+@pytest.mark.parametrize("name", ["recorder.mp4", "edit_list.mp4"])
+def test_rewriting_a_part_keeps_the_sound_in_place(gopfs, plain, tmp_path, name):
+    source, pack, clip = tmp_path / name, tmp_path / "a.video", tmp_path / "clip.mp4"
+    ffmpeg("-i", plain, "-c copy", LAYOUTS[name], source)
+    gopfs("rewrite", "--frames=0-5", "-o", pack, source)
+    clip.write_bytes(gopfs.cat(pack, "000000/clips/23-41.mp4"))
+    assert_in_sync(Sound(source), clip, range(23, 41))

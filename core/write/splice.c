@@ -4,6 +4,7 @@
 #include "core/write/splice.h"
 
 #include "core/codec/nal_edit.h"
+#include "core/container/audio.h"
 #include "core/container/mp4/header.h"
 #include "core/io/files.h"
 #include "core/media/playback.h"
@@ -173,11 +174,17 @@ static void edit_audio(struct splice_file *file)
 {
     struct cut_track *track = &file->movie.tracks[AUDIO];
     const struct movie_track *from = track->from;
-    int64_t end = from->samples.duration;
-    if (from->edited) {
-        track->delay = rescale(from->delay, file->movie.timescale, file->movie.from->timescale);
+    int64_t end = min64(from->samples.duration, from->end);
+    if (video_track(file->video)->plain_mp4) {
+        int64_t delay = from->edited ? from->delay : 0;
+        track->delay = rescale(delay, file->movie.timescale, file->movie.from->timescale);
         track->start = from->start;
-        end = min64(end, from->end);
+    } else {
+        /* The video has no delay, so the audio counts from its first frame. */
+        int64_t first = audio_time_of(video_track(file->video), video_played_time(file->video, 0),
+                                      from->timescale);
+        track->start = max64(first, from->start);
+        track->delay = rescale(track->start - first, file->movie.timescale, from->timescale);
     }
     track->duration = rescale(max64(end - track->start, 0), file->movie.timescale, from->timescale);
 }

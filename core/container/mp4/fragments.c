@@ -23,6 +23,7 @@ enum {
     TRUN_COLUMNS = 0xf00,
 };
 enum { SAMPLE_NOT_SYNC = 0x10000, SAMPLE_DEPENDS = 0x1000000 };
+enum { LEAST_SAMPLE_COST = 4 }; /* its size in the tables */
 enum { AUDIO_RATE_AT = 32, LOWEST_STATED_RATE = 8000 };
 #define LARGEST_VALUE (INT64_C(1) << 56) /* of a time or an offset */
 
@@ -62,9 +63,9 @@ static bool fits_tables(const struct fragments *fragments, int track, const stru
                         int64_t count)
 {
     int64_t before = fragments->tables[track].count;
-    int64_t most = min64(track == VIDEO ? MOST_FRAMES : INT32_MAX, fragments->file_size);
+    int64_t most = min64(fragments->is_uniform[track] ? INT32_MAX : fragments->most_samples, fragments->file_size);
     return count <= most - before && packet->dts > -LARGEST_VALUE && packet->offset >= 0 && packet->size > 0 &&
-           packet->duration >= 0 && packet->duration <= LONGEST_DURATION && packet->codec >= 0 &&
+           packet->duration >= (count > 1) && packet->duration <= LONGEST_DURATION && packet->codec >= 0 &&
            packet->codec < track_of(fragments, track)->description_count &&
            packet->dts + (int128)count * packet->duration < LARGEST_VALUE &&
            (before == 0 || packet->dts > fragments->last_dts[track]);
@@ -76,6 +77,9 @@ static void put_samples(struct fragments *fragments, int track, struct packet pa
     if (track == AUDIO)
         count *= split_pcm(&fragments->movie.audio, &packet);
     struct table_writer *table = &fragments->tables[track];
+    if (table->count == 0)
+        fragments->first_size[track] = packet.size;
+    fragments->is_uniform[track] &= packet.size == fragments->first_size[track];
     struct error ignored;
     fragments->irregular |= !fits_tables(fragments, track, &packet, count);
     if (fragments->irregular)
@@ -258,7 +262,7 @@ static bool edit_shows(const struct movie_track *video, const struct packet *pac
 static void add_moov_samples(struct fragments *fragments, int track)
 {
     const struct movie_track *from = track_of(fragments, track);
-    for (int64_t number = 0, alike; number < from->samples.count; number += alike) {
+    for (int64_t number = 0, alike; number < from->samples.count && !fragments->cut_off[track]; number += alike) {
         struct packet packet = samples_at(&from->samples, number);
         alike = track == AUDIO ? samples_alike(&from->samples, number) : 1;
         fragments->irregular |= track == VIDEO && !edit_shows(from, &packet);
@@ -280,15 +284,16 @@ static int64_t timescale_for_cuts(const struct movie_track *audio)
     return agrees ? audio->timescale : rate;
 }
 
-bool fragments_begin(struct cursor moov, int64_t file_size, struct fragments *out,
+bool fragments_begin(struct cursor moov, int64_t file_size, int64_t memory, struct fragments *out,
                      struct error *err)
 {
-    *out = (struct fragments){.mvex = box_find(moov, "mvex"), .file_size = file_size};
+    *out = (struct fragments){.mvex = box_find(moov, "mvex"), .file_size = file_size, .most_samples = min64(memory / LEAST_SAMPLE_COST, MOST_FRAMES)};
     /* The file may end even among the moov's own samples. */
     if (!movie_parse_header(moov, LARGEST_VALUE, &out->movie, err))
         return false;
     out->irregular = out->movie.video.later_edit_count || out->movie.audio.later_edit_count;
     out->audio_timescale = timescale_for_cuts(&out->movie.audio);
+    out->is_uniform[AUDIO] = out->audio_timescale == out->movie.audio.timescale;
     add_moov_samples(out, VIDEO);
     add_moov_samples(out, AUDIO);
     return true;

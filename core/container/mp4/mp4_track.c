@@ -372,11 +372,12 @@ static bool join_fragments(struct request *req, const struct mp4_opening *openin
                            struct buffer *first_bytes, struct track **out)
 {
     const struct located *located = &opening->located;
+    int64_t memory = opening->bytes->source->io->options.memory;
     struct fragments fragments;
     struct buffer moov = {0};
     struct track_clock clock;
     bool ok = false;
-    if (!fragments_begin(located->moov, opening->bytes->length, &fragments, &req->error))
+    if (!fragments_begin(located->moov, opening->bytes->length, memory, &fragments, &req->error))
         goto done;
     if (!fragment_read_all(req, opening->bytes, opening->index, located->moov_end,
                            &fragments))
