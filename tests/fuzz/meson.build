@@ -4,6 +4,7 @@ fuzzers = {
   'blob': [],
   'entry': [],
   'fragments': [],
+  'framing': [],
   'index': [],
   'mp4': ['boxes.c'],
   'nal': [],

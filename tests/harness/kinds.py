@@ -244,16 +244,10 @@ HIDDEN_SETS = {
     ),
 }
 
-REFUSED_EDITS = {
-    "two_edits.mp4": with_edits(closed, (500, DELAY), (500, DELAY + 40 * FRAME)),
-    "repeating_edits.mp4": with_edits(closed, (2400, DELAY), (2400, DELAY)),
-    "double_speed.mp4": with_edits(closed, (1200, DELAY, 2)),
-}
-
 
 def kind(name):
     """The path of that video, which is made on first use."""
-    make = (EXACT | ODD_STARTS_AND_TIMES | HIDDEN_SETS | REFUSED_EDITS)[name]
+    make = (EXACT | ODD_STARTS_AND_TIMES | HIDDEN_SETS)[name]
     here = Path(__file__)
     recipe = "".join(here.with_stem(stem).read_text() for stem in ("kinds", "boxes", "media"))
     return made_once(f"kind-{name}", recipe, lambda folder: make(folder / name)) / name
