@@ -27,6 +27,11 @@ struct packet audio_packet(const struct track *track, int64_t number)
     return samples_at(samples_of(track), number);
 }
 
+int64_t audio_packet_size(const struct track *track, int64_t number)
+{
+    return samples_size(samples_of(track), number);
+}
+
 int64_t audio_packet_at(const struct track *track, int64_t time)
 {
     return max64(samples_from_time(samples_of(track), time + 1) - 1, 0);

@@ -24,6 +24,7 @@ int64_t audio_duration(const struct track *track);
 int64_t audio_timescale(const struct track *track);
 int64_t audio_packet_count(const struct track *track);
 struct packet audio_packet(const struct track *track, int64_t number);
+int64_t audio_packet_size(const struct track *track, int64_t number);
 /* The last packet that starts at `time` or earlier, or else the first. */
 int64_t audio_packet_at(const struct track *track, int64_t time);
 /* How many packets from this one on lie back to back and differ in nothing, as those of PCM do. */

@@ -130,6 +130,8 @@ static int64_t steady_length(enum AVCodecID codec, const AVFrame *frame)
     case AV_CODEC_ID_DTS:
     case AV_CODEC_ID_MP2:
     case AV_CODEC_ID_MP3:
+    case AV_CODEC_ID_WMAV1:
+    case AV_CODEC_ID_WMAV2:
         return frame->nb_samples;
     case AV_CODEC_ID_OPUS:
         /* In its speech mode the decoder holds a few samples back. */

@@ -5,6 +5,7 @@
 
 #include "core/container/audio.h"
 #include "core/container/edit_list.h"
+#include "core/media/dvd_pcm.h"
 #include "core/media/libav.h"
 #include "core/video/open_video.h"
 #include "core/video/packets.h"
@@ -168,12 +169,27 @@ static struct range packets_around(const struct sound_job *job, const struct sou
                           audio_packet_at(track, part->audible.start + end - 1) + 1};
 }
 
+/* The last packet up to that one which starts with a whole block. */
+static int64_t dvd_start(const struct sound_job *job, int64_t packet)
+{
+    int64_t block = dvd_pcm_block_of(job->codec->parameters).size;
+    int64_t start = 0;
+    for (int64_t number = 0, bytes = 0; number < packet; number++) {
+        bytes += audio_packet_size(job->video->track, number) - DVD_PCM_HEADER;
+        if (bytes % block == 0)
+            start = number + 1;
+    }
+    return start;
+}
+
 static struct range packets_to_decode(const struct sound_job *job, const struct sound_part *part)
 {
     const struct audio_traits *traits = &job->codec->traits;
     int64_t lower_rate = min64(job->format.rate, traits->format.rate);
     int64_t margin = AUDIO_JITTER + SECONDS(FILTER_REACH) / lower_rate;
     struct range packets = packets_around(job, part, traits->preroll + margin, margin);
+    if (job->codec->parameters->codec_id == AV_CODEC_ID_PCM_DVD)
+        packets.start = dvd_start(job, packets.start);
     int64_t spare = traits->preroll ? SPARE_PACKETS : 0;
     return (struct range){max64(packets.start - spare, 0),
                           min64(packets.end + spare, audio_packet_count(job->video->track))};

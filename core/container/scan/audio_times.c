@@ -2,6 +2,8 @@
  * the one before it ends unless its time belies that, and its length comes from its own bytes. */
 #include "core/container/scan/audio_times.h"
 
+#include "core/media/dvd_pcm.h"
+
 #include <libavcodec/vorbis_parser.h>
 
 enum { SKIP_SAMPLES_SIZE = 10, OPUS_RATE = 48000, ROUNDINGS_A_SECOND = 500 };
@@ -33,6 +35,8 @@ static int64_t samples_of(AVCodecParameters *codec, struct cursor packet)
         if (cursor_peek_be(setup, 0, 2) != cursor_peek_be(setup, 2, 2))
             return 0;
         return (int64_t)cursor_peek_be(setup, 0, 2);
+    case AV_CODEC_ID_PCM_DVD:
+        return max64((int64_t)packet.left - DVD_PCM_HEADER, 0);
     case AV_CODEC_ID_ALAC:
         return (int64_t)cursor_peek_be(setup, ALAC_LENGTH_AT, 4);
     case AV_CODEC_ID_WAVPACK:
@@ -76,17 +80,32 @@ static bool is_vorbis(const struct audio_clock *clock)
     return clock->codec->codec_id == AV_CODEC_ID_VORBIS;
 }
 
-/* It must see each packet once, in order. */
-static int64_t exact_length(struct audio_clock *clock, const struct recorded_audio *packet)
+static int64_t vorbis_samples(struct audio_clock *clock, uint8_t first_byte)
 {
-    if (!is_vorbis(clock))
-        return packet->samples;
     if (clock->seen == 0)
         clock->vorbis = av_vorbis_parse_init(clock->codec->extradata, clock->codec->extradata_size);
     if (!clock->vorbis)
         return 0;
     int header = 0;
-    return max64(av_vorbis_parse_frame_flags(clock->vorbis, &packet->first_byte, 1, &header), 0);
+    return max64(av_vorbis_parse_frame_flags(clock->vorbis, &first_byte, 1, &header), 0);
+}
+
+static int64_t dvd_samples(struct audio_clock *clock, int64_t size)
+{
+    struct dvd_pcm_block block = dvd_pcm_block_of(clock->codec);
+    int64_t bytes = clock->dvd_bytes + clamp64(size, 0, INT32_MAX);
+    clock->dvd_bytes = bytes % block.size;
+    return bytes / block.size * block.samples;
+}
+
+/* It must see each packet once, in order. */
+static int64_t exact_length(struct audio_clock *clock, const struct recorded_audio *packet)
+{
+    if (is_vorbis(clock))
+        return vorbis_samples(clock, packet->first_byte);
+    if (clock->codec->codec_id == AV_CODEC_ID_PCM_DVD)
+        return dvd_samples(clock, packet->samples);
+    return packet->samples;
 }
 
 /* The samples at the stream's start that only prime the decoder. */

@@ -6,7 +6,7 @@
 /* What a scan keeps of a packet. */
 struct recorded_audio {
     struct audio_stamp stamp;
-    int64_t samples;              /* that it decodes to; 0 if unknown */
+    int64_t samples;              /* that it decodes to; 0 if unknown. Of DVD PCM, their bytes */
     int64_t duration;             /* the demuxer's */
     int64_t skip_start, skip_end; /* samples that the container hides, from this packet on */
     uint8_t first_byte;           /* of Vorbis, whose lengths follow from those in order; else 0 */
@@ -26,6 +26,7 @@ struct audio_clock {
     struct range audible; /* what the container doesn't hide; an open end is INT64_MAX */
     int64_t seen;         /* packets, with a place or not */
     bool last_is_exact;   /* its length is what it decodes to */
+    int64_t dvd_bytes;    /* of a block that the next packet completes */
     struct AVVorbisParseContext *vorbis;
 };
 
