@@ -146,6 +146,7 @@ void record_add_audio(struct scan_record *record, const struct recorded_audio *a
     put_step(out, last->duration, audio->duration);
     buffer_put_zigzag(out, audio->skip_start);
     buffer_put_zigzag(out, audio->skip_end);
+    buffer_put_zigzag(out, audio->first_byte);
     record->summary.last_audio = *audio;
     record->summary.counts[SCANNED_AUDIO]++;
 }
@@ -158,6 +159,7 @@ void record_take_audio(struct cursor *in, struct recorded_audio *audio)
     audio->duration = take_step(in, audio->duration);
     audio->skip_start = cursor_zigzag(in);
     audio->skip_end = cursor_zigzag(in);
+    audio->first_byte = (uint8_t)cursor_zigzag(in);
 }
 
 static void put_sized(struct buffer *out, struct cursor bytes)

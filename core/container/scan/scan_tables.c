@@ -432,6 +432,7 @@ bool scan_tables_make(struct scan_record *record, const struct region *video, st
     free(maker.sorted_pts);
     free(maker.movie.video.descriptions);
     free(maker.movie.audio.descriptions);
+    audio_clock_free(&maker.audio_clock);
     avcodec_parameters_free(&maker.audio_codec);
     for (int i = 0; i < SCANNED_STREAMS; i++) {
         buffer_free(&maker.entries[i]);
