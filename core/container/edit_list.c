@@ -18,8 +18,8 @@ struct edit edit_list_get(const struct track *track, int number)
 /* The played times are the ones to be rounded, so that edits that meet still do. */
 static struct edit audio_edit(const struct movie_track *audio, int64_t number, int64_t rate)
 {
-    struct edit edit =
-        number ? audio->later_edits[number - 1] : (struct edit){.media = {audio->start, audio->end}};
+    struct edit edit = number ? audio->later_edits[number - 1]
+                              : (struct edit){.media = {audio->start, audio->end}};
     int64_t shift = rescale(edit.shift, rate, audio->timescale);
     int64_t start = rescale(edit.media.start + edit.shift, rate, audio->timescale);
     int64_t end = rescale(edit.media.end + edit.shift, rate, audio->timescale);

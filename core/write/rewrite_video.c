@@ -1,6 +1,6 @@
+#include "core/write/rewrite_video.h"
 #include "core/container/edit_list.h"
 #include "core/video/packets.h"
-#include "core/write/rewrite_video.h"
 
 #include "core/media/demux.h"
 #include "core/write/splice.h"

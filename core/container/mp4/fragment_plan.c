@@ -7,7 +7,12 @@
 
 enum { DEEPEST_SIDX = 16, SIDX_AT_ONCE = 32, LARGEST_MFRA = 32 << 20 };
 /* A search reads most of a fragment, so many fragments come between two. */
-enum { FRAGMENTS_A_SEARCH = 48, MOST_SEARCHES = 128, SEARCHED_SHARE = 8, SHORTEST_STRETCH = 1 << 20 };
+enum {
+    FRAGMENTS_A_SEARCH = 48,
+    MOST_SEARCHES = 128,
+    SEARCHED_SHARE = 8,
+    SHORTEST_STRETCH = 1 << 20
+};
 
 /* Threads take turns less often with a few fragments to a stretch, but a timeout loses more. */
 enum { ENOUGH_STRETCHES = 256, LONGEST_STRIDE = 4 };
@@ -145,8 +150,8 @@ struct stretch_sizes {
     int64_t lead, index_lead;
 };
 
-static bool divide(const struct fragment_index *index, struct range rest, struct stretch_sizes sizes,
-                   struct fragment_plan *out, struct error *err)
+static bool divide(const struct fragment_index *index, struct range rest,
+                   struct stretch_sizes sizes, struct fragment_plan *out, struct error *err)
 {
     int64_t last = rest.start;
     if (!add_stretch(out, (struct fragment_stretch){.start = last}, err))
@@ -156,7 +161,8 @@ static bool divide(const struct fragment_index *index, struct range rest, struct
         int64_t next = i < index->count ? index->starts[i] : rest.end;
         while (next - last >= 2 * sizes.search) {
             last += sizes.search;
-            struct fragment_stretch stretch = {last, last + sizes.search / SEARCHED_SHARE, sizes.lead};
+            struct fragment_stretch stretch = {last, last + sizes.search / SEARCHED_SHARE,
+                                               sizes.lead};
             if (!add_stretch(out, stretch, err))
                 return false;
         }

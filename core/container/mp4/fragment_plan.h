@@ -18,6 +18,7 @@ struct fragment_plan {
 };
 
 /* Takes `scout` from the end of the moov through the first fragment. The plan is for what follows
- * that and `from`. `stored` is the video's keyframe index, or NULL. Free `stretches` in any case. */
+ * that and `from`. `stored` is the video's keyframe index, or NULL. Free `stretches` in any case.
+ */
 bool fragment_plan_make(struct request *req, struct fragment_walk *scout,
                         const struct keyframes *stored, int64_t from, struct fragment_plan *out);

@@ -81,8 +81,8 @@ static bool is_box_type(const char *type)
     return true;
 }
 
-static bool take_body(struct request *req, struct fragment_walk *walk,
-                      const struct box_header *box, int64_t size, struct cursor *body)
+static bool take_body(struct request *req, struct fragment_walk *walk, const struct box_header *box,
+                      int64_t size, struct cursor *body)
 {
     if ((int64_t)at_hand(walk, walk->position).left < size) {
         int64_t more = text_is(box->type, "moof") ? LONGEST_BOX_HEADER : FIRST_READ;
@@ -206,7 +206,8 @@ bool fragment_walk_read_lead(struct request *req, struct fragment_walk *walk, in
         return false;
     struct cursor bytes = at_hand(walk, start);
     buffer_clear(&before->window);
-    buffer_put(&before->window, bytes.data, (size_t)min64((int64_t)bytes.left, lead + LONGEST_BOX_HEADER));
+    buffer_put(&before->window, bytes.data,
+               (size_t)min64((int64_t)bytes.left, lead + LONGEST_BOX_HEADER));
     before->window_start = start;
     return buffer_check(&before->window, &req->error);
 }

@@ -63,9 +63,11 @@ static bool fits_tables(const struct fragments *fragments, int track, const stru
                         int64_t count)
 {
     int64_t before = fragments->tables[track].count;
-    int64_t most = min64(fragments->is_uniform[track] ? INT32_MAX : fragments->most_samples, fragments->file_size);
-    return count <= most - before && packet->dts > -LARGEST_VALUE && packet->offset >= 0 && packet->size > 0 &&
-           packet->duration >= (count > 1) && packet->duration <= LONGEST_DURATION && packet->codec >= 0 &&
+    int64_t most = min64(fragments->is_uniform[track] ? INT32_MAX : fragments->most_samples,
+                         fragments->file_size);
+    return count <= most - before && packet->dts > -LARGEST_VALUE && packet->offset >= 0 &&
+           packet->size > 0 && packet->duration >= (count > 1) &&
+           packet->duration <= LONGEST_DURATION && packet->codec >= 0 &&
            packet->codec < track_of(fragments, track)->description_count &&
            packet->dts + (int128)count * packet->duration < LARGEST_VALUE &&
            (before == 0 || packet->dts > fragments->last_dts[track]);
@@ -262,7 +264,8 @@ static bool edit_shows(const struct movie_track *video, const struct packet *pac
 static void add_moov_samples(struct fragments *fragments, int track)
 {
     const struct movie_track *from = track_of(fragments, track);
-    for (int64_t number = 0, alike; number < from->samples.count && !fragments->cut_off[track]; number += alike) {
+    for (int64_t number = 0, alike; number < from->samples.count && !fragments->cut_off[track];
+         number += alike) {
         struct packet packet = samples_at(&from->samples, number);
         alike = track == AUDIO ? samples_alike(&from->samples, number) : 1;
         fragments->irregular |= track == VIDEO && !edit_shows(from, &packet);
@@ -287,7 +290,9 @@ static int64_t timescale_for_cuts(const struct movie_track *audio)
 bool fragments_begin(struct cursor moov, int64_t file_size, int64_t memory, struct fragments *out,
                      struct error *err)
 {
-    *out = (struct fragments){.mvex = box_find(moov, "mvex"), .file_size = file_size, .most_samples = min64(memory / LEAST_SAMPLE_COST, MOST_FRAMES)};
+    *out = (struct fragments){.mvex = box_find(moov, "mvex"),
+                              .file_size = file_size,
+                              .most_samples = min64(memory / LEAST_SAMPLE_COST, MOST_FRAMES)};
     /* The file may end even among the moov's own samples. */
     if (!movie_parse_header(moov, LARGEST_VALUE, &out->movie, err))
         return false;
@@ -323,7 +328,8 @@ static void align_audio(const struct fragments *fragments, struct movie *plain)
     struct movie_track *audio = &plain->audio;
     audio->timescale = fragments->audio_timescale;
     int64_t video = rescale(first_time(fragments, VIDEO), audio->timescale, plain->video.timescale);
-    int64_t lead = clamp64(video - first_time(fragments, AUDIO), 1 - LARGEST_VALUE, LARGEST_VALUE - 1);
+    int64_t lead =
+        clamp64(video - first_time(fragments, AUDIO), 1 - LARGEST_VALUE, LARGEST_VALUE - 1);
     plain->timescale = audio->timescale;
     audio->edited = true;
     audio->delay = max64(-lead, 0);

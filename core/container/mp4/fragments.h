@@ -20,12 +20,13 @@ struct fragments {
     int64_t first_size[2];
     bool is_uniform[2]; /* its samples are alike, as those of PCM are, and so take no memory */
     bool cut_off[2];
-    int64_t least_shift; /* of the video's pts from its dts */
+    int64_t least_shift;     /* of the video's pts from its dts */
     int64_t audio_timescale; /* of its tables */
-    int64_t dropped; /* audio packets */
+    int64_t dropped;         /* audio packets */
 };
 
-/* `moov` is the box's body. `memory` bounds what a few bytes may claim. Free the result even if this fails. */
+/* `moov` is the box's body. `memory` bounds what a few bytes may claim. Free the result even if
+ * this fails. */
 bool fragments_begin(struct cursor moov, int64_t file_size, int64_t memory, struct fragments *out,
                      struct error *err);
 void fragments_free(struct fragments *fragments);

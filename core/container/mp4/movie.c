@@ -278,7 +278,7 @@ static bool drop_audio_at_other_speed(struct movie *movie, struct error *err)
 }
 
 static bool parse(struct cursor moov, int64_t file_size, bool needs_samples, struct movie *out,
- struct error *err)
+                  struct error *err)
 {
     *out = (struct movie){.moov_size = moov.left};
     struct cursor mvhd = box_find(moov, "mvhd");
@@ -315,8 +315,7 @@ bool movie_parse(struct cursor moov, int64_t file_size, struct movie *out, struc
     return parse(moov, file_size, true, out, err);
 }
 
-bool movie_parse_header(struct cursor moov, int64_t file_size, struct movie *out,
-                        struct error *err)
+bool movie_parse_header(struct cursor moov, int64_t file_size, struct movie *out, struct error *err)
 {
     return parse(moov, file_size, false, out, err);
 }

@@ -379,8 +379,7 @@ static bool join_fragments(struct request *req, const struct mp4_opening *openin
     bool ok = false;
     if (!fragments_begin(located->moov, opening->bytes->length, memory, &fragments, &req->error))
         goto done;
-    if (!fragment_read_all(req, opening->bytes, opening->index, located->moov_end,
-                           &fragments))
+    if (!fragment_read_all(req, opening->bytes, opening->index, located->moov_end, &fragments))
         goto done;
     fragments_finish(&fragments, &moov, &clock);
     if (!fragments.irregular)
@@ -396,8 +395,8 @@ done:
     return ok;
 }
 
-bool mp4_track_open(struct request *req, const struct region *bytes,
-                    const struct keyframes *index, struct buffer *first_bytes, struct track **out)
+bool mp4_track_open(struct request *req, const struct region *bytes, const struct keyframes *index,
+                    struct buffer *first_bytes, struct track **out)
 {
     *out = NULL;
     struct mp4_opening opening = {.bytes = bytes, .index = index};

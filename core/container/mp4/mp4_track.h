@@ -7,8 +7,8 @@
 
 /* As track_open, but `*out` is NULL, with no error, if the file is not made of boxes or its
  * fragments are irregular. */
-bool mp4_track_open(struct request *req, const struct region *bytes,
-                    const struct keyframes *index, struct buffer *first_bytes, struct track **out);
+bool mp4_track_open(struct request *req, const struct region *bytes, const struct keyframes *index,
+                    struct buffer *first_bytes, struct track **out);
 
 /* The same for a moov's body that is in memory, and outlives the track. `media` needs no source
  * unless packets are to be read. `*out` is NULL if the moov announces fragments. */
