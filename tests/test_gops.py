@@ -1,6 +1,5 @@
 """GOP files hold exactly the source's frames, and behave as ordinary files do."""
 
-import errno
 import mmap
 import os
 import random
@@ -10,11 +9,10 @@ import tarfile
 import av
 import pytest
 
-from harness.corpus import MISORDERED, NAMES, OTHER_CONTAINERS
+from harness.corpus import NAMES, OTHER_CONTAINERS
 from harness.exact import assert_gops_and_clips_exact, gop_cuts
 from harness.media import ffprobe, gop_files, pyav_frames
 
-ORDERED = [name for name in NAMES if name not in MISORDERED]
 SAMPLE = ["aac.mp4", "hevc_open_hev1.mp4", "concat_params_open.mp4", "av1_altref.mp4"]
 
 
@@ -30,7 +28,7 @@ def sample_pack(gopfs, corpus, tmp_path_factory):
     return gopfs.pack(out, *(corpus / name for name in SAMPLE))
 
 
-@pytest.mark.parametrize("name", ORDERED)
+@pytest.mark.parametrize("name", NAMES)
 def test_gops_and_clips_are_exact(mount, corpus, name):
     mounted = mount(corpus / name)
     assert_gops_and_clips_exact(corpus / name, mounted, clips=10)
@@ -39,32 +37,13 @@ def test_gops_and_clips_are_exact(mount, corpus, name):
     assert stored.read_bytes() == (corpus / name).read_bytes()
 
 
-def test_b_frames_in_an_avi_are_exact(mount, corpus):
-    assert_gops_and_clips_exact(corpus / "mpeg4.avi", mount(corpus / "mpeg4.avi"), clips=10)
-
-
-@pytest.mark.parametrize("name", [name for name in MISORDERED if name != "mpeg4.avi"])
-def test_misordered_videos_are_refused_with_cause_and_cure(gopfs, mount, corpus, name):
-    mounted = mount(corpus / name)
-    assert "order" in mounted.json("meta.json")["error"]
-    why = gopfs.refusal(corpus / name)
-    assert "order" in why
-    assert "gopfs rewrite" in why
-    for path in "gops/1.mp4", "clips/3-9.mp4", "frames/4.png":
-        with pytest.raises(OSError) as failure:
-            (mounted / path).read_bytes()
-        assert failure.value.errno == errno.EIO
-    assert "gopfs rewrite" in mounted.log
-    assert next(mounted.path.glob("video.*")).read_bytes() == (corpus / name).read_bytes()
-
-
 @pytest.mark.parametrize(
     ("index", "compression"), [("v2", "delta-zlib"), ("v2", "none"), ("v1", None), ("none", None)]
 )
 def test_each_kind_of_index_gives_the_plain_videos_tree(
     gopfs, mount, corpus, tmp_path, index, compression
 ):
-    names = [name for name in ORDERED if name not in OTHER_CONTAINERS or name.endswith(".mp4")]
+    names = [name for name in NAMES if name not in OTHER_CONTAINERS or name.endswith(".mp4")]
     sources = [corpus / name for name in names]
     packed = mount(gopfs.pack(tmp_path / "a.video", *sources, index=index, compression=compression))
     plain = mount(corpus)

@@ -41,7 +41,7 @@ static bool audit_unmarked_start(struct request *req, struct video *video, int64
 
 bool audit_start(struct request *req, struct video *video, struct cursor first_bytes)
 {
-    if (video->scanned)
+    if (video->track->scanned)
         return true;
     struct packet first = video_packet(video, track_sync(video->track, 0));
     /* A stored index was made from all packets, and counts frames from its first entry. */
@@ -232,7 +232,7 @@ static bool audit_order(struct request *req, struct video *video, const struct n
 
 bool audit_packets(struct request *req, struct video *video)
 {
-    if (video->scanned)
+    if (video->track->scanned)
         return true;
     if (!audit_sizes(video, &req->error))
         return false;

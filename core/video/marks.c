@@ -96,7 +96,7 @@ static bool probe_suspects(struct request *req, struct video *video, struct mark
             video, (struct range){1 + i * count / stretches, 1 + (i + 1) * count / stretches});
         if (i == 0 || dullest.prominence < of_all.prominence)
             of_all = dullest;
-        if (video->scanned || out->some_false || !marks_is_suspect(video, dullest.sync))
+        if (video->track->scanned || out->some_false || !marks_is_suspect(video, dullest.sync))
             continue;
         if (!probe(req, video, dullest.sync, out))
             return false;
@@ -136,7 +136,7 @@ static bool probe_refresh(struct request *req, struct video *video, struct marks
     enum sync_kind kind;
     if (!packet_headers_sync_kind(req, video, out->dullest, &kind))
         return false;
-    out->some_false |= kind == SYNC_FALSE && !video->scanned;
+    out->some_false |= kind == SYNC_FALSE && !video->track->scanned;
     out->refresh = kind == SYNC_REFRESH;
     return true;
 }
@@ -146,13 +146,13 @@ bool marks_probe(struct request *req, struct video *video, struct marks *out)
     const struct track *track = video->track;
     bool h264 = video->codec_id == AV_CODEC_ID_H264;
     *out = (struct marks){0};
-    if (!entry_is_testable(video->codec_id) || (video->scanned && !h264))
+    if (!entry_is_testable(video->codec_id) || (video->track->scanned && !h264))
         return true;
     if (track->sync_count == 1)
-        return video->scanned || probe_unmarked(req, video, out);
+        return video->track->scanned || probe_unmarked(req, video, out);
     if (!probe_suspects(req, video, out))
         return false;
-    if (video_io(video)->options.check_keyframes && !video->scanned && !out->some_false) {
+    if (video_io(video)->options.check_keyframes && !video->track->scanned && !out->some_false) {
         if (!probe_all(req, video, out))
             return false;
     }

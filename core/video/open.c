@@ -1,5 +1,6 @@
 #include "core/video/open.h"
 
+#include "core/container/edit_list.h"
 #include "core/container/track_open.h"
 #include "core/pack/index.h"
 #include "core/video/audit.h"
@@ -125,13 +126,9 @@ static const struct keyframes *stored_keyframes(const struct video *video)
     return video->stored ? video->stored->keyframes : NULL;
 }
 
-static bool interpret_track(struct request *req, struct video *video,
-                            const struct buffer *first_bytes)
+static bool interpret_track(struct request *req, struct video *video, struct cursor first_bytes)
 {
-    video->scanned = video->track->stored.source;
-    if (!buffer_check(first_bytes, &req->error))
-        return false;
-    if (!find_frames(req, video, buffer_cursor(first_bytes)))
+    if (!find_frames(req, video, first_bytes))
         return false;
     if (!audit_packets(req, video))
         return false;
@@ -164,18 +161,16 @@ static void close_track(struct video *video)
 /* Puts a scan in the place of tables that failed with `fault`. If that is NULL, only their marks
  * are wrong: they stay where no scan can be had, since each cut tests the mark that it starts at.
  */
-static bool replace_tables(struct request *req, struct video *video, const struct error *fault,
-                           struct buffer *first_bytes)
+static bool replace_tables(struct request *req, struct video *video, const struct error *fault)
 {
-    buffer_clear(first_bytes);
-    struct track *scanned = track_open_scanned(req, &video->location.bytes, video->id, first_bytes);
+    struct track *scanned = track_open_scanned(req, &video->location.bytes, video->id, NULL);
     if (!scanned && fault)
         return error_wrap(&req->error, "%s; no scan could mend that", fault->text);
     if (!scanned)
         return error_is_permanent(&req->error);
     close_track(video);
     video->track = scanned;
-    return interpret_track(req, video, first_bytes);
+    return interpret_track(req, video, cursor_of(NULL, 0));
 }
 
 static bool read_track(struct request *req, struct video *video, struct buffer *first_bytes)
@@ -184,12 +179,16 @@ static bool read_track(struct request *req, struct video *video, struct buffer *
         track_open(req, &video->location.bytes, video->id, stored_keyframes(video), first_bytes);
     if (!video->track)
         return false;
-    if (interpret_track(req, video, first_bytes))
-        return !video->marks_are_wrong || replace_tables(req, video, NULL, first_bytes);
-    if (video->scanned || req->error.code != EREFUSED)
+    if (!buffer_check(first_bytes, &req->error))
         return false;
+    bool ok = interpret_track(req, video, buffer_cursor(first_bytes));
+    /* A scan sees several edits run together, with their packets repeated. */
+    if (video->track->scanned || edit_list_count(video->track) > 1)
+        return ok;
+    if (ok)
+        return !video->marks_are_wrong || replace_tables(req, video, NULL);
     struct error fault = req->error;
-    return replace_tables(req, video, &fault, first_bytes);
+    return fault.code == EREFUSED && replace_tables(req, video, &fault);
 }
 
 static bool read_video(struct request *req, struct video *video)

@@ -28,7 +28,6 @@ struct video {
     struct error *failure;
 
     struct track *track;
-    bool scanned; /* the track's table comes from the packets, not from what a container claims */
     enum AVCodecID codec_id;
     struct order order;
     struct edits edits;

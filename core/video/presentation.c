@@ -116,7 +116,7 @@ static bool read_first_head(struct request *req, struct video *video, const stru
         if (!packet_headers_read(req, video, &hint_metadata, first->number, bytes, head))
             return false;
     }
-    if (head->found && !head->entry && !video->scanned)
+    if (head->found && !head->entry && !video->track->scanned)
         return error_set(&req->error, EREFUSED, "its first keyframe is none");
     video->starts_with_field = head->field;
     video->starts_with_idr = head->idr;

@@ -187,7 +187,7 @@ static bool inherit_sets(struct request *req, struct video *video, int64_t sync,
                          const struct nal_head *head, struct buffer *out)
 {
     /* A scan puts the sets in force in front of every keyframe. */
-    if (head->has_sps || video->scanned || (head->idr && !video->sets_may_hide))
+    if (head->has_sps || video->track->scanned || (head->idr && !video->sets_may_hide))
         return true;
     if (video->starts_with_idr && !video->sets_may_hide)
         return carry_sets_by_age(req, video, sync, head, out);
@@ -263,7 +263,7 @@ static bool read_start(struct request *req, struct video *video, const struct re
 static bool test_start(struct request *req, struct video *video, const struct read_hint *hint,
                        const struct selection *selection, struct random_access *out)
 {
-    if (video->scanned || selection->sync == 0)
+    if (video->track->scanned || selection->sync == 0)
         return true;
     enum entry entry;
     if (!packet_headers_entry(req, video, hint, selection->first, &entry))

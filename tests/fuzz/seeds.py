@@ -5,6 +5,7 @@ import io
 import json
 import struct
 import sys
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import av
 import fastavro
 from pyroaring import BitMap, BitMap64
 
-from harness import blobs, corpus, kinds, packs, table_edits, tables
+from harness import blobs, corpus, fragments, kinds, packs, table_edits, tables
 
 LARGEST_VIDEO = 70_000
 
@@ -48,6 +49,11 @@ def video_seeds():
             shown = sorted(packets_of(path)[2])
             keys = [(n, pts, at) for n, (pts, at, is_key, _) in enumerate(shown) if is_key]
             yield packs.Pack([data], [packs.index_v1(keys)], [(1, 0, 0)]).encode()
+
+
+def fragments_seeds():
+    with tempfile.TemporaryDirectory() as folder:
+        yield from fragments.small_samples(Path(folder))
 
 
 def nal_seeds():
