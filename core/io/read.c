@@ -192,6 +192,16 @@ static bool fill_pieces(struct request *req, const struct remote_read *read, str
     return ok;
 }
 
+static void fetch_ahead(struct source *source, const struct readahead_advice *advice)
+{
+    struct range rest = advice->ahead;
+    for (int64_t size = advice->ramp; rest.start < rest.end; size += advice->ramp) {
+        struct range part = {rest.start, size ? min64(rest.start + size, rest.end) : rest.end};
+        range_cache_prefetch(source, part, size ? size : advice->chunk);
+        rest.start = part.end;
+    }
+}
+
 static bool take_step(struct request *req, const struct remote_read *read,
                       struct readahead_step *step)
 {
@@ -199,8 +209,7 @@ static bool take_step(struct request *req, const struct remote_read *read,
     step->id = source->id;
     step->missing = range_cache_first_missing(source, step->asked);
     struct readahead_advice advice = readahead_advise(source->io->readahead, step);
-    if (advice.ahead.start < advice.ahead.end)
-        range_cache_prefetch(source, advice.ahead, advice.chunk);
+    fetch_ahead(source, &advice);
     if (!fill_pieces(req, read, step->asked, advice.wanted))
         return false;
     if (step->missing < step->asked.end)

@@ -8,8 +8,13 @@
 
 enum { STREAM_COUNT = 256 };
 /* Random readers, sorted ones above all, often make runs of two, and now and then of three or four.
- * So the third unit brings a few more in its own request, and only the fifth opens a window. */
+ * So the third unit brings a few more in its own request, and only the fifth opens a window. But
+ * they give themselves away by their short runs: while there are none, the third opens a window. */
 enum { LIKELY_RUN = 3, SURE_RUN = 5 };
+/* What a quick reader takes in two round trips. It comes in requests of 1, 2, 3 and 4 tenths, so
+ * that each ends just before it is needed. */
+#define EARLY_WINDOW MIB(4)
+enum { EARLY_GROWTH = 100, RAMP_PARTS = 10 };
 #define LARGEST_WINDOW MIB(64)
 #define BLOCK_SLACK (3 * READAHEAD_BLOCK)
 #define PACE_TIME SECONDS(1)
@@ -116,6 +121,30 @@ static int64_t largest_window(const struct readahead *readahead, int64_t now)
     return min64(LARGEST_WINDOW, readahead->room / max64(active, 1));
 }
 
+static bool knows_short_runs(const struct readahead *readahead, const struct readahead_stream *own)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        const struct readahead_stream *stream = &readahead->streams[i];
+        if (stream != own && stream->run && stream->run < SURE_RUN && stream->next >= 0 &&
+            !stream->blocks)
+            return true;
+    }
+    return false;
+}
+
+static void plan_early(struct readahead_stream *stream, const struct readahead_step *step,
+                       int64_t largest, struct readahead_advice *advice)
+{
+    int64_t window = min64(min64(EARLY_GROWTH * stream->consumed, EARLY_WINDOW), largest);
+    int64_t end = min64(step->unit.end + window, step->limit);
+    if (end <= step->unit.end)
+        return;
+    stream->ahead = end;
+    advice->ahead = (struct range){step->unit.start, end};
+    advice->ramp = max64(divide_up(range_length(advice->ahead), RAMP_PARTS),
+                         max64(range_length(step->unit), READAHEAD_BLOCK));
+}
+
 static void plan_ahead(struct readahead_stream *stream, const struct readahead_step *step,
                        int64_t largest, struct readahead_advice *advice)
 {
@@ -175,7 +204,10 @@ struct readahead_advice readahead_advise(struct readahead *readahead,
         advance(stream, step);
     else if (!step->blocks && step->next >= 0)
         stream->next = step->next;
-    if (moves && stream->next >= 0 && (stream->run == LIKELY_RUN || stream->run >= SURE_RUN))
+    bool leads = moves && stream->next >= 0;
+    if (leads && stream->run == LIKELY_RUN && !step->blocks && !knows_short_runs(readahead, stream))
+        plan_early(stream, step, largest_window(readahead, now), &advice);
+    else if (leads && (stream->run == LIKELY_RUN || stream->run >= SURE_RUN))
         plan_ahead(stream, step, largest_window(readahead, now), &advice);
     advice.wanted = choose_wanted(stream, step);
     mutex_unlock(&readahead->lock);

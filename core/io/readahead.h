@@ -23,6 +23,7 @@ struct readahead_advice {
     struct range wanted; /* what a miss should fetch; it holds `asked` */
     struct range ahead;  /* what to start fetching now; may be empty */
     int64_t chunk;       /* the size of each request for that */
+    int64_t ramp;        /* if not 0, that of the first one, and by how much each is larger */
 };
 
 /* `memory` is the budget, of which all windows together take a part. */

@@ -2,22 +2,39 @@
 
 #include "core/base/text.h"
 
+#include <string.h>
+
 enum { GOP_FILES_TO_DECIDE = 32 };
-/* Each read of a direct file is a trip, and numpy.load makes five. */
+/* A smaller file takes one trip through the page cache, and a direct one takes at least two. */
 enum { LEAST_DIRECT_SIZE = 64 << 10 };
+enum { NPY_HEADER_BYTES = 128 };
+
+static bool is_direct(const struct open_policy *policy, const struct inode *file)
+{
+    struct gopfs_stat status;
+    gopfs_stat(file->node, &status);
+    return policy->maps_direct_files && status.decoded && status.size >= LEAST_DIRECT_SIZE;
+}
 
 enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file)
 {
     enum open_way plainest = policy->optional ? OPEN_UNASKED : OPEN_CACHED;
     if (!policy->maps_direct_files)
         return plainest;
-    struct gopfs_stat status;
-    gopfs_stat(file->node, &status);
-    if (status.decoded && status.size >= LEAST_DIRECT_SIZE) {
+    if (is_direct(policy, file)) {
         policy->decodes = true;
         return OPEN_DIRECT;
     }
     if (policy->decodes || !text_is(file->key.parent->name, "gops"))
         return OPEN_CACHED;
     return ++policy->gop_files < GOP_FILES_TO_DECIDE ? OPEN_CACHED : plainest;
+}
+
+/* Python and stdio size their buffers by it. With the header's size, numpy.load reads just that
+ * while the pixels are being decoded, and then those in one piece: two trips in place of five. */
+int open_policy_block_size(const struct open_policy *policy, const struct inode *file)
+{
+    const char *extension = strrchr(file->name, '.');
+    bool is_array = extension && text_is(extension, ".npy");
+    return is_array && is_direct(policy, file) ? NPY_HEADER_BYTES : 0;
 }

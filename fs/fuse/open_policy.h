@@ -26,3 +26,5 @@ enum open_way {
 };
 
 enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file);
+/* For `st_blksize`; 0 leaves it to the kernel. */
+int open_policy_block_size(const struct open_policy *policy, const struct inode *file);

@@ -90,6 +90,7 @@ static struct fuse_entry_param entry_of(const struct server *server, const struc
                  .st_uid = server->owner,
                  .st_gid = server->group,
                  .st_size = status.size,
+                 .st_blksize = open_policy_block_size(&server->opens, inode),
                  .st_blocks = divide_up(status.size, 512),
                  .st_atim = mtime,
                  .st_mtim = mtime,
