@@ -1,4 +1,4 @@
-"""Videos that are not plain MP4 are sliced through a copy, which must not show."""
+"""Videos that are not plain MP4 are sliced after a scan, which must not show."""
 
 import numpy as np
 import pytest
@@ -134,44 +134,45 @@ def test_vorbis_stays_within_a_packet(mount, tmp_path):
     assert part.end - part.start == pytest.approx(18 / 30, abs=2 * whole.packet)
 
 
-def test_audio_that_mp4_cannot_hold_is_left_out(mount, tmp_path):
+def test_audio_that_mp4_cannot_hold_is_in_the_clips(mount, tmp_path):
     source = encode(tmp_path / "a.mkv", B_FRAMES, audio="-c:a wmav2", **SHORT)
     video = mount(source)
     assert_gops_and_clips_exact(source, video, clips=1)
     streams = ffprobe(video / "clips/5-25.mp4", "-show_entries stream=codec_type")["streams"]
-    assert streams == [{"codec_type": "video"}]
+    assert streams == [{"codec_type": "video"}, {"codec_type": "audio"}]
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "cause"),
+    ("name", "options"),
     [
-        ("a.webm", "-c:v libvpx -cpu-used 8", "vp8"),
-        ("a.mkv", "-c:v ffv1", "ffv1"),
-        ("a.ogv", "-c:v libtheora", "theora"),
-        ("h264.avi", B_FRAMES, "in which order"),
-        ("xvid.avi", "-c:v libxvid -bf 2", "packed"),
-        ("twins.mkv", f"{X264}:bframes=0 -bsf:v setts=ts=trunc(TS/100)*100", "repeat"),
+        ("a.webm", "-c:v libvpx -cpu-used 8 -g 8"),
+        ("a.mkv", "-c:v ffv1"),
+        ("a.ogv", "-c:v libtheora"),
+        ("h264.avi", B_FRAMES),
+        ("xvid.avi", "-c:v libxvid -bf 2"),
+        ("twins.mkv", f"{X264}:bframes=0 -bsf:v setts=ts=trunc(TS/100)*100"),
     ],
 )
-def test_what_cannot_be_copied_exactly_is_refused_with_cause_and_cure(
-    gopfs, tmp_path, name, options, cause
-):
+def test_what_no_stream_copy_to_mp4_would_keep_is_exact(mount, tmp_path, name, options):
     source = encode(tmp_path / name, options, frames=20)
-    refusal = gopfs.refusal(source)
-    assert cause in refusal
-    assert "gopfs pack --codec" in refusal
-    assert gopfs.cat(source, f"video{source.suffix}") == source.read_bytes()
+    video = mount(source)
+    assert framemd5(*sorted((video / "gops").iterdir())) == framemd5(source)
+    assert_same(load(video / "clips/0-.npy"), rgb(source, 128, 96))
 
 
-def test_past_the_scan_limit_only_the_original_is_served(mount, corpus):
+def test_past_the_scan_limit_only_the_original_of_a_remote_video_is_served(mount, serve, corpus):
     source = corpus / "h264.mkv"
     size = source.stat().st_size
-    video = mount(source, scan_limit=size - 1)
+    url = serve(corpus).url(source.name)
+    video = mount(url, scan_limit=size - 1)
     error = video.json("meta.json")["error"]
     assert "scan_limit" in error
     assert "--remux" in error
     assert (video / "video.mkv").read_bytes() == source.read_bytes()
-    assert mount(source, scan_limit=size).json("meta.json")["frames"] == 90
+    scanned = mount(url, scan_limit=size)
+    assert scanned.json("meta.json")["frames"] == 90
+    assert mount(url, scan_limit=1, cache_dir=scanned.cache_dir).json("meta.json")["frames"] == 90
+    assert mount(source, scan_limit=1).json("meta.json")["frames"] == 90
 
 
 def test_a_playlist_leads_to_no_other_file(gopfs, corpus, tmp_path):

@@ -92,12 +92,12 @@ def test_damaged_entries_are_fetched_again_and_replaced(mount, noise, cache, har
             path.write_bytes({"flip": data, "cut": data[:-1], "swap": contents[number - 1]}[harm])
 
 
-def test_a_damaged_copy_of_another_container_is_made_again(mount, corpus, cache):
+def test_a_damaged_table_of_another_container_is_made_again(mount, corpus, cache):
     with mount(corpus / "h264.mkv", cache_dir=cache) as first:
         expected = gops(first, [0, 1])
-    [copy] = entries(cache)
-    with copy.open("r+b") as file:
-        file.write(bytes(2000))
+    [table] = entries(cache)
+    with table.open("r+b") as file:
+        file.write(bytes(200))
     assert gops(mount(corpus / "h264.mkv", cache_dir=cache), [0, 1]) == expected
 
 
@@ -145,7 +145,7 @@ def test_the_cache_can_be_deleted_under_a_mount_and_other_versions_are_left(moun
     (cache / "v0").mkdir(parents=True)
     assert gops(mounted, [99]) == gops(mount(noise_folder() / SMALL), [99])
     assert entries(cache / "v2/payload")
-    assert sorted(os.listdir(cache)) == ["v0", "v1"]
+    assert sorted(os.listdir(cache)) == ["v0", "v2"]
 
 
 def test_a_query_reaches_no_file_of_the_cache(mount, noise, cache):

@@ -24,6 +24,7 @@ core_sources += files(
   'mp4/table_writer.c',
   'scan/annex_b.c',
   'scan/audio_times.c',
+  'scan/avi_index.c',
   'scan/description.c',
   'scan/matcher.c',
   'scan/pass.c',

@@ -96,6 +96,11 @@ void disk_cache_free(struct disk_cache *cache)
     free(cache);
 }
 
+bool disk_cache_is_on(const struct disk_cache *cache)
+{
+    return cache->root != NULL;
+}
+
 /* Whoever can write there could change frames, and whoever can read there sees the videos. */
 static bool check_private(const struct disk_cache *cache, struct error *err)
 {

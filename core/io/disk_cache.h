@@ -11,6 +11,9 @@ struct disk_cache *disk_cache_new(struct io *io, const char *name, int64_t limit
 /* Takes NULL too. */
 void disk_cache_free(struct disk_cache *cache);
 
+/* Whether it has a directory, so that entries may outlive the process. */
+bool disk_cache_is_on(const struct disk_cache *cache);
+
 /* An entry as an open local source, which holds a descriptor and outlives eviction; NULL if there
  * is none. A read that finds a wrong checksum removes the entry and fails with EIO. */
 struct source *disk_cache_open(struct disk_cache *cache, struct digest key);

@@ -1,5 +1,6 @@
 #include "fs/tree/tree.h"
 
+#include "core/io/disk_cache.h"
 #include "core/base/text.h"
 #include "core/decode/decoder_pool.h"
 #include "core/pack/pack.h"
@@ -102,12 +103,18 @@ static bool check_opens(struct request *req, struct source *source, enum file_ty
     return type == TYPE_VIDEO && req->error.code == EREFUSED;
 }
 
-static struct node *file_root(struct request *req, struct node_slot slot, struct source *source)
+static struct node *file_root(struct request *req, struct node_slot slot, struct source *source,
+                              bool for_mount)
 {
     enum file_type type;
     if (!find_root_type(req, source, &type))
         return NULL;
-    if (!check_opens(req, source, type))
+    /* Nobody tries a mount again, and another tree gets further only from a checkpoint on disk. */
+    struct io *io = source->io;
+    io->finishes_scans = for_mount || !source->persistent || !disk_cache_is_on(io->remuxed);
+    bool opens = check_opens(req, source, type);
+    io->finishes_scans = false;
+    if (!opens)
         return NULL;
     return source_node(req, slot, source, type);
 }
@@ -159,7 +166,7 @@ static struct node *open_root(struct request *req, struct node_context *context,
     if (place.folder) {
         root = folder_root(req, slot, place.folder, mount_point);
     } else {
-        root = file_root(req, slot, place.source);
+        root = file_root(req, slot, place.source, mount_point != NULL);
         if (!root)
             error_prefix(&req->error, "%s", place.source->name);
     }

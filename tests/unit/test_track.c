@@ -12,7 +12,7 @@ struct kind {
     enum AVCodecID codec;
     int gop, b_frames;
     bool audio;
-    bool plain_mp4; /* else the fallback serves it */
+    bool plain_mp4; /* else it has fragments, or is scanned */
     int hidden;     /* frames at the start that an edit list hides */
 };
 
@@ -26,6 +26,10 @@ static const struct kind kinds[] = {
     {"reordered.mkv", .codec = AV_CODEC_ID_MPEG4, .gop = 12, .b_frames = 2, .audio = true},
     {"reordered.ts", .codec = AV_CODEC_ID_MPEG2VIDEO, .gop = 12, .b_frames = 2},
     {"plain.avi", .codec = AV_CODEC_ID_MPEG4, .gop = 12},
+    {"padded.m2ts", .codec = AV_CODEC_ID_MPEG2VIDEO, .gop = 12},
+    {"foreign.flv", .codec = AV_CODEC_ID_FLV1, .gop = 12},
+    {"foreign.nut", .codec = AV_CODEC_ID_FFV1, .gop = 12},
+    {"indexed.avi", .codec = AV_CODEC_ID_FFVHUFF, .gop = 1},
 };
 
 struct writer {
@@ -284,7 +288,7 @@ static void check_bytes(const struct subject *subject)
         check_read(subject, &hint_metadata, i, 5);
     }
     const AVPacket *first = subject->expected[0];
-    assert_in_range(subject->first_bytes.size, 1, first->size);
+    assert_in_range(subject->first_bytes.size, subject->kind->plain_mp4, first->size);
     assert_memory_equal(subject->first_bytes.data, first->data, subject->first_bytes.size);
 }
 
@@ -378,7 +382,7 @@ TEST(a_packet_past_the_end_is_damage)
     for_each_kind(check_bounds);
 }
 
-TEST(a_cancelled_copy_is_not_remembered)
+TEST(a_cancelled_scan_is_not_remembered)
 {
     const struct kind kind = {"video.mkv", .codec = AV_CODEC_ID_MPEG4, .gop = 12};
     write_video(&kind);
@@ -403,7 +407,7 @@ int main(void)
         IO_TEST(the_table_is_the_same_from_any_start),
         IO_TEST(a_track_carries_its_codecs_parameters),
         IO_TEST(a_packet_past_the_end_is_damage),
-        IO_TEST(a_cancelled_copy_is_not_remembered),
+        IO_TEST(a_cancelled_scan_is_not_remembered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "core/container/scan/pass.h"
 
-#include "core/container/scan/recorder.h"
+#include "core/base/text.h"
+#include "core/container/scan/avi_index.h"
 
 #include <unistd.h>
 
@@ -34,19 +35,47 @@ static AVStream *choose_streams(const struct demux *demux)
     return audio && audio->codecpar->sample_rate > 0 ? audio : NULL;
 }
 
-static bool begin(struct request *req, struct pass *pass)
+static bool is_above_limit(const struct region *video)
+{
+    return video->source->remote && video->length > video->source->io->options.scan_limit;
+}
+
+static bool fail_above_limit(const struct region *video, struct error *err)
+{
+    return error_set(err, EREFUSED,
+                     "its frames are numbered by reading all of it, and at %s it is above "
+                     "scan_limit=; raise that, or store it as MP4 with `gopfs pack --remux`",
+                     text_of_size(video->length).text);
+}
+
+static bool open_demuxer(struct request *req, struct pass *pass)
 {
     struct recorder *recorder = &pass->recorder;
-    struct checkpoint_marks *marks = &recorder->record->summary.marks;
-    pass->packet = av_packet_alloc();
-    if (!pass->packet)
-        return error_memory(&req->error);
+    if (is_above_limit(&pass->window.video)) {
+        bool may_have_index;
+        if (!avi_index_may_serve(req, &pass->window.video, &may_have_index))
+            return false;
+        if (!may_have_index)
+            return fail_above_limit(&pass->window.video, &req->error);
+    }
     struct demux_input input = {pass->window.video.length, scan_window_read, &pass->window};
     recorder->demux = demux_open_input(req, input, DEMUX_STREAM_INFO);
     if (!recorder->demux)
         return false;
     recorder->audio = choose_streams(recorder->demux);
     recorder_begin(recorder, &pass->window);
+    return true;
+}
+
+static bool begin_packets(struct request *req, struct pass *pass)
+{
+    struct recorder *recorder = &pass->recorder;
+    struct checkpoint_marks *marks = &recorder->record->summary.marks;
+    if (is_above_limit(&pass->window.video))
+        return fail_above_limit(&pass->window.video, &req->error);
+    pass->packet = av_packet_alloc();
+    if (!pass->packet)
+        return error_memory(&req->error);
     pass->framing = framing_new(recorder->demux, marks->restart.frame > 0, &req->error);
     if (!pass->framing)
         return false;
@@ -146,14 +175,22 @@ static bool take_packets(struct request *req, struct pass *pass)
 
 static bool scan_to_end(struct request *req, struct pass *pass)
 {
-    if (!begin(req, pass))
+    struct record_summary *summary = &pass->recorder.record->summary;
+    if (!open_demuxer(req, pass))
+        return false;
+    if (summary->counts[SCANNED_VIDEO] == 0) {
+        if (!avi_index_record(req, &pass->recorder))
+            return false;
+    }
+    if (summary->complete)
+        return true;
+    if (!begin_packets(req, pass))
         return false;
     if (!take_packets(req, pass))
         return false;
     pass->resume.lost = !resume_has_caught_up(&pass->resume);
     if (pass->resume.lost)
         return fail_lost(&req->error);
-    struct record_summary *summary = &pass->recorder.record->summary;
     if (summary->counts[SCANNED_VIDEO] == 0)
         return error_set(&req->error, EDAMAGED, "it has no keyframe, or shows no frame");
     summary->complete = true;

@@ -4,6 +4,7 @@
 #include "core/container/scan/record.h"
 
 /* Goes on with `record`, which may be empty, to the end. The file `spill` holds the record's spill.
+ * A remote video above `scan_limit=` is EREFUSED, unless its index says enough.
  *
  * While a local scan advances, so does the request's deadline. A remote one ends by it, unless the
  * try before got no further, or the demuxer can't find its way back. If that or the source is why it

@@ -122,16 +122,6 @@ static bool scan_into(struct request *writing, void *context, int descriptor)
     return record_write(job->record, descriptor, &writing->error);
 }
 
-static bool check_limit(const struct region *video, struct error *err)
-{
-    if (!video->source->remote || video->length <= video->source->io->options.scan_limit)
-        return true;
-    return error_set(err, EREFUSED,
-                     "its frames are numbered by reading all of it, and at %s it is above "
-                     "scan_limit=; raise that, or store it as MP4 with `gopfs pack --remux`",
-                     text_of_size(video->length).text);
-}
-
 static void explain_cut(const struct scan_job *job, struct error *err)
 {
     if (err->code != ETIMEDOUT)
@@ -145,8 +135,6 @@ static struct source *scan(struct scan_job *job, struct digest key)
 {
     struct request *req = job->req;
     struct io *io = job->video->source->io;
-    if (!check_limit(job->video, &req->error))
-        return NULL;
     struct request writing = request_root();
     struct source *file = disk_cache_make(&writing, io->remuxed, key, scan_into, job);
     if (!file) {

@@ -6,6 +6,6 @@
 
 /* Fills in a video's complete record, after scanning what is missing of it. `id` is as for
  * track_open. Returns the record's file, which the caller releases. Free the record even if this
- * fails. A remote video above `scan_limit=` that needs a scan is EREFUSED. */
+ * fails. */
 struct source *record_store_get(struct request *req, const struct region *video, struct digest id,
                                 struct scan_record *out);

@@ -291,3 +291,36 @@ bool recorder_add_audio(struct request *req, struct recorder *recorder, const AV
     record_add_audio(record, &audio);
     return true;
 }
+
+static bool describe_listed(struct request *req, struct recorder *recorder,
+                            enum scanned_stream which, struct range stored)
+{
+    AVPacket *packet = av_packet_alloc();
+    if (!packet || av_new_packet(packet, (int)range_length(stored)) < 0) {
+        av_packet_free(&packet);
+        return error_memory(&req->error);
+    }
+    packet->stream_index = (which == SCANNED_VIDEO ? recorder->demux->video : recorder->audio)->index;
+    bool ok = scan_window_read(req, recorder->matchers[which].window, stored, packet->data);
+    if (ok && which == SCANNED_VIDEO)
+        ok = describe_video(recorder, packet, &req->error);
+    else if (ok)
+        ok = describe_audio(recorder, packet, &req->error);
+    av_packet_free(&packet);
+    return ok;
+}
+
+bool recorder_add_listed(struct request *req, struct recorder *recorder, enum scanned_stream which,
+                         struct range stored)
+{
+    struct scan_record *record = recorder->record;
+    struct stream_record *stream = &record->streams[which];
+    if (stream->descriptions.size == 0) {
+        if (!describe_listed(req, recorder, which, stored))
+            return false;
+    }
+    struct step step = {STEP_STORED, range_length(stored), stored, .last = true};
+    recipe_put_start(&stream->recipes, 0);
+    recipe_put_step(&stream->recipes, &step, 0, &record->summary.bases[which]);
+    return true;
+}

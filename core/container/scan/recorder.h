@@ -21,3 +21,7 @@ bool recorder_add_frame(struct request *req, struct recorder *recorder, const st
                         int64_t position);
 bool recorder_add_audio(struct request *req, struct recorder *recorder, const AVPacket *packet,
                         int64_t position, int64_t frames_before);
+
+/* The recipe of a packet that an index says is all of `stored`. The caller then adds its facts. */
+bool recorder_add_listed(struct request *req, struct recorder *recorder, enum scanned_stream which,
+                         struct range stored);
