@@ -16,6 +16,7 @@ MOST_DESCRIPTORS = 1024
 GOPS = 60
 VIDEO = f"-f lavfi -i testsrc2=s=320x180:r=30:d={GOPS} -c:v libx264 -preset veryfast -g 30"
 SEED = "-f lavfi -i testsrc2=s=32x32:r=30:d=60 -c:v libx264 -preset veryfast -crf 45 -g 30"
+SOUND = "-f lavfi -i sine=r=48000:d=60"
 LONG_BUDGET, LONG_ALLOWANCE = 16, 80  # MiB
 LONG_READERS, LONG_CLIPS, LONG_FRAMES = 64, 16, 10 * 3600 * 30
 
@@ -80,12 +81,12 @@ def measure(args: argparse.Namespace, source: list[str], work: Path, names: list
     return ratio < 1.5 and descriptors < MOST_DESCRIPTORS
 
 
-def make_long_videos(folder: Path) -> list[str]:
+def make_long_videos(folder: Path, sound: str = "") -> list[str]:
     """Ten hours each: a minute, looped by stream copy."""
     folder.mkdir()
     seed = folder.with_name("seed.mp4")
     names = [f"{number}.mp4" for number in range(LONG_READERS)]
-    subprocess.run(["ffmpeg", "-v", "error", *SEED.split(), seed], check=True)
+    subprocess.run(["ffmpeg", "-v", "error", *sound.split(), *SEED.split(), "-y", seed], check=True)
     loop = ["-stream_loop", "599", "-i", str(seed), "-c", "copy"]
     subprocess.run(["ffmpeg", "-v", "error", *loop, folder / names[0]], check=True)
     for name in names[1:]:
@@ -128,6 +129,11 @@ def measure_long(program: str, work: Path) -> bool:
         listed = ["--list", str(work / "list")]
         results.append(measure_at_once("ten-hour videos over HTTP", program, listed, work, gops))
     results.append(measure_at_once("ten-hour clips", program, [str(folder)], work, clips))
+    folder = work / "loud"
+    loud = make_long_videos(folder, SOUND)[:LONG_CLIPS]
+    clips = [f"{name}/clips/1-{LONG_FRAMES - 1}.mp4" for name in loud]
+    label = "ten-hour clips with audio, of different videos"
+    results.append(measure_at_once(label, program, [str(folder)], work, clips))
     return all(results)
 
 

@@ -475,6 +475,20 @@ static bool admit(struct request *req, struct cache *cache, struct cache_load *l
     return true;
 }
 
+/* The value that is coming will be the newest of its class, so the present one need not stay. */
+static void make_way(struct cache *cache, enum cache_class class)
+{
+    struct idle_values *idle = &cache->idle[class];
+    while (cache->used > cache->limit) {
+        struct cached *victim = choose_victim(cache);
+        if (!victim)
+            victim = TAILQ_FIRST(&idle->values);
+        if (!victim)
+            break;
+        evict(cache, victim);
+    }
+}
+
 bool cache_admit(struct request *req, struct cache *cache, struct cache_need need)
 {
     if (need.bytes < CACHE_LARGE)
@@ -484,8 +498,19 @@ bool cache_admit(struct request *req, struct cache *cache, struct cache_need nee
     bool ok = true;
     if (load)
         ok = admit(req, cache, load, need);
+    if (load && ok && need.for_use)
+        make_way(cache, load->key->kind->class);
     trim_and_unlock(cache);
     return ok;
+}
+
+void cache_note_use(const void *value)
+{
+    const struct cached *entry = value;
+    mutex_lock(&entry->cache->lock);
+    if (entry->admission.gate)
+        entry->admission.gate->queue.moved_at = clock_now();
+    mutex_unlock(&entry->cache->lock);
 }
 
 int64_t cache_limit(const struct cache *cache)

@@ -95,6 +95,9 @@ struct cache_need {
  * ends for two seconds, or half of the time that the first in the queue has, that one goes ahead.
  */
 bool cache_admit(struct request *req, struct cache *cache, struct cache_need need);
+/* Says that work on a held value advances. If that is its first use, whose turn still lasts, those
+ * who wait go on waiting, and keep their time. */
+void cache_note_use(const void *value);
 
 int64_t cache_limit(const struct cache *cache);
 struct cache_stats cache_stats(struct cache *cache);

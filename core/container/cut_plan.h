@@ -29,6 +29,10 @@ struct cut_request {
     bool (*get_part)(const void *context, size_t number, struct cut_part *out, struct error *err);
     const void *context;
     struct range shown; /* the pts that the cut shows, on the track's time line */
+    /* With several edits, which only MP4 takes, these are shown in turn. `shown` then starts with
+     * the first, and is as long as all. */
+    const struct range *edits;
+    size_t edit_count;
     int64_t frames;     /* how many it shows */
     int64_t first_dts;
     int64_t lead; /* the most that a dts is later than its pts */

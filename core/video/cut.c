@@ -8,6 +8,7 @@
 #include "core/video/open_video.h"
 #include "core/video/packets.h"
 #include "core/video/random_access.h"
+#include "core/video/times.h"
 
 #include <stdlib.h>
 
@@ -44,6 +45,9 @@ bool cut_hidden(struct request *req, const struct video *video, struct frames fr
 struct cut_draft {
     struct cut_choices choices;
     struct cut_setting setting;
+    /* One, unless the frames cross edits of the source. Then the choices are those of the first. */
+    struct timeline_edit *edits;
+    size_t edit_count, edit_capacity;
     struct cut_layout plain, padded; /* of the choices, without a prefix */
     int64_t size;
 };
@@ -51,6 +55,7 @@ struct cut_draft {
 static void draft_free(struct cut_draft *draft)
 {
     buffer_free(&draft->setting.container.description);
+    free(draft->edits);
     cut_layout_free(&draft->plain);
     cut_layout_free(&draft->padded);
 }
@@ -58,13 +63,53 @@ static void draft_free(struct cut_draft *draft)
 static bool draft_choice(struct request *req, const struct video *video, struct cut_draft *draft,
                          const struct selection *selection, struct cut_layout *layout)
 {
-    if (!cut_layout_plan(req, video, &draft->setting, selection, layout))
+    draft->edits[0].selection = *selection;
+    if (!cut_layout_plan(req, video, &draft->setting, draft->edits, draft->edit_count, layout))
         return false;
     int64_t room = random_access_room(video, selection);
     if (room || draft->choices.may_pad)
         room += FREE_HEADER;
     draft->size = max64(draft->size, extents_size(&layout->plan.file) + room);
     return true;
+}
+
+static bool add_edit(struct cut_draft *draft, struct timeline_edit edit, struct error *err)
+{
+    if (!array_reserve(&draft->edits, &draft->edit_capacity, draft->edit_count, sizeof edit, err))
+        return false;
+    draft->edits[draft->edit_count++] = edit;
+    return true;
+}
+
+static bool draft_edits(struct request *req, const struct video *video, struct frames frames,
+                        struct cut_draft *draft)
+{
+    while (frames.first < frames.end) {
+        int64_t end = min64(video_edit_end(video, frames.first), frames.end);
+        struct timeline_edit edit = {
+            .last_duration =
+                max64(video_played_time(video, end) - video_played_time(video, end - 1), 1)};
+        if (!video_select(req, video, (struct frames){frames.first, end}, &edit.selection))
+            return false;
+        if (!add_edit(draft, edit, &req->error))
+            return false;
+        frames.first = end;
+    }
+    draft->choices = (struct cut_choices){.plain = draft->edits[0].selection};
+    return true;
+}
+
+static bool draft_choices(struct request *req, const struct video *video, struct frames frames,
+                          struct cut_draft *draft)
+{
+    bool in_range =
+        frames.first >= 0 && frames.first < frames.end && frames.end <= video_frame_count(video);
+    if (in_range && video_edit_end(video, frames.first) < frames.end &&
+        draft->setting.container.format == CUT_MP4)
+        return draft_edits(req, video, frames, draft);
+    if (!choices_of(req, video, frames, &draft->choices))
+        return false;
+    return add_edit(draft, (struct timeline_edit){0}, &req->error);
 }
 
 /* Free the draft even if this fails. */
@@ -74,7 +119,7 @@ static bool draft_make(struct request *req, const struct video *video, const str
     *out = (struct cut_draft){0};
     if (!cut_setting_of(req, video, cut, &out->setting))
         return false;
-    if (!choices_of(req, video, cut->frames, &out->choices))
+    if (!draft_choices(req, video, cut->frames, out))
         return false;
     if (!draft_choice(req, video, out, &out->choices.plain, &out->plain))
         return false;
@@ -126,7 +171,7 @@ static bool plan_first_fetch(struct request *req, const struct cut_load *load,
     const struct cut_draft *draft = &load->draft;
     bool pads = draft->choices.may_pad && video->order.open_gops;
     const struct cut_layout *likely = pads ? &draft->padded : &draft->plain;
-    if (load->cut->audio && video_is_remote(video)) {
+    if (draft->edit_count > 1 || (load->cut->audio && video_is_remote(video))) {
         if (!take_fetches(file, &likely->plan, &req->error))
             return false;
     }
@@ -134,7 +179,7 @@ static bool plan_first_fetch(struct request *req, const struct cut_load *load,
         return true;
     if (!make_hints(file, 1, &req->error))
         return false;
-    const struct selection *selection = &likely->timeline.selection;
+    const struct selection *selection = &likely->timeline.edits[0].selection;
     int64_t last = random_access_last_needed(video, selection);
     file->hints[0] = video_hint(video, selection->first, last);
     file->hints[0].unit.end += track_parts(video->track, last).alpha_size;
@@ -208,7 +253,36 @@ static bool settle_layout(struct request *req, struct cut_load *load,
     } else if (file->layout.prefix.size == 0) {
         return true;
     }
-    return cut_layout_plan(req, load->video, &file->setting, selection, &file->layout);
+    draft->edits[0].selection = *selection;
+    return cut_layout_plan(req, load->video, &file->setting, draft->edits, draft->edit_count,
+                           &file->layout);
+}
+
+static bool is_same(const struct buffer *a, const struct buffer *b)
+{
+    return a->size == b->size && (a->size == 0 || memcmp(a->data, b->data, a->size) == 0);
+}
+
+/* A decoder isn't restarted between edits, so each must start where it forgets all that was. */
+static bool check_edit(struct request *req, struct video *video, const struct cut_file *file,
+                       const struct selection *selection, bool is_first)
+{
+    int64_t offset = video_packet(video, selection->first).offset;
+    const struct read_hint *hint = cut_file_hint(file, (struct range){offset, offset + 1});
+    struct random_access start = {0};
+    bool ok = random_access_read(req, video, hint, selection, &start);
+    enum nal_codec codec = video_nal(video, 0)->codec;
+    bool needs_idr = codec == NAL_H264 || (codec == NAL_HEVC && !is_first);
+    bool has_sets = start.prefix.size == 0 || is_same(&start.prefix, &file->layout.prefix);
+    buffer_free(&start.prefix);
+    if (!ok)
+        return false;
+    if (!start.usable || (needs_idr && !start.idr) || !has_sets)
+        return error_set(&req->error, EREFUSED,
+                         "its edit list jumps to sample %lld, where a decoder doesn't start afresh; "
+                         "take the parts on either side, or the same frames with @encode.mp4",
+                         (long long)selection->first);
+    return random_access_check_order(req, video, hint, selection, start.idr);
 }
 
 static bool make_content(struct request *req, struct cut_load *load, struct cut_file *file,
@@ -231,6 +305,10 @@ static bool make_content(struct request *req, struct cut_load *load, struct cut_
         return false;
     if (!settle_layout(req, load, selection, &start->prefix, file))
         return false;
+    const struct cut_draft *draft = &load->draft;
+    for (size_t i = 0; draft->edit_count > 1 && i < draft->edit_count; i++)
+        if (!check_edit(req, video, file, &draft->edits[i].selection, i == 0))
+            return false;
     int64_t spare = file->size - extents_size(&file->layout.plan.file);
     if (spare && spare < FREE_HEADER)
         return error_set(

@@ -33,7 +33,8 @@ bool cut_setting_of(struct request *req, const struct video *video, const struct
         return false;
     if (!cut->audio || !video->track->has_audio)
         return true;
-    out->copy_audio = !video->track->foreign_audio && out->container.format != CUT_MATROSKA;
+    out->copy_audio = !video->track->foreign_audio && out->container.format != CUT_MATROSKA &&
+                      video->edits.count == 1;
     if (out->copy_audio)
         return true;
     return add_pcm(req, video, cut->frames, out);
@@ -57,9 +58,9 @@ static struct cut_request request_of(const struct timeline_reader *reader,
 }
 
 /* Of an average part. */
-static int64_t scratch_of(const struct cut_request *request, const struct selection *selection)
+static int64_t scratch_of(const struct cut_request *request, const struct timeline *timeline)
 {
-    int64_t packets = selection->last - selection->first + 1;
+    int64_t packets = timeline->packets;
     int64_t items = packets;
     if (request->pcm.samples)
         items += request->pcm.samples / cut_pcm_chunk(&request->pcm);
@@ -86,22 +87,22 @@ static bool check_hiding(const struct video *video, const struct cut_container *
 }
 
 bool cut_layout_plan(struct request *req, const struct video *video,
-                     const struct cut_setting *setting, const struct selection *selection,
-                     struct cut_layout *layout)
+                     const struct cut_setting *setting, const struct timeline_edit *edits,
+                     size_t edit_count, struct cut_layout *layout)
 {
     struct error *err = &req->error;
     timeline_free(&layout->timeline);
     cut_plan_free(&layout->plan);
-    if (!check_hiding(video, &setting->container, selection, err))
+    if (!check_hiding(video, &setting->container, &edits[0].selection, err))
         return false;
     /* H.264 can be entered only at an IDR, and a track tells those only by their company. */
     bool doubtful =
         video_nal(video, 0)->codec == NAL_H264 && (video->order.open_gops || video->may_refresh);
-    if (!timeline_open(&video->order, selection, !doubtful, &layout->timeline, err))
+    if (!timeline_open(&video->order, video, edits, edit_count, !doubtful, &layout->timeline, err))
         return false;
-    struct timeline_reader reader = {&layout->timeline, &video->order};
+    struct timeline_reader reader = {&layout->timeline, &video->order, video};
     struct cut_request request = request_of(&reader, setting, layout);
-    int64_t scratch = scratch_of(&request, selection);
+    int64_t scratch = scratch_of(&request, &layout->timeline);
     if (!cache_reserve_scratch(req, video_io(video)->cache, scratch))
         return false;
     bool ok = writer_of(setting)->plan(&request, &layout->plan, err);
@@ -113,9 +114,9 @@ bool cut_layout_section(struct request *req, const struct video *video,
                         const struct cut_setting *setting, const struct cut_layout *layout,
                         int64_t number, struct extents *out)
 {
-    struct timeline_reader reader = {&layout->timeline, &video->order};
+    struct timeline_reader reader = {&layout->timeline, &video->order, video};
     struct cut_request request = request_of(&reader, setting, layout);
-    int64_t scratch = scratch_of(&request, &layout->timeline.selection);
+    int64_t scratch = scratch_of(&request, &layout->timeline);
     if (!cache_reserve_scratch(req, video_io(video)->cache, scratch))
         return false;
     bool ok = writer_of(setting)->section(&request, &layout->plan, number, out, &req->error);

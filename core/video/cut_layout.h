@@ -29,8 +29,8 @@ struct cut_layout {
 
 /* Replaces the timeline and the plan. Free the layout even if this fails. */
 bool cut_layout_plan(struct request *req, const struct video *video,
-                     const struct cut_setting *setting, const struct selection *selection,
-                     struct cut_layout *layout);
+                     const struct cut_setting *setting, const struct timeline_edit *edits,
+                     size_t edit_count, struct cut_layout *layout);
 void cut_layout_free(struct cut_layout *layout);
 size_t cut_layout_cost(const struct cut_layout *layout);
 

@@ -5,22 +5,30 @@
 #include "core/container/cut_plan.h"
 #include "core/video/selection.h"
 
-/* The most packets in a part. A multiple of what may be reordered, so that no part is empty. */
+/* The most packets in a part.  */
 enum { TIMELINE_PART = 4096 };
 
-struct timeline {
+/* What one edit of a cut shows. Only a clip that crosses edits of its source has several. */
+struct timeline_edit {
     struct selection selection;
+    int64_t last_duration; /* of its last wanted frame; 0: as in the track */
+};
+
+struct timeline {
+    struct timeline_edit *edits;
+    struct range *shown; /* the pts of each edit's wanted frames */
+    size_t edit_count;
     bool seekable;
+    struct timeline_part *parts;
     size_t part_count;
-    struct timeline_mark *marks; /* where each part starts */
-    struct range shown;          /* the pts of the wanted frames */
+    int64_t packets, frames;     /* that its selections span, and that they want */
     int64_t first_dts, lead;     /* as in struct cut_request */
 };
 
 /* With `seekable`, wanted sync packets without leading pictures stay such. Otherwise only the first
- * packet is one. Free the timeline even if this fails. */
-bool timeline_open(const struct order *order, const struct selection *selection, bool seekable,
-                   struct timeline *out, struct error *err);
+ * packet of each edit is one. `user` is as below. Free the timeline even if this fails. */
+bool timeline_open(const struct order *order, const void *user, const struct timeline_edit *edits,
+                   size_t edit_count, bool seekable, struct timeline *out, struct error *err);
 void timeline_free(struct timeline *timeline);
 size_t timeline_cost(const struct timeline *timeline);
 
@@ -28,6 +36,7 @@ size_t timeline_cost(const struct timeline *timeline);
 struct timeline_reader {
     const struct timeline *timeline;
     const struct order *order;
+    const void *user; /* optional: a cached value, whose use is noted with each part */
 };
 
 /* Sets the track, the parts and the times, for as long as `reader` lasts. Each packet has a pts of

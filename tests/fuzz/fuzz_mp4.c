@@ -48,7 +48,7 @@ static void check_samples(const struct order *order, const struct selection *sel
 static void try_timeline(const struct order *order, const struct selection *selection,
                          const struct timeline *timeline, int way)
 {
-    struct timeline_reader reader = {timeline, order};
+    struct timeline_reader reader = {timeline, order, NULL};
     struct cut_request request = timeline_request(&reader);
     request.copy_audio = way != 0 && order->track->has_audio;
     request.prefix = cursor_of("sets", way == 1 ? 4 : 0);
@@ -71,7 +71,7 @@ static void try_cut(const struct order *order, struct range wanted, int way)
         selection_pad(order, &selection);
     struct timeline timeline;
     struct error err;
-    if (fuzz_accepted(timeline_open(order, &selection, way & 1, &timeline, &err), &err))
+    if (fuzz_accepted(timeline_open(order, NULL, &(struct timeline_edit){selection, 0}, 1, way & 1, &timeline, &err), &err))
         try_timeline(order, &selection, &timeline, way);
     timeline_free(&timeline);
 }

@@ -301,6 +301,7 @@ static bool plan_in_parts(const struct cut_request *request, int64_t segment, st
 static bool plan(const struct cut_request *request, struct cut_plan *out, struct error *err)
 {
     assert(request->description.left && !request->copy_audio && !request->prefix.left);
+    assert(request->edit_count == 1);
     struct buffer *made = &out->file.made;
     int64_t segment = (int64_t)ebml_begin_segment(made);
     size_t cues_position = put_seek_head(made);

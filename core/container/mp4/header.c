@@ -242,14 +242,19 @@ static void put_edit(struct buffer *out, int64_t duration, int64_t start, unsign
     put32(out, 0x10000);
 }
 
-static void write_edits(struct buffer *out, const struct cut_track *track, unsigned width)
+static void write_edits(struct buffer *out, const struct cut_track *track, int64_t timescale,
+                        unsigned width)
 {
     size_t edts = box_begin(out, "edts");
     size_t mark = begin_table(out, "elst", width == 8);
     if (track->delay)
         put_edit(out, track->delay, -1, width);
-    put_edit(out, track->duration, track->start, width);
-    end_table(out, mark, track->delay ? 2 : 1);
+    if (track->edit_count == 0)
+        put_edit(out, track->duration, track->start, width);
+    for (size_t i = 0; i < track->edit_count; i++)
+        put_edit(out, rescale(range_length(track->edits[i]), timescale, track->from->timescale),
+                 track->start + track->edits[i].start - track->edits[0].start, width);
+    end_table(out, mark, max64((int64_t)track->edit_count, 1) + (track->delay != 0));
     box_end(out, edts);
 }
 
@@ -258,7 +263,10 @@ static void write_track(struct header_writer *writer, size_t number)
     const struct cut_track *track = &writer->cut->tracks[number];
     struct buffer *out = writer->out;
     int64_t duration = track->delay + track->duration;
-    unsigned width = width_for(max64(duration, track->start));
+    int64_t last_start = track->start;
+    if (track->edit_count)
+        last_start += track->edits[track->edit_count - 1].start - track->edits[0].start;
+    unsigned width = width_for(max64(duration, last_start));
 
     size_t trak = box_begin(out, "trak");
     size_t mark = begin_dated(out, "tkhd", width, 3);
@@ -271,7 +279,7 @@ static void write_track(struct header_writer *writer, size_t number)
     box_end(out, mark);
 
     if (!writer->tables || track->from->edited)
-        write_edits(out, track, width);
+        write_edits(out, track, writer->cut->timescale, width);
     write_media(writer, number);
     end_parent(writer, trak);
 }

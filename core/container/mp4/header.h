@@ -11,6 +11,10 @@ struct cut_track {
     size_t count;
     int64_t delay, duration; /* of its edit, in the cut's timescale */
     int64_t start;           /* of its edit, in its own */
+    /* Optional: several edits that divide that one. The first starts at `start`, and the others
+     * as far from it as these ranges say, in the track's timescale. */
+    const struct range *edits;
+    size_t edit_count;
 };
 
 struct cut_movie {

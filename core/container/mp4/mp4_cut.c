@@ -63,7 +63,9 @@ static void add_video_track(struct cutting *cutting)
     movie->tracks[movie->track_count++] = (struct cut_track){
         .from = from,
         .duration = rescale(range_length(request->shown), movie->timescale, from->timescale),
-        .start = request->shown.start - request->first_dts + request->lead};
+        .start = request->shown.start - request->first_dts + request->lead,
+        .edits = request->edits,
+        .edit_count = request->edit_count};
 }
 
 /* Adds no track where there is silence. */
@@ -108,7 +110,7 @@ static bool cutting_begin(struct cutting *cutting, const struct cut_request *req
                           struct error *err)
 {
     assert(request->shown.start < request->shown.end);
-    assert(!request->copy_audio || !request->pcm.samples);
+    assert(!request->copy_audio || (!request->pcm.samples && request->edit_count == 1));
     *cutting = (struct cutting){.request = request, .from = *request->track->movie};
     int64_t audio_rate = 1;
     if (request->copy_audio)
