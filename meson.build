@@ -37,7 +37,7 @@ cc.has_header('uthash.h', required: true)
 top = include_directories('.')
 
 core_sources = []
-foreach layer : ['base', 'io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'write']
+foreach layer : ['base', 'io', 'net', 'storage', 'codec', 'media', 'pack', 'container', 'video', 'decode', 'records', 'paimon', 'lerobot', 'write']
   subdir('core' / layer)
 endforeach
 subdir('fs/tree')
@@ -69,11 +69,13 @@ import('pkgconfig').generate(
 
 core = declare_dependency(link_with: inside, include_directories: top, dependencies: libraries)
 fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
+microhttpd = dependency('libmicrohttpd', include_type: 'system')
 program_sources = []
+subdir('fs/serve')
 subdir('fs/fuse')
 subdir('fs/cli')
 # The program has the library linked in, so that a copy of the one file runs.
-program = executable('gopfs', program_sources, dependencies: [core, fuse], install: true)
+program = executable('gopfs', program_sources, dependencies: [core, fuse, microhttpd], install: true)
 
 subdir('scripts/install')
 subdir('tests')

@@ -21,9 +21,11 @@ from pathlib import Path
 LAYERS = [
     "fs/cli",
     "fs/fuse",
+    "fs/serve",
     "fs/lib",
     "fs/tree",
     "core/write",
+    "core/lerobot",
     "core/paimon",
     "core/records",
     "core/decode",

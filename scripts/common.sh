@@ -49,7 +49,7 @@ need_build_packages() {
     need_packages gcc libc6-dev meson ninja-build pkgconf fuse3 libfuse3-dev zlib1g-dev \
         libcurl4-openssl-dev libavformat-dev libavcodec-dev libavutil-dev libswscale-dev \
         libjansson-dev libexpat1-dev libzstd-dev libroaring-dev libsnappy-dev libdeflate-dev \
-        libswresample-dev libcmocka-dev uthash-dev libjpeg-dev
+        libswresample-dev libcmocka-dev uthash-dev libjpeg-dev libmicrohttpd-dev
 }
 
 # conda_create PREFIX PACKAGE... installs from conda-forge, with the first tool that can.

@@ -40,6 +40,6 @@ executable(
   'starve',
   'tools/starve.c',
   objects: program.extract_all_objects(recursive: false),
-  dependencies: [core, fuse],
+  dependencies: [core, fuse, microhttpd],
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
 )
