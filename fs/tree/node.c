@@ -150,6 +150,7 @@ struct node_status node_status(const struct node *node)
         .inode = node->inode,
         .changes = node->ops->changes,
         .decoded = node->ops->decoded,
+        .page = node->ops->page,
     };
 }
 
@@ -227,7 +228,7 @@ static const struct node_ops *directory_ops(const struct node *directory)
     return directory->parent ? directory->ops : directory->context->root_ops;
 }
 
-struct node *node_lookup(struct request *req, struct node *directory, const char *name)
+struct node *node_lookup_own(struct request *req, struct node *directory, const char *name)
 {
     struct node *node = NULL;
     if (directory->ops->type != NODE_DIRECTORY)
@@ -236,6 +237,14 @@ struct node *node_lookup(struct request *req, struct node *directory, const char
         error_from_errno(&req->error, ENOENT);
     else
         node = directory_ops(directory)->lookup(req, directory, name);
+    return node;
+}
+
+struct node *node_lookup(struct request *req, struct node *directory, const char *name)
+{
+    struct node *node = node_lookup_own(req, directory, name);
+    if (!node && node_is_missing(&req->error) && directory->context->lookup_missing)
+        node = directory->context->lookup_missing(req, directory, name);
     if (!node)
         node_add_error_path(directory, name, &req->error);
     return node;

@@ -24,6 +24,7 @@ struct node_status {
     uint64_t inode; /* a hash of the path, so the same in every mount */
     bool changes;   /* the next lookup of this name may find other bytes */
     bool decoded;   /* its bytes are decoded pictures: large, and seldom read twice */
+    bool page;      /* one of our HTML pages, or a script or style of theirs: it may run */
 };
 
 struct node *node_retain(struct node *node);
@@ -80,8 +81,9 @@ typedef bool node_visitor(struct request *req, void *context, struct node *node,
 /* A kind of node. Its errors name neither source nor path: the functions above add those. */
 struct node_ops {
     enum node_type type;
-    bool changes;      /* see struct node_status, also for the next */
+    bool changes;      /* see struct node_status, also for the next two */
     bool decoded;
+    bool page;
     bool long_names;   /* `lookup` takes names of any length */
     bool holds_videos; /* tree_walk looks inside */
     /* A directory has these; without `list` it is "by name only". `name` is one path component. */
@@ -103,10 +105,14 @@ struct node_context {
     struct io *io;
     struct decoder_pool *decoders;
     struct heat *heat;
+    struct failures *failures;
     struct pins *pins;
     struct tables *tables; /* NULL in the tree of a list */
     /* Looks up and lists in the root, whatever its kind, and passes on to that kind. */
     const struct node_ops *root_ops;
+    /* Optional. Looks up the names that every directory has unless its kind has them. It is called
+     * with the kind's error, and leaves that alone for any other name. */
+    struct node *(*lookup_missing)(struct request *req, struct node *directory, const char *name);
     _Atomic int64_t nodes, node_bytes;
 };
 
@@ -154,6 +160,15 @@ struct node *node_new(struct node_slot slot, const struct node_parts *parts, str
 static inline void *node_data(const struct node *node)
 {
     return (void *)node->data;
+}
+
+/* node_lookup without the context's `lookup_missing`. Its errors name neither source nor path. */
+struct node *node_lookup_own(struct request *req, struct node *directory, const char *name);
+
+/* Whether a lookup failed only because there is no such name. */
+static inline bool node_is_missing(const struct error *err)
+{
+    return err->code == ENOENT || err->code == EMISNAMED;
 }
 
 /* Shows an entry, and releases its node. False ends the listing, which is no failure. */
