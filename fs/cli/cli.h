@@ -70,6 +70,6 @@ bool cli_write(const void *data, size_t size, struct error *err);
 /* The same, and flushes it. */
 bool cli_write_now(const struct buffer *text, struct error *err);
 
-extern const struct command mount_command, ls_command, cat_command, inspect_command,
+extern const struct command mount_command, serve_command, ls_command, cat_command, inspect_command,
     keyframes_command, verify_command, pack_command, merge_command, rewrite_command,
     compact_command;

@@ -14,8 +14,9 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &mount_command,  &ls_command,   &cat_command,   &inspect_command, &keyframes_command,
-    &verify_command, &pack_command, &merge_command, &rewrite_command, &compact_command,
+    &mount_command,   &serve_command,     &ls_command,      &cat_command,
+    &inspect_command, &keyframes_command, &verify_command,  &pack_command,
+    &merge_command,   &rewrite_command,   &compact_command,
 };
 
 static int show_commands(FILE *out)

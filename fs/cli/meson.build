@@ -18,6 +18,7 @@ program_sources += files(
   'pack.c',
   'progress_line.c',
   'rewrite.c',
+  'serve.c',
   'verify.c',
   'writing.c',
 )

@@ -142,7 +142,8 @@ void gopfs_stat(const gopfs_node *handle, struct gopfs_stat *out)
                                .mtime_nanoseconds = status.mtime.tv_nsec,
                                .inode = status.inode,
                                .memory = node_bytes(node),
-                               .decoded = status.decoded};
+                               .decoded = status.decoded,
+                               .page = status.page};
 }
 
 struct public_listing {

@@ -94,10 +94,11 @@ struct gopfs_stat {
     int changes; /* nonzero if another lookup of the name may find other bytes */
     int64_t size;
     int64_t mtime_seconds, mtime_nanoseconds;
-    uint64_t inode; /* a hash of the path, so the same in every tree */
-    int64_t memory; /* what holding the node takes of the option `memory` */
+    uint64_t inode;  /* a hash of the path, so the same in every tree */
+    int64_t memory;  /* what holding the node takes of the option `memory` */
     int64_t decoded; /* nonzero for decoded pictures: large, and seldom worth keeping */
-    int64_t reserved[3];
+    int64_t page;    /* nonzero for a web page that gopfs made, unlike any file of the source */
+    int64_t reserved[2];
 };
 
 /* It never waits, and cannot fail. */
