@@ -25,6 +25,8 @@ const struct option_spec option_specs[] = {
      OPTION_SIZE, AT(scan_limit), .expected = "a size, such as 1G"},
     {"check-keyframes", NULL, "read the headers of every keyframe, at a request for each",
      OPTION_SWITCH, AT(check_keyframes)},
+    {"videos", "FORM", "files: keep videos as files, with their directories as NAME.d (dirs)",
+     OPTION_CHOICE, AT(videos_are_files), .choices = {"dirs", "files"}},
     {"ca-file", "FILE", "trust these certificates for HTTPS", OPTION_PATH, AT(ca_file)},
     {"header-file", "FILE", "send these HTTP headers, one a line", OPTION_PATH, AT(header_file)},
     {"no-sign-request", NULL, "read S3 without credentials", OPTION_SWITCH, AT(no_sign_request)},
@@ -97,6 +99,16 @@ static bool set_quantity(const struct option_spec *spec, int64_t *field, const c
     return true;
 }
 
+static bool set_choice(const struct option_spec *spec, bool *field, const char *value,
+                       struct error *err)
+{
+    *field = text_is(value, spec->choices[true]);
+    if (!*field && !text_is(value, spec->choices[false]))
+        return error_set(err, EUSAGE, "%s must be %s or %s, not '%s'", spec->name,
+                         spec->choices[false], spec->choices[true], value);
+    return true;
+}
+
 bool options_set(struct options *options, const char *option, struct error *err)
 {
     const struct option_spec *spec = option_specs;
@@ -116,5 +128,7 @@ bool options_set(struct options *options, const char *option, struct error *err)
         return error_set(err, EUSAGE, "%s needs a value", spec->name);
     if (spec->type == OPTION_PATH)
         return set_path(field_of(options, spec), equals + 1, err);
+    if (spec->type == OPTION_CHOICE)
+        return set_choice(spec, field_of(options, spec), equals + 1, err);
     return set_quantity(spec, field_of(options, spec), equals + 1, err);
 }

@@ -16,6 +16,7 @@ struct options {
     const char *ca_file;     /* NULL: the system's */
     const char *header_file; /* HTTP headers, one a line; NULL: none */
     bool check_keyframes;    /* trust no container's marks, whatever the reads cost */
+    bool videos_are_files;   /* and their directories are NAME.d */
     bool no_sign_request;
     bool external_paths; /* follow a table to files outside it */
 };
@@ -38,10 +39,18 @@ struct option_spec {
     const char *name;  /* "cache-dir" */
     const char *value; /* what the help calls its value; NULL if it takes none */
     const char *help;
-    enum { OPTION_SIZE, OPTION_DURATION, OPTION_COUNT, OPTION_PATH, OPTION_SWITCH } type;
+    enum {
+        OPTION_SIZE,
+        OPTION_DURATION,
+        OPTION_COUNT,
+        OPTION_PATH,
+        OPTION_SWITCH,
+        OPTION_CHOICE,
+    } type;
     size_t offset;
     int64_t least, most; /* a `most` of 0 is no limit */
     const char *expected;
+    const char *choices[2]; /* the words for false and for true */
 };
 
 /* It ends with a zeroed one. */

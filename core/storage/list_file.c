@@ -438,18 +438,22 @@ int list_compare_first(const char *a, const char *b)
     return (*a == '/' ? 0 : (uint8_t)*a) - (*b == '/' ? 0 : (uint8_t)*b);
 }
 
+int list_compare_paths(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    if (*a == *b)
+        return 0;
+    int order = list_compare_first(a, b);
+    return order ? order : *a - *b;
+}
+
 static int compare_paths(const void *left, const void *right)
 {
     const char *first = *(const char *const *)left;
     const char *second = *(const char *const *)right;
-    const char *a = first;
-    const char *b = second;
-    for (; *a && *a == *b; a++)
-        b++;
-    if (*a == *b)
-        return compare64(line_of(first), line_of(second));
-    int order = list_compare_first(a, b);
-    return order ? order : *a - *b;
+    int order = list_compare_paths(first, second);
+    return order ? order : compare64(line_of(first), line_of(second));
 }
 
 static bool check_neighbours(const char *first, const char *second, struct error *err)

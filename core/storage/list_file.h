@@ -32,3 +32,5 @@ const char *list_file_first(const struct list_file *list);
 
 /* Compares the first names of two paths. */
 int list_compare_first(const char *a, const char *b);
+/* Compares them name by name. */
+int list_compare_paths(const char *a, const char *b);

@@ -1,6 +1,7 @@
 core_sources += files(
   'file_source.c',
   'folder.c',
+  'folder_http.c',
   'folder_list.c',
   'folder_local.c',
   'folder_s3.c',
