@@ -1,0 +1,55 @@
+/* The fields of a Parquet file, as a tree of what they mean: the groups that only wrap the items of
+ * a list or a map are gone. Immutable; no I/O. */
+#pragma once
+
+#include "core/base/arena.h"
+
+enum parquet_kind {
+    PARQUET_STRUCT,
+    PARQUET_LIST, /* its one member is the item */
+    PARQUET_MAP,  /* its two members are the key and the value */
+    /* The kinds of leaves, which store values: */
+    PARQUET_BOOLEAN,
+    PARQUET_SIGNED,
+    PARQUET_UNSIGNED,
+    PARQUET_REAL,
+    PARQUET_STRING,
+    PARQUET_BYTES,
+    PARQUET_DECIMAL,
+    PARQUET_DATE,
+    PARQUET_TIME,
+    PARQUET_TIMESTAMP,
+};
+
+/* The format's physical types, by its numbers. */
+enum parquet_storage {
+    STORED_BOOLEAN,
+    STORED_INT32,
+    STORED_INT64,
+    STORED_INT96,
+    STORED_FLOAT,
+    STORED_DOUBLE,
+    STORED_BYTE_ARRAY,
+    STORED_FIXED_BYTES,
+};
+
+struct parquet_field {
+    const char *name;
+    enum parquet_kind kind;
+    const char *refused; /* the name of its type, if we don't read that */
+    size_t member_count;
+    struct parquet_field *members;
+
+    /* The rest is for the files of this directory. */
+    const char *column;            /* the name of the column that it is part of */
+    size_t first_leaf, leaf_count; /* leaves are numbered as a row group's chunks are */
+    int definition;                /* the level from which it isn't null */
+    int repetition;                /* the lists and maps around it */
+    enum parquet_storage storage;
+    size_t width; /* of a stored value; 0 for a byte array */
+    int scale;    /* decimal digits after the point, also of a time's seconds */
+    bool utc;
+};
+
+/* NULL if the field is no struct, or has no such member. */
+const struct parquet_field *parquet_member(const struct parquet_field *field, const char *name);
