@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/storage/storage.h"
 #include "fs/lib/call.h"
+#include "fs/tree/failures.h"
 #include "fs/tree/tree.h"
 
 #include <assert.h>
@@ -100,6 +101,17 @@ static bool begin_step(struct request *req, const struct node *node)
     return true;
 }
 
+/* Programs probe for names all the time, and a cancellation is the caller's own doing. */
+static void note_failure(const gopfs_request *request, const gopfs_node *node, const char *below)
+{
+    const struct gopfs_error *error = gopfs_error(request);
+    if (error->code == ECANCELED || error->code == ENOTDIR)
+        return;
+    if (error->kind == GOPFS_NO_SUCH_NAME && !error->misnamed)
+        return;
+    failures_note((const struct node *)node, below, error->code, error->message);
+}
+
 static struct node *find(struct request *req, struct node *directory, const char *path,
                          unsigned flags)
 {
@@ -115,8 +127,10 @@ gopfs_node *gopfs_lookup(gopfs_request *request, gopfs_node *directory, const ch
 {
     struct request req = call_begin(request);
     struct node *node = find(&req, (struct node *)directory, path, flags);
-    if (!node)
+    if (!node) {
         call_fail_lookup(request, &req.error);
+        note_failure(request, directory, path);
+    }
     return (gopfs_node *)node;
 }
 
@@ -192,6 +206,7 @@ int gopfs_list(gopfs_request *request, gopfs_node *directory, int64_t position, 
     if (list(&req, &state, position, flags))
         return 0;
     call_fail(request, &req.error);
+    note_failure(request, directory, NULL);
     return -1;
 }
 
@@ -215,6 +230,7 @@ int64_t gopfs_read(gopfs_request *request, gopfs_node *node, void *out, size_t s
     if (read_part(&req, (struct node *)node, out, size, offset, &part))
         return range_length(part);
     call_fail(request, &req.error);
+    note_failure(request, node, NULL);
     return -1;
 }
 

@@ -1,4 +1,4 @@
-/* `.gopfs/`: a guide to the names, and the counters. */
+/* `.gopfs/`: a guide to the names, the latest failures, and the counters. */
 #pragma once
 
 #include "fs/tree/node.h"

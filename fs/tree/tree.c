@@ -1,14 +1,15 @@
 #include "fs/tree/tree.h"
 
-#include "core/io/disk_cache.h"
 #include "core/base/text.h"
 #include "core/decode/decoder_pool.h"
+#include "core/io/disk_cache.h"
 #include "core/pack/pack.h"
 #include "core/storage/folder.h"
 #include "core/storage/pins.h"
 #include "core/storage/storage.h"
 #include "core/video/file_type.h"
 #include "fs/tree/about.h"
+#include "fs/tree/failures.h"
 #include "fs/tree/folder.h"
 #include "fs/tree/heat.h"
 #include "fs/tree/table.h"
@@ -190,6 +191,9 @@ struct tree *tree_open(struct request *req, struct io *io, const char *source, c
     context->heat = heat_new(&req->error);
     if (!context->heat)
         goto fail;
+    context->failures = failures_new(&req->error);
+    if (!context->failures)
+        goto fail;
     context->pins = pins_new(io, &req->error);
     if (!context->pins)
         goto fail;
@@ -215,6 +219,7 @@ void tree_free(struct tree *tree)
     node_release(tree->root);
     tables_free(tree->context.tables);
     pins_free(tree->context.pins);
+    failures_free(tree->context.failures);
     heat_free(tree->context.heat);
     decoder_pool_free(tree->context.decoders);
     free(tree);
