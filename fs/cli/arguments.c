@@ -198,6 +198,15 @@ static void respell_options(const struct call *call, int count, char **words)
     }
 }
 
+static int check_sources(const struct call *call)
+{
+    for (int i = 0; i < call->argument_count; i++) {
+        if (!*call->arguments[i])
+            return cli_usage(call, "the name of a source is empty");
+    }
+    return EXIT_DONE;
+}
+
 static int take_arguments(struct call *call, int count, char **words, bool source_is_list)
 {
     const struct command *command = call->command;
@@ -209,6 +218,8 @@ static int take_arguments(struct call *call, int count, char **words, bool sourc
         return cli_usage(call, "the name of the source is empty");
     call->arguments = words;
     call->argument_count = count;
+    if (command->reads_several && call->source && count >= 0)
+        return check_sources(call);
     if (count >= command->least && (command->most < 0 || count <= command->most))
         return EXIT_DONE;
     return cli_usage(call, "too %s arguments; expected %s", count < command->least ? "few" : "many",

@@ -27,6 +27,7 @@ struct command {
     /* The first argument is a SOURCE, which --list FILE may replace, and -o takes options.
      * Any other command writes, and is stopped as interrupt.h says. */
     bool reads;
+    bool reads_several;            /* its arguments are further sources */
     bool mounts;                   /* -o takes FUSE's options too */
     int least, most;               /* arguments, not counting SOURCE; a `most` of -1 is no limit */
     int (*run)(struct call *call); /* returns the exit status */

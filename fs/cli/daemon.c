@@ -121,9 +121,8 @@ static void detach(struct logger *logger)
         close(nothing);
 }
 
-void daemon_ready(void *context)
+void daemon_ready(struct daemon *daemon)
 {
-    struct daemon *daemon = context;
     daemon->is_ready = true;
     tell_systemd(daemon->logger);
     if (daemon->to_parent < 0)

@@ -17,8 +17,8 @@ struct daemon {
 bool daemon_fork(struct daemon *daemon, int *status);
 
 /* Tells whoever waits. In the background it first lets go of the caller's streams, terminal and
- * working directory, and moves a log from stderr to syslog. Takes a `struct daemon`. */
-void daemon_ready(void *daemon);
+ * working directory, and moves a log from stderr to syslog. */
+void daemon_ready(struct daemon *daemon);
 
 /* Suits malloc to many threads that share `memory` bytes. */
 void daemon_tune_allocator(int64_t memory);

@@ -10,7 +10,10 @@ typedef bool event_handler(void *context, const char *name, const json_t *event,
 
 /* Takes over `members`, which may be NULL for want of memory; make names with json_bytes. It adds
  * `command`, `options` and `progress`, and for a command that reads `source` or `list`. Returns the
- * exit status, and has reported any failure. */
+ * exit status, and has reported any failure.
+ *
+ * With several sources it runs the command for each, and an event's `path` starts with its source.
+ * One that fails as a whole becomes an event `failure`, and the rest go on. */
 int events_run(struct call *call, json_t *members, event_handler *handle, void *context);
 
 /* For events that are too many to parse: those that start with `prefix`. `handle` gets the rest. */

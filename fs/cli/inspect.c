@@ -162,11 +162,13 @@ static const struct flag flags[] = {
 
 const struct command inspect_command = {
     .name = "inspect",
-    .usage = "SOURCE [--json]",
+    .usage = "SOURCE... [--json]",
     .summary = "Describe every video, from its metadata alone",
     .details = "A video that is damaged or can't be sliced is listed with its error. The exit\n"
-               "status is 1 only if a file, a pack or a directory could not be read.\n",
+               "status is 1 only if a file, a pack or a directory could not be read.\n"
+               "With several sources, each path starts with its source.\n",
     .flags = flags,
     .reads = true,
+    .reads_several = true,
     .run = run,
 };

@@ -38,7 +38,8 @@ static void put_state(struct buffer *line, const char *job, const struct progres
         buffer_printf(line, "%.0f %s", amount, progress->unit);
     else
         buffer_put_text(line, text_of_size((int64_t)amount).text);
-    buffer_printf(line, ", %s/s", text_of_size((int64_t)(progress->bytes / seconds)).text);
+    if (progress->bytes > 0)
+        buffer_printf(line, ", %s/s", text_of_size((int64_t)(progress->bytes / seconds)).text);
     if (share > 0)
         put_time_left(line, seconds * (1 - share) / share);
 }

@@ -4,16 +4,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+struct tally {
+    int64_t passed, failed;
+};
+
 static bool show_event(void *context, const char *name, const json_t *event, struct error *err)
 {
     (void)err;
-    bool *failed = context;
+    struct tally *tally = context;
     if (text_is(name, "failure")) {
-        *failed = true;
+        tally->failed++;
         logger_error(NULL, "%s", json_get_text(event, "message"));
     } else if (text_is(name, "summary")) {
-        printf("%" PRId64 " ok, %" PRId64 " failed\n", json_get_number(event, "ok", 0),
-               json_get_number(event, "failed", 0));
+        tally->passed += json_get_number(event, "ok", 0);
     }
     return true;
 }
@@ -22,11 +25,12 @@ static int run(struct call *call)
 {
     json_t *members = json_object();
     json_put(&members, "decode", json_boolean(cli_flag(call, "decode")));
-    bool failed = false;
-    int status = events_run(call, members, show_event, &failed);
+    struct tally tally = {0};
+    int status = events_run(call, members, show_event, &tally);
     if (status != EXIT_DONE)
         return status;
-    return failed ? EXIT_FAILED : EXIT_DONE;
+    printf("%" PRId64 " ok, %" PRId64 " failed\n", tally.passed, tally.failed);
+    return tally.failed ? EXIT_FAILED : EXIT_DONE;
 }
 
 static const struct flag flags[] = {
@@ -36,7 +40,7 @@ static const struct flag flags[] = {
 
 const struct command verify_command = {
     .name = "verify",
-    .usage = "SOURCE [--decode]",
+    .usage = "SOURCE... [--decode]",
     .summary = "Check every index, GOP and row against its video",
     .details =
         "It reads every GOP. Each video that fails gets a line on stderr, the others are\n"
@@ -44,5 +48,6 @@ const struct command verify_command = {
         "with --decode the videos that it holds.\n",
     .flags = flags,
     .reads = true,
+    .reads_several = true,
     .run = run,
 };
