@@ -21,6 +21,8 @@ class Bench:
         self._stack = stack
         self._workers: dict[bool, subprocess.Popen[bytes]] = {}
         self.gopfs = os.environ["GOPFS"]
+        package = Path(self.gopfs).resolve().parent / "fs" / "python"
+        os.environ["PYTHONPATH"] = f"{SCRIPTS}{os.pathsep}{package}"
         self.torch_python = os.environ["BENCH_TORCH_PYTHON"]
         self.inputs = Inputs(SCRIPTS.parent / ".deps" / "bench", self.gopfs)
         pace = [f"--delay-ms={DELAY_MS}", f"--mb-per-s={MB_PER_S}"]

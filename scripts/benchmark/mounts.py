@@ -10,7 +10,7 @@ from pathlib import Path
 from .bench import Bench
 from .model import Figures, Setup
 from .server import control, traffic
-from .watch import memory_of
+from .watch import cpu_seconds_of, memory_of
 
 # Small ranges that grow while reading goes on in order, and no buffering ahead.
 RCLONE_TUNING = (
@@ -30,8 +30,9 @@ def mounted(command: list[str], directory: Path, figures: Figures) -> Iterator[N
             if daemon.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command} did not mount")
             time.sleep(0.005)
-        idle = memory_of(daemon.pid, "VmRSS")
+        idle, cpu = memory_of(daemon.pid, "VmRSS"), cpu_seconds_of(daemon.pid)
         yield
+        figures["daemon cpu"] = cpu_seconds_of(daemon.pid) - cpu
         peak = memory_of(daemon.pid, "VmHWM")
         figures["memory"] = figures.get("memory", 0) + peak
         figures["daemon growth"] = peak - idle

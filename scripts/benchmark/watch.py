@@ -14,6 +14,11 @@ def memory_of(process: int | str, field: str) -> int:
     return int(status.split(f"\n{field}:")[1].split()[0]) * 1024
 
 
+def cpu_seconds_of(process: int) -> float:
+    """By the clock that clock_getcpuclockid would give."""
+    return time.clock_gettime(~process << 3 | 2)
+
+
 class Watch:
     """`with watch:` waits for the trial's other processes, zeroes the server's counts and times."""
 
@@ -28,10 +33,12 @@ class Watch:
         Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
         self._resident = memory_of("self", "VmRSS")
         self._gather()
+        self._cpu = time.process_time()
         self.start = time.monotonic()
 
     def __exit__(self, failure: object, *_: object) -> None:
         self.stop = time.monotonic() - self._start_up
+        self.figures["cpu"] = time.process_time() - self._cpu
         self.figures["memory"] += max(memory_of("self", "VmHWM") - self._resident, 0)
         if not failure:
             self._finish()  # So that checking an answer takes no core from a timed process.

@@ -9,7 +9,18 @@ from importlib import import_module
 from ..bench import Bench
 from ..model import Case
 
-GROUPS = ["gops", "frames", "samples", "loaders", "listings", "indexes", "growth", "writing", "tables"]
+GROUPS = [
+    "gops",
+    "frames",
+    "samples",
+    "library",
+    "loaders",
+    "listings",
+    "indexes",
+    "growth",
+    "writing",
+    "tables",
+]
 
 ROWS: dict[str, Callable[[Bench], Iterator[Case]]] = {
     row.__name__.replace("_", "-"): row

@@ -74,15 +74,9 @@ def first_frame(bench: Bench) -> Iterator[Case]:
     )
 
 
-def local_contestants(
-    bench: Bench, codec: str, shares: list[list[Pick]], seen: bool, kept: bool
-) -> list[Contestant]:
-    """`seen`: gopfs has opened the videos. `kept`: torchcodec has too."""
-    videos = sorted({video for share in shares for video, _ in share})
-    before = [f"mnt/{Path(video).name}/meta.json" for video in videos if seen]
-    ours = [(npy_picks(share), before) for share in shares]
-    sample = str(bench.inputs.seed(codec))
-    return [Contestant(GOPFS, files.load_frames, ours, mounts.gopfs(bench, *videos))] + [
+def frame_peers(shares: list[list[Pick]], sample: str, kept: bool) -> list[Contestant]:
+    """torchcodec in each mode, with a process for each share. `kept`: it has opened the video."""
+    return [
         Contestant(
             f"torchcodec, {mode}",
             torch_codec.frames,
@@ -90,6 +84,19 @@ def local_contestants(
             torch=True,
         )
         for mode in SEEK_MODES
+    ]
+
+
+def local_contestants(
+    bench: Bench, codec: str, shares: list[list[Pick]], seen: bool, kept: bool
+) -> list[Contestant]:
+    """`seen`: gopfs has opened the videos. `kept`: torchcodec has too."""
+    videos = sorted({video for share in shares for video, _ in share})
+    before = [f"mnt/{Path(video).name}/meta.json" for video in videos if seen]
+    ours = [(npy_picks(share), before) for share in shares]
+    return [
+        Contestant(GOPFS, files.load_frames, ours, mounts.gopfs(bench, *videos)),
+        *frame_peers(shares, str(bench.inputs.seed(codec)), kept),
     ]
 
 
@@ -109,11 +116,15 @@ def local_frames(bench: Bench) -> Iterator[Case]:
             )
 
 
-def new_videos(bench: Bench) -> Iterator[Case]:
-    """Local frames with a new video for each sample, against torchcodec."""
+def new_video_picks(bench: Bench) -> list[Pick]:
     random = Random(5)
     videos = bench.inputs.copies(bench.inputs.video("av1", 2), 32)
-    picks = [(str(video), random.randrange(2 * MINUTE)) for video in videos]
+    return [(str(video), random.randrange(2 * MINUTE)) for video in videos]
+
+
+def new_videos(bench: Bench) -> Iterator[Case]:
+    """Local frames with a new video for each sample, against torchcodec."""
+    picks = new_video_picks(bench)
     for seen, epoch, timed in (
         (False, "first", "opening each two-minute video and getting one RGB array"),
         (True, "later", "the same, but the mount has met the videos; torchcodec opens each anew"),

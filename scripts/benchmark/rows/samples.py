@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -18,7 +19,8 @@ from .frames import SEEK_MODES, WINDOW
 BATCH, MINUTES = 32, 10
 CORES = len(os.sched_getaffinity(0))
 ANNOUNCED = "gopfs, WILLNEED on the next"
-ONE, MANY = "one thread", "16 threads"
+ONE, CROWD = "one thread", 16
+LONE_SCALE = 8  # A peer with one thread reads one in so many of the remote batches.
 
 
 def random_batches(seed: int, count: int) -> list[list[int]]:
@@ -40,50 +42,60 @@ def transports(codec: str) -> list[tuple[str, int]]:
     return [("over HTTP", 0), ("range reader", WINDOW[codec])]
 
 
+def remote_batch_peers(
+    url: str, batches: list[list[int]], sample: str, threads: list[int]
+) -> list[Contestant]:
+    """torchcodec with each of those counts of threads, which have a decoder each."""
+    peers = []
+    for (transport, window), count in product(transports("av1"), threads):
+        scale = LONE_SCALE if count == 1 else 1
+        shard = url, batches[: len(batches) // scale], sample, Way(window=window, decoders=count)
+        name = f"torchcodec, {transport}, {ONE if count == 1 else f'{count} threads'}"
+        peers.append(Contestant(name, torch_codec.batches, [shard], torch=True, scale=scale))
+    return peers
+
+
 def remote_batches(bench: Bench) -> Iterator[Case]:
     """Batches of 32 random remote frames, against peers with one thread and with 16."""
     video, sample = bench.inputs.video("av1", MINUTES), str(bench.inputs.seed("av1"))
-    url, batches, scale = bench.url(video), random_batches(8, 16), 8
+    url, batches = bench.url(video), random_batches(8, 16)
     ours = batch_paths(video, batches), [f"mnt/{video.name}/meta.json"]
-    mount, few = mounts.gopfs(bench, url), batches[: len(batches) // scale]
-    contestants = [
-        Contestant(GOPFS, files.load_batches, [ours], mount),
-        Contestant(ANNOUNCED, files.load_batches, [(*ours, (WIDTH, HEIGHT), True)], mount),
-    ]
-    for transport, window in transports("av1"):
-        alone = url, few, sample, Way(window=window)
-        crowd = url, batches, sample, Way(window=window, decoders=16)
-        name = f"torchcodec, {transport}"
-        contestants += [
-            Contestant(f"{name}, {ONE}", torch_codec.batches, [alone], torch=True, scale=scale),
-            Contestant(f"{name}, {MANY}", torch_codec.batches, [crowd], torch=True),
-        ]
+    mount = mounts.gopfs(bench, url)
     yield Case(
         f"{len(batches)} batches of {BATCH} random remote frames, {TITLES['av1']}",
         "getting each batch from a video that is open; each of torchcodec's threads has a decoder,"
-        f" and the first {len(few)} batches of a lone one are scaled up",
-        contestants,
-        [ahead_of(10, ONE), ahead_of(1.3, MANY)],
+        f" and the first {len(batches) // LONE_SCALE} batches of a lone one are scaled up",
+        [
+            Contestant(GOPFS, files.load_batches, [ours], mount),
+            Contestant(ANNOUNCED, files.load_batches, [(*ours, (WIDTH, HEIGHT), True)], mount),
+            *remote_batch_peers(url, batches, sample, [1, CROWD]),
+        ],
+        [ahead_of(10, ONE), ahead_of(1.3, f"{CROWD} threads")],
     )
+
+
+def local_peer(video: Path, shares: list[list[list[int]]], sample: str, way: Way) -> Contestant:
+    name = f"torchcodec, {way.mode}" + ", an FFmpeg thread a core" * (way.ffmpeg_threads > 1)
+    shards = [(str(video), share, sample, way) for share in shares]
+    return Contestant(name, torch_codec.batches, shards, torch=True)
+
+
+def local_batch_peers(video: Path, batches: list[list[int]], sample: str) -> list[Contestant]:
+    ways = [Way(mode, ffmpeg_threads=count) for count in sorted({1, CORES}) for mode in SEEK_MODES]
+    return [local_peer(video, [batches], sample, way) for way in ways]
 
 
 def local_batches(bench: Bench) -> Iterator[Case]:
     """The same batches from a local video, for one reader and for a loader on each core."""
     video, sample = bench.inputs.video("av1", MINUTES), str(bench.inputs.seed("av1"))
     mount, opened = mounts.gopfs(bench, video), [f"mnt/{video.name}/meta.json"]
-
-    def peer(name: str, shares: list[list[list[int]]], way: Way) -> Contestant:
-        shards = [(str(video), share, sample, way) for share in shares]
-        return Contestant(f"torchcodec, {name}", torch_codec.batches, shards, torch=True)
-
     batches = random_batches(8, 16)
     yield Case(
         f"{len(batches)} batches of {BATCH} random local frames, {TITLES['av1']}",
         "one reader getting each batch from a video that is open",
         [
             Contestant(GOPFS, files.load_batches, [(batch_paths(video, batches), opened)], mount),
-            *(peer(mode, [batches], Way(mode)) for mode in SEEK_MODES),
-            peer("an FFmpeg thread a core", [batches], Way("exact", ffmpeg_threads=CORES)),
+            *local_batch_peers(video, batches, sample),
         ],
         [ahead_of_peers(1.4)],
     )
@@ -96,7 +108,7 @@ def local_batches(bench: Bench) -> Iterator[Case]:
         "the same, with a process for each core; torchcodec resizes as it decodes",
         [
             Contestant(GOPFS, files.load_batches, ours, mount),
-            *(peer(mode, shares, Way(mode, size=size)) for mode in SEEK_MODES),
+            *(local_peer(video, shares, sample, Way(mode, size=size)) for mode in SEEK_MODES),
         ],
         [ahead_of_peers(1.1)],
     )
