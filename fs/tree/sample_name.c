@@ -5,8 +5,10 @@
 #include "core/media/audio_format.h"
 #include "fs/tree/node.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <strings.h>
 
 #define DIGITS "0123456789"
 #define BILLION INT64_C(1000000000)
@@ -16,6 +18,7 @@
 #define LARGEST_DECIMAL (INT64_MAX / 2)
 
 enum { QUOTED = 40 }; /* bytes of a name in a message */
+enum { LONGEST_GUESS = 400, MOST_GUESSES = 4 };
 
 enum name_option {
     AT_SIZE,
@@ -38,13 +41,44 @@ enum {
     FOR_SOUND = 1 << AT_RATE | 1 << AT_MONO,
 };
 
+/* What a wrong name may have meant. It may be wrong in turn. */
+struct name_guess {
+    enum name_place place;
+    char text[LONGEST_GUESS]; /* empty if there is none */
+};
+
 struct name_parser {
-    const char *at;
+    const char *text, *at;
     enum name_place place;
     unsigned seen; /* options */
     struct sample_name *name;
+    struct name_guess *guess;
     struct error *err;
 };
+
+/* Guesses the name that has other text from `at` on. */
+PRINTF_LIKE(3)
+static void guess_from(struct name_parser *parser, const char *at, const char *format, ...)
+{
+    struct name_guess *guess = parser->guess;
+    size_t kept = (size_t)(at - parser->text);
+    if (kept >= sizeof guess->text)
+        return;
+    memcpy(guess->text, parser->text, kept);
+    va_list arguments;
+    va_start(arguments, format);
+    int added = vsnprintf(guess->text + kept, sizeof guess->text - kept, format, arguments);
+    va_end(arguments);
+    if (kept + (size_t)added >= sizeof guess->text)
+        guess->text[0] = 0;
+    guess->place = parser->place;
+}
+
+static void guess_place(struct name_parser *parser, enum name_place place)
+{
+    guess_from(parser, parser->text, "%s", parser->text);
+    parser->guess->place = place;
+}
 
 static bool is_digit(char character)
 {
@@ -132,8 +166,27 @@ static bool take_time(const char **text, int64_t *nanoseconds)
     return true;
 }
 
+/* A list as Python prints it, or a time without its unit. */
+static void guess_moment(struct name_parser *parser, const char *start)
+{
+    static const char decoration[] = "[]() ";
+    if (strpbrk(start, decoration)) {
+        guess_place(parser, parser->place);
+        char *out = parser->guess->text;
+        for (const char *at = out; *at; at++)
+            if (!strchr(decoration, *at))
+                *out++ = *at;
+        *out = 0;
+        return;
+    }
+    struct decimal decimal;
+    if (take_decimal(&start, &decimal))
+        guess_from(parser, start, "s%s", start);
+}
+
 static bool fail_moment(struct name_parser *parser, const char *start)
 {
+    guess_moment(parser, start);
     if (parser->place == IN_ROWS)
         return misnamed(parser, "'%.*s' is no row: write a whole number from 0, as in 77", QUOTED,
                         start);
@@ -182,18 +235,28 @@ static bool take_list(struct name_parser *parser)
     return true;
 }
 
+/* "12-15s" could mean frame 12 as well as 12 seconds. */
+static bool fail_units(struct name_parser *parser, const char *dash)
+{
+    bool first_has_it = parser->name->moments[0].is_time;
+    const char *with = first_has_it ? dash : parser->at;
+    const char *without = first_has_it ? parser->at : dash;
+    guess_from(parser, without, "%s%s", with[-2] == 'm' ? "ms" : "s", without);
+    return misnamed(parser, "only one end of the range has a unit: write two times, as in "
+                            "12s-15s, or two frames, as in 360-450");
+}
+
 static bool take_range(struct name_parser *parser)
 {
+    const char *dash = parser->at - 1;
     const struct moment *ends = parser->name->moments;
     parser->name->selection = SELECT_RANGE;
     if (selection_ends(parser->at))
         return true;
     if (!take_moment(parser))
         return false;
-    /* "12-15s" could mean frame 12 as well as 12 seconds. */
     if (ends[0].is_time != ends[1].is_time)
-        return misnamed(parser, "only one end of the range has a unit: write two times, as in "
-                                "12s-15s, or two frames, as in 360-450");
+        return fail_units(parser, dash);
     if (ends[1].value <= max64(ends[0].value, 0))
         return misnamed(parser, "the range is empty: its end is left out, so must come after its "
                                 "start, as in 5-6");
@@ -223,13 +286,14 @@ static bool check_selection(struct name_parser *parser)
                         "'%.*s' can't follow the selection, which is one item, a list as in "
                         "3,17,240, or a range as in 0-64",
                         QUOTED, parser->at);
-    if (parser->place == IN_FRAMES && is_range)
+    if (parser->place != (is_range ? IN_FRAMES : IN_CLIPS))
+        return true;
+    guess_place(parser, is_range ? IN_CLIPS : IN_FRAMES);
+    if (is_range)
         return misnamed(parser, "a range belongs in clips/; frames/ takes one frame, or a list as "
                                 "in 3,17,240");
-    if (parser->place == IN_CLIPS && !is_range)
-        return misnamed(parser, "clips/ takes a range, as in 360-450 or 12s-15s; one frame or a "
-                                "list belongs in frames/");
-    return true;
+    return misnamed(parser, "clips/ takes a range, as in 360-450 or 12s-15s; one frame or a list "
+                            "belongs in frames/");
 }
 
 static bool take_between(const char **text, int64_t least, int64_t most, int64_t *out)
@@ -397,6 +461,17 @@ static enum name_option take_word(const char **text)
     return option;
 }
 
+/* One side for a square, or another sign between two. */
+static void guess_size(struct name_parser *parser, const char *width)
+{
+    int digits = (int)strspn(width, DIGITS);
+    const char *after = width + digits;
+    if (selection_ends(after))
+        guess_from(parser, after, "x%.*s%s", digits, width, after);
+    else if (*after != '.')
+        guess_from(parser, after, "x%s", after + 1);
+}
+
 static bool take_option(struct name_parser *parser)
 {
     const char *start = parser->at++;
@@ -415,6 +490,8 @@ static bool take_option(struct name_parser *parser)
         taken = kind->take(&parser->at, parser->name);
     if (taken && selection_ends(parser->at))
         return true;
+    if (option == AT_SIZE)
+        guess_size(parser, start + 1);
     char usage[128];
     snprintf(usage, sizeof usage, kind->usage, kind->limits[0], kind->limits[1]);
     return misnamed(parser, "'%.*s' is wrong: write %s", option_length(start), start, usage);
@@ -438,6 +515,25 @@ static const struct extension {
     {".audio.npy", CONTENT_AUDIO},
 };
 
+static void guess_extension(struct name_parser *parser)
+{
+    const char *at = parser->at, *option = strchr(at, '@');
+    if (option) {
+        const char *rest = option + strcspn(option, ".");
+        guess_from(parser, at, "%.*s%.*s%s", (int)(rest - option), option, (int)(option - at), at,
+                   rest);
+    } else if (strcasecmp(at, ".jpeg") == 0) {
+        guess_from(parser, at, ".jpg");
+    } else if (!*at) {
+        guess_from(parser, at, ".npy");
+    } else {
+        guess_place(parser, parser->place);
+        for (char *letter = parser->guess->text; *letter; letter++)
+            if (*letter >= 'A' && *letter <= 'Z')
+                *letter += 'a' - 'A';
+    }
+}
+
 static bool fail_extension(struct name_parser *parser)
 {
     static const char *const fitting[] = {
@@ -449,6 +545,7 @@ static bool fail_extension(struct name_parser *parser)
         [SELECT_KEYFRAMES] = "the sheet is .jpg",
     };
     const char *right = fitting[parser->name->selection];
+    guess_extension(parser);
     if (!*parser->at)
         return misnamed(parser, "the extension is missing: %s", right);
     if (strchr(parser->at, '@'))
@@ -508,11 +605,13 @@ static bool check_content(struct name_parser *parser)
     if (stray & FOR_SOUND)
         return misnamed(parser, "@%s goes only with .wav and .audio.npy",
                         title_of(first_option(stray & FOR_SOUND)));
-    if (stray && parser->name->content == CONTENT_CUT)
+    if (stray && parser->name->content == CONTENT_CUT) {
+        guess_from(parser, parser->at, "@encode.mp4");
         return misnamed(parser,
                         "@%s needs decoding, and a plain %s is only cut: end in @encode.mp4, "
                         ".y4m or .npy",
                         title_of(first_option(stray)), parser->at);
+    }
     if (stray)
         return misnamed(parser, "@%s is for pictures: sound takes @rate= and @mono",
                         title_of(first_option(stray)));
@@ -547,6 +646,9 @@ static bool check_options(struct name_parser *parser)
 static bool parse(struct name_parser *parser)
 {
     struct sample_name *name = parser->name;
+    memset(name, 0, offsetof(struct sample_name, moments));
+    parser->at = parser->text;
+    parser->guess->text[0] = 0;
     size_t length = strlen(parser->at);
     if (length > LONGEST_SAMPLE_NAME)
         return misnamed(parser, "the name has %zu bytes, and the limit is %d", length,
@@ -594,14 +696,37 @@ static bool is_meant(const char *text)
            text_ends_with_nocase(text, ".npy");
 }
 
+/* Follows the guesses of a parser that has failed, and adds the first right one to its error. */
+static void suggest(const struct name_parser *failed)
+{
+    for (int i = 0; i < MOST_GUESSES && failed->guess->text[0]; i++) {
+        struct name_guess guess = *failed->guess;
+        struct name_parser parser = {.text = guess.text,
+                                     .place = guess.place,
+                                     .name = failed->name,
+                                     .guess = failed->guess,
+                                     .err = &(struct error){0}};
+        if (!parse(&parser))
+            continue;
+        const char *directory = guess.place == IN_CLIPS ? "clips/" : "frames/";
+        struct error cause = *failed->err;
+        error_format(failed->err, cause.code, "%s; try %s%s", cause.text,
+                     guess.place == failed->place ? "" : directory, guess.text);
+        return;
+    }
+}
+
 bool sample_name_parse(const char *text, enum name_place place, struct sample_name *out,
                        struct error *err)
 {
-    memset(out, 0, offsetof(struct sample_name, moments));
-    struct name_parser parser = {.at = text, .place = place, .name = out, .err = err};
+    struct name_guess guess;
+    struct name_parser parser = {
+        .text = text, .place = place, .name = out, .guess = &guess, .err = err};
     if (parse(&parser))
         return true;
-    if (!is_meant(text))
+    if (is_meant(text))
+        suggest(&parser);
+    else
         err->code = ENOENT;
     return false;
 }

@@ -39,8 +39,8 @@ struct sample_name {
     struct moment moments[LONGEST_LIST];
 };
 
-/* Fails with a sentence that says what would be right: as EMISNAMED, or as ENOENT for a name that
- * programs look for on their own, such as a hidden file or subtitles. */
+/* Fails with a sentence that says what would be right, and after a near miss names the file: as
+ * EMISNAMED, or as ENOENT for a name that programs look for on their own, such as subtitles. */
 bool sample_name_parse(const char *text, enum name_place place, struct sample_name *out,
                        struct error *err);
 

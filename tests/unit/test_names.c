@@ -1,7 +1,7 @@
 #include "fs/tree/names.h"
 
-#include "core/base/numbers.h"
 #include "core/base/clock.h"
+#include "core/base/numbers.h"
 #include "core/video/file_type.h"
 #include "fs/tree/node.h"
 #include "fs/tree/sample_name.h"
@@ -153,10 +153,14 @@ static void a_rate_is_any_float_or_a_ratio(void **state)
         const char *name;
         int64_t frames, seconds;
     } cases[] = {
-        {"0-@fps=2.npy", 2, 1},          {"0-@fps=2.0.npy", 2, 1},
-        {"0-@fps=2..npy", 2, 1},         {"0-@fps=2.luma.npy", 2, 1},
-        {"0-@fps=2.@4x4.npy", 2, 1},     {"0-@fps=.5.y4m", 1, 2},
-        {"0-@fps=2.997e1.npy", 2997, 100}, {"0-@fps=30000:1001.npy", 30000, 1001},
+        {"0-@fps=2.npy", 2, 1},
+        {"0-@fps=2.0.npy", 2, 1},
+        {"0-@fps=2..npy", 2, 1},
+        {"0-@fps=2.luma.npy", 2, 1},
+        {"0-@fps=2.@4x4.npy", 2, 1},
+        {"0-@fps=.5.y4m", 1, 2},
+        {"0-@fps=2.997e1.npy", 2997, 100},
+        {"0-@fps=30000:1001.npy", 30000, 1001},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct pace pace = parsed(cases[i].name, IN_CLIPS).pace;
@@ -247,6 +251,39 @@ static void a_wrong_name_is_told_what_would_be_right(void **state)
     }
 }
 
+static void a_near_miss_is_told_the_name_that_works(void **state)
+{
+    (void)state;
+    const struct {
+        enum name_place place;
+        const char *name, *meant;
+    } cases[] = {
+        {IN_CLIPS, "2-5s.mp4", "2s-5s.mp4"},
+        {IN_CLIPS, "200ms-500.mp4", "200ms-500ms.mp4"},
+        {IN_CLIPS, "1.5-3.MP4", "1.5s-3s.mp4"},
+        {IN_CLIPS, "0-9@64.mp4", "0-9@64x64@encode.mp4"},
+        {IN_CLIPS, "7.png", "frames/7.png"},
+        {IN_FRAMES, "0-9.npy", "clips/0-9.npy"},
+        {IN_FRAMES, "7.jpeg", "7.jpg"},
+        {IN_FRAMES, "7@96", "7@96x96.npy"},
+        {IN_FRAMES, "7@96X64.png", "7@96x64.png"},
+        {IN_FRAMES, "7.luma@8x8.npy", "7@8x8.luma.npy"},
+        {IN_ROWS, "7.npy@96", "7@96x96.npy"},
+        {IN_ROWS, "[3, 17, 240].npy", "3,17,240.npy"},
+        {IN_ROWS, "1.5.npy", NULL},
+        {IN_CLIPS, "9-2s.mp4", NULL},
+        {IN_FRAMES, "7.webp", NULL},
+        {IN_FRAMES, "7@0.npy", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error err = refusal(cases[i].name, cases[i].place);
+        const char *advice = strstr(err.text, "; try ");
+        assert_int_equal(err.code, EMISNAMED);
+        assert_string_equal(advice ? advice + strlen("; try ") : "",
+                            cases[i].meant ? cases[i].meant : "");
+    }
+}
+
 static void what_programs_probe_for_is_plainly_absent(void **state)
 {
     (void)state;
@@ -278,6 +315,7 @@ int main(void)
         cmocka_unit_test(a_rate_is_any_float_or_a_ratio),
         cmocka_unit_test(a_name_may_have_1024_bytes),
         cmocka_unit_test(a_wrong_name_is_told_what_would_be_right),
+        cmocka_unit_test(a_near_miss_is_told_the_name_that_works),
         cmocka_unit_test(what_programs_probe_for_is_plainly_absent),
         cmocka_unit_test(extensions_count_in_any_case),
     };
