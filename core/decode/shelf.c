@@ -406,6 +406,14 @@ static bool is_read(const struct window *window, const struct window_slot *slot)
     return slot->in_order + slot->stray >= window->array.frame_size;
 }
 
+/* A part of an array stays listed, to tell that the next read is one of a run. */
+static void finish(struct window *window)
+{
+    clear_slots(window);
+    if (window->listed && range_length(window->places) == window->array.count)
+        unlist(window);
+}
+
 static void note_read(struct window *window, int64_t place, struct range part)
 {
     struct window_slot *slot = slot_at(window, place);
@@ -418,7 +426,7 @@ static void note_read(struct window *window, int64_t place, struct range part)
         return;
     window->unread -= !was_read;
     if (window->unread == 0)
-        clear_slots(window);
+        finish(window);
     else if (place * window->array.frame_size >= REREAD)
         clear_slot(window, slot);
 }
