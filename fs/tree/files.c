@@ -39,6 +39,16 @@ struct node *changing_text_node(struct node_slot slot, struct cursor text, struc
     return node_with_text(slot, &ops, text, err);
 }
 
+struct node *page_text_node(struct node_slot slot, struct cursor text, bool changes,
+                            struct error *err)
+{
+    static const struct node_ops ops[] = {
+        {.type = NODE_FILE, .page = true, .read = read_text},
+        {.type = NODE_FILE, .page = true, .changes = true, .read = read_text},
+    };
+    return node_with_text(slot, &ops[changes], text, err);
+}
+
 struct node *link_node(struct node_slot slot, const char *target, struct error *err)
 {
     static const struct node_ops ops = {.type = NODE_LINK, .read = read_text};

@@ -10,6 +10,9 @@
 struct node *text_node(struct node_slot slot, struct cursor text, struct error *err);
 /* For a text that the next lookup makes anew. */
 struct node *changing_text_node(struct node_slot slot, struct cursor text, struct error *err);
+/* For a file of our HTML pages. */
+struct node *page_text_node(struct node_slot slot, struct cursor text, bool changes,
+                            struct error *err);
 /* `target` is relative. */
 struct node *link_node(struct node_slot slot, const char *target, struct error *err);
 

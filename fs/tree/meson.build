@@ -9,6 +9,11 @@ core_sources += files(
   'files.c',
   'folder.c',
   'heat.c',
+  'html/entries.c',
+  'html/links.c',
+  'html/page.c',
+  'html/summary.c',
+  'html/timeline.c',
   'members.c',
   'names.c',
   'node.c',
@@ -24,3 +29,4 @@ core_sources += files(
   'video.c',
   'walk.c',
 )
+subdir('html')
