@@ -5,6 +5,7 @@
 #include "core/io/readahead.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #define LARGEST_UNIT MIB(16)
 /* A player that opens a file reads little of it, so only a small one comes whole. */
@@ -51,6 +52,47 @@ static bool metadata_key(const struct source *source, struct range range, struct
     return key_of(&source->id, sizeof source->id, range, key, err);
 }
 
+static int64_t largest_unit(const struct source *source)
+{
+    return clamp64(source->io->options.memory / 8, READAHEAD_BLOCK, LARGEST_UNIT);
+}
+
+/* The disk cache gets only the usual edge: reads of metadata put there what they use of the rest.
+ */
+static void keep_edge(struct request *req, struct source *source, enum source_edge edge,
+                      const struct piece *fetched, struct digest marker)
+{
+    range_cache_add(req, source, fetched->range, fetched->out);
+    struct range usual = range_overlap(fetched->range, edge_of(source, edge));
+    struct digest key;
+    if (!source->persistent || range_length(usual) < 0)
+        return;
+    if (!metadata_key(source, usual, &key, &req->error))
+        return;
+    const uint8_t *bytes = (const uint8_t *)fetched->out + (usual.start - fetched->range.start);
+    disk_cache_put(req, source->io->metadata, key, bytes, (size_t)range_length(usual));
+    disk_cache_put(req, source->io->metadata, marker, bytes, 0);
+}
+
+static bool fetch_edge(struct request *req, struct source *source, enum source_edge edge,
+                       source_probe *probe, struct digest marker)
+{
+    int64_t size = clamp64(source->edge_size, SOURCE_EDGE_SIZE, largest_unit(source));
+    bool is_large = size >= CACHE_LARGE;
+    if (is_large && !cache_reserve(req, source->io->cache, size))
+        return false;
+    struct piece fetched = {.out = allocate((size_t)size, 1, &req->error)};
+    bool ok = fetched.out != NULL;
+    if (ok)
+        ok = probe(req, source, edge, (size_t)size, fetched.out, &fetched.range);
+    if (is_large)
+        cache_unreserve(source->io->cache, size);
+    if (ok)
+        keep_edge(req, source, edge, &fetched, marker);
+    free(fetched.out);
+    return ok;
+}
+
 bool source_open_by_probe(struct request *req, struct source *source, enum source_edge edge,
                           source_probe *probe)
 {
@@ -60,23 +102,11 @@ bool source_open_by_probe(struct request *req, struct source *source, enum sourc
     struct digest marker;
     if (!key_of(source->uri, strlen(source->uri), (struct range){-1, edge}, &marker, &req->error))
         return false;
-    uint8_t bytes[SOURCE_EDGE_SIZE];
-    bool known = disk_cache_get(disk, marker, bytes, 0);
+    uint8_t byte;
     struct range range;
-    if (!probe(req, source, edge, known ? 1 : sizeof bytes, bytes, &range))
-        return false;
-    if (known)
-        return true;
-    assert(range_length(range) >= 0 && range_length(range) <= SOURCE_EDGE_SIZE);
-    range_cache_add(req, source, range, bytes);
-    if (!source->persistent)
-        return true;
-    struct digest key;
-    if (metadata_key(source, range, &key, &req->error)) {
-        disk_cache_put(req, disk, key, bytes, (size_t)range_length(range));
-        disk_cache_put(req, disk, marker, bytes, 0);
-    }
-    return true;
+    if (disk_cache_get(disk, marker, &byte, 0))
+        return probe(req, source, edge, 1, &byte, &range);
+    return fetch_edge(req, source, edge, probe, marker);
 }
 
 static bool fetch_metadata(struct request *req, struct source *source, struct range range,
@@ -162,11 +192,6 @@ static bool read_metadata(struct request *req, const struct remote_read *read, s
         if (!read_metadata_range(req, read->source, range_at(read, i), unit, read->pieces[i].out))
             return false;
     return true;
-}
-
-static int64_t largest_unit(const struct source *source)
-{
-    return clamp64(source->io->options.memory / 8, READAHEAD_BLOCK, LARGEST_UNIT);
 }
 
 static int64_t largest_whole_file(const struct source *source)

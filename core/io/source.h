@@ -60,7 +60,9 @@ struct source {
     const char *uri;  /* may hold secrets: never show it */
     const char *name; /* for messages and JSON: no password, no query; a local path is absolute */
     bool remote;
-    struct source_gate *gate;     /* optional; set before the source is shared */
+    struct source_gate *gate; /* optional; set before the source is shared */
+    /* Optional, likewise: how much of its edge opening brings, if that is more than usual. */
+    int64_t edge_size;
     bool was_open;                /* source_close has closed it */
     struct timespec former_mtime; /* what it had then */
 

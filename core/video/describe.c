@@ -1,5 +1,6 @@
 #include "core/video/describe.h"
 
+#include "core/video/cut.h"
 #include "core/video/cut_layout.h"
 #include "core/video/gops.h"
 #include "core/video/open.h"
@@ -99,8 +100,33 @@ static json_t *describe_index(const struct gop_list *stored)
                      "keyframes", (json_int_t)index->count);
 }
 
+/* A window has no stored bytes of its own, and a clip stands for them. */
+static bool find_size(struct request *req, const struct video *video, int64_t *size)
+{
+    *size = video->location.bytes.length;
+    if (!video->whole || video->failure)
+        return true;
+    struct cut all = {.frames = {0, video_frame_count(video)}, .audio = true};
+    if (cut_size(req, video, &all, size))
+        return true;
+    *size = 0;
+    return error_is_permanent(&req->error);
+}
+
+static json_t *describe_source(const struct video *video, const struct region *bytes)
+{
+    json_t *source = json_pack("{so sI sI}", "uri", json_text(bytes->source->name), "offset",
+                               (json_int_t)bytes->offset, "length", (json_int_t)bytes->length);
+    if (video->whole && !video->failure)
+        json_put(&source, "first_frame", json_integer(video->fit.first_frame));
+    return source;
+}
+
 static json_t *describe(struct request *req, const struct video *video, const struct region *bytes)
 {
+    int64_t size;
+    if (!find_size(req, video, &size))
+        return NULL;
     json_t *audio = NULL;
     if (!video->failure) {
         if (!describe_audio(req, video, &audio)) {
@@ -113,13 +139,11 @@ static json_t *describe(struct request *req, const struct video *video, const st
         put_picture(&object, video);
     if (!video->failure)
         put_times(&object, video);
-    json_put(&object, "bytes", json_integer(bytes->length));
+    json_put(&object, "bytes", json_integer(size));
     if (!video->failure)
         json_put(&object, "audio", audio);
     json_put(&object, "index", describe_index(video->stored));
-    json_put(&object, "source",
-             json_pack("{so sI sI}", "uri", json_text(bytes->source->name), "offset",
-                       (json_int_t)bytes->offset, "length", (json_int_t)bytes->length));
+    json_put(&object, "source", describe_source(video, bytes));
     if (video->failure)
         json_put(&object, "error", json_text(video->failure->text));
     else if (!put_extension(req, video, &object))

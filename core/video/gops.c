@@ -152,8 +152,8 @@ static bool use_stored(struct request *req, struct video *video, const struct ke
         }
         video->false_marks = marks.some_false;
     }
-    video->may_refresh |= video->false_marks || (h264 && !track_is_all_sync(track) &&
-                                                 stored->count != track->sync_count);
+    video->may_refresh |= video->false_marks ||
+                          (h264 && !track_is_all_sync(track) && stored->count != track->sync_count);
     return true;
 }
 
@@ -203,6 +203,8 @@ bool video_keyframe_of_track(const struct video *video, int64_t frame, struct ke
 
 bool video_is_keyframe(struct request *req, const struct video *video, int64_t packet, bool *out)
 {
+    if (video->whole)
+        video = video->whole;
     *out = !video->may_refresh;
     if (*out)
         return true;

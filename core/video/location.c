@@ -7,11 +7,27 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+int video_location_compare(const struct video_location *a, const struct video_location *b)
+{
+    int order = memcmp(&a->bytes.source->id, &b->bytes.source->id, sizeof(struct digest));
+    if (order == 0)
+        order = compare64(a->bytes.offset, b->bytes.offset);
+    if (order == 0)
+        order = compare64(a->bytes.length, b->bytes.length);
+    return order ? order : memcmp(&a->window, &b->window, sizeof a->window);
+}
+
 struct video_name video_name(const struct video_location *location)
 {
     struct video_name name;
-    snprintf(name.text, sizeof name.text, location->number < 0 ? "%.360s" : "%.360s: video %lld",
-             location->bytes.source->name, (long long)location->number);
+    const char *file = location->bytes.source->name;
+    if (location->window.frames)
+        snprintf(name.text, sizeof name.text, "%.360s: episode %lld", file,
+                 (long long)location->window.episode);
+    else
+        snprintf(name.text, sizeof name.text,
+                 location->number < 0 ? "%.360s" : "%.360s: video %lld", file,
+                 (long long)location->number);
     return name;
 }
 

@@ -3,14 +3,26 @@
 
 #include "core/io/source.h"
 
+/* Evenly spaced frames of a video, which count as a video of their own: an episode's. */
+struct video_window {
+    int64_t frames; /* 0: there is no window */
+    double start;   /* the first one's pts, in seconds */
+    double rate;    /* frames a second */
+    int64_t episode;
+};
+
 /* It borrows its source, which is open. */
 struct video_location {
     struct region bytes;
-    struct region index; /* length 0: none */
-    int64_t number;      /* in its pack or blob file; -1 for a file of its own */
+    struct region index;        /* length 0: none */
+    int64_t number;             /* in its pack or blob file; -1 for a file of its own */
+    struct video_window window; /* only in a file of its own */
 };
 
-/* "s3://lake/cam.video: video 3" */
+/* An order in which only locations of the same frames are equal. */
+int video_location_compare(const struct video_location *a, const struct video_location *b);
+
+/* "s3://lake/cam.video: video 3", or "file-000.mp4: episode 12" */
 struct video_name {
     char text[400];
 };

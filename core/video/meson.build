@@ -28,4 +28,5 @@ core_sources += files(
   'timeline.c',
   'times.c',
   'verify.c',
+  'window.c',
 )

@@ -9,6 +9,7 @@
 #include "core/video/packets.h"
 #include "core/video/presentation.h"
 #include "core/video/random_access.h"
+#include "core/video/window.h"
 
 #include <stdlib.h>
 
@@ -27,14 +28,26 @@ static void destroy_list(void *value)
     free(owned);
 }
 
+static struct cache_key key_for(const struct cache_kind *kind,
+                                const struct video_location *location, int64_t index)
+{
+    const struct region *bytes = &location->bytes;
+    const struct video_window *window = &location->window;
+    struct cache_key key = {
+        .kind = kind, .id = bytes->source->id, .numbers = {bytes->offset, bytes->length, index}};
+    if (window->frames) {
+        memcpy(&key.numbers[1], &window->start, sizeof window->start);
+        memcpy(&key.numbers[2], &window->rate, sizeof window->rate);
+        key.numbers[3] = window->frames;
+    }
+    return key;
+}
+
 static struct gop_list *get_list(struct request *req, const struct cache_kind *kind,
                                  struct video_location location)
 {
-    const struct region *bytes = &location.bytes;
-    struct cache_key key = {.kind = kind,
-                            .id = bytes->source->id,
-                            .numbers = {bytes->offset, bytes->length, location.index.offset}};
-    return cache_get(req, bytes->source->io->cache, &key, &location);
+    struct cache_key key = key_for(kind, &location, location.index.offset);
+    return cache_get(req, location.bytes.source->io->cache, &key, &location);
 }
 
 /* An index that we can't read is kept as a list without keyframes, so that it is reported once. */
@@ -144,16 +157,19 @@ static bool interpret_track(struct request *req, struct video *video, struct cur
 /* Keeps only what was known before the track, and the picture. */
 static void close_track(struct video *video)
 {
-    free(video->sync_notes);
-    free(video->syncs.chosen);
-    buffer_free(&video->x264_note);
-    edits_free(&video->edits);
-    order_free(&video->order);
-    track_free(video->track);
+    if (!video->whole) {
+        free(video->sync_notes);
+        free(video->syncs.chosen);
+        buffer_free(&video->x264_note);
+        edits_free(&video->edits);
+        order_free(&video->order);
+        track_free(video->track);
+    }
     *video = (struct video){.cached = video->cached,
                             .location = video->location,
                             .id = video->id,
                             .failure = video->failure,
+                            .whole = video->whole,
                             .picture = video->picture,
                             .stored = video->stored};
 }
@@ -191,8 +207,23 @@ static bool read_track(struct request *req, struct video *video, struct buffer *
     return fault.code == EREFUSED && replace_tables(req, video, &fault);
 }
 
+static bool read_window(struct request *req, struct video *video)
+{
+    struct video_location whole = video->location;
+    whole.window = (struct video_window){0};
+    video->whole = video_open_any(req, &whole);
+    if (!video->whole)
+        return false;
+    bool ok = window_open(req, video);
+    /* Its first use is over, and with that its turn, though the window goes on holding it. */
+    cache_release(cache_retain(video->whole));
+    return ok;
+}
+
 static bool read_video(struct request *req, struct video *video)
 {
+    if (video->location.window.frames)
+        return read_window(req, video);
     if (!open_stored_list(req, &video->location, &video->stored))
         return false;
     struct buffer first_bytes = {0};
@@ -211,6 +242,7 @@ static void destroy(void *value)
     close_track(video);
     free(video->failure);
     cache_release(video->stored);
+    cache_release(video->whole);
     source_release(video->location.bytes.source);
     free(video);
 }
@@ -264,10 +296,7 @@ fail:
 static struct cache_key key_of(const struct video_location *location)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load, destroy};
-    const struct region *bytes = &location->bytes;
-    return (struct cache_key){.kind = &kind,
-                              .id = bytes->source->id,
-                              .numbers = {bytes->offset, bytes->length, location->index.length}};
+    return key_for(&kind, location, location->index.length);
 }
 
 struct video *video_open_any(struct request *req, const struct video_location *location)

@@ -8,7 +8,7 @@
 #include "core/video/edits.h"
 #include "core/video/location.h"
 #include "core/video/order.h"
-#include "core/video/video_picture.h"
+#include "core/video/properties.h"
 
 /* The keyframes that the track's sync packets give. */
 struct track_keyframes {
@@ -19,6 +19,13 @@ struct track_keyframes {
     bool lead_in;    /* frame 0 is no keyframe, and yet starts a GOP */
 };
 
+/* Those of the whole video's keyframes that a window's frames follow. */
+struct window_keyframes {
+    struct keyframes base;
+    const struct video *video;
+    int64_t first_gop;
+};
+
 struct video {
     struct cached cached;
     struct video_location location;
@@ -27,6 +34,13 @@ struct video {
      * of use; the picture's codec may be NULL. */
     struct error *failure;
 
+    /* Of a window: */
+    struct video *whole;
+    struct window_fit fit;
+    struct shown_edit window_edit;
+    struct window_keyframes window_gops;
+
+    /* A window starts with a copy of the members from here up to `bare_syncs`, and owns none. */
     struct track *track;
     enum AVCodecID codec_id;
     struct order order;
@@ -48,7 +62,7 @@ struct video {
 
     /* Of H.264 and HEVC: */
     bool starts_with_idr, starts_with_sps, starts_with_field;
-    bool sets_may_hide;         /* any keyframe may have the parameter sets for all after it */
-    _Atomic int64_t bare_syncs; /* so many from the first on are known to bring no new sets */
+    bool sets_may_hide; /* any keyframe may have the parameter sets for all after it */
     struct buffer x264_note;
+    _Atomic int64_t bare_syncs; /* so many from the first on are known to bring no new sets */
 };

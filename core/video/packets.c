@@ -103,8 +103,11 @@ struct region video_stored_range(const struct video *video, const struct read_hi
 /* A file that has gone bad in the cache directory is made again at the video's next use. */
 static void forget_if_lost(struct video *video, const struct error *err)
 {
-    if (video->track->in_cache && err->code == EIO && video->cached.cache)
-        cache_forget(video);
+    if (!video->track->in_cache || err->code != EIO || !video->cached.cache)
+        return;
+    cache_forget(video);
+    if (video->whole)
+        cache_forget(video->whole);
 }
 
 bool video_read_packet(struct request *req, struct video *video, const struct read_hint *hint,

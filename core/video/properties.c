@@ -2,6 +2,11 @@
 
 #include "core/video/open_video.h"
 
+struct window_fit video_window_fit(const struct video *video)
+{
+    return video->fit;
+}
+
 struct digest video_id(const struct video *video)
 {
     return video->id;

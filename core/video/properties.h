@@ -17,6 +17,14 @@ struct video_audio {
     const char *lost_codec; /* of audio that MP4 can't hold, or NULL */
 };
 
+/* Where a window lies in its whole video. */
+struct window_fit {
+    int64_t first_frame, frames_after;
+    double worst_offset; /* seconds between a frame and the time at which it is due */
+};
+/* All zeros for a video that is no window. */
+struct window_fit video_window_fit(const struct video *video);
+
 /* For cache keys: it stands for this version of these bytes, and outlives the video. */
 struct digest video_id(const struct video *video);
 struct io *video_io(const struct video *video);

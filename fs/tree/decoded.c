@@ -1,5 +1,6 @@
 #include "fs/tree/decoded.h"
 
+#include "core/base/text.h"
 #include "core/decode/sheet.h"
 #include "core/media/array_layout.h"
 #include "core/media/decoder.h"
@@ -89,6 +90,8 @@ static void note_run(const struct node *file, const struct decoded_view *view, i
     struct heat_place where = {.directory = file->parent->parent,
                                .below = (const char *)set->paths.data + run->directory,
                                .video = &run->video};
+    while (text_take(&where.below, "../"))
+        where.directory = where.directory->parent;
     for (int64_t place = run->first_place; place < end;) {
         int64_t last = is_whole ? end - 1 : place;
         struct frames frames = {frame_at(view, place).number, frame_at(view, last).number + 1};
@@ -191,7 +194,8 @@ static struct ratio rate_of(const struct choice *choice, struct ratio video)
         av_reduce(&share.num, &share.den, choice->count - 1, length, INT32_MAX);
     rate = av_mul_q(rate, share);
     if (choice->kind == CHOICE_TIMED)
-        rate = av_d2q((double)choice->pace.frames * 1e9 / (double)choice->pace.nanoseconds, 1000000);
+        rate =
+            av_d2q((double)choice->pace.frames * 1e9 / (double)choice->pace.nanoseconds, 1000000);
     if (rate.num <= 0 || rate.den <= 0)
         return (struct ratio){1, INT32_MAX};
     return (struct ratio){rate.num, rate.den};

@@ -1,5 +1,6 @@
 /* The frames of a `rows/` directory, whatever holds the rows. One row, or what needs the rows to be
- * a stretch of one video, is a symlink into that video's directory. A batch is a file of its own. */
+ * a stretch of one video, is a symlink into that video's directory. A batch is a file of its own.
+ */
 #pragma once
 
 #include "core/video/location.h"
@@ -12,7 +13,7 @@
 struct row_frames {
     int64_t count, first_frame;
     struct video_location video;   /* its source is open, and the caller releases it */
-    char directory[NAME_MAX + 32]; /* the video's path, from the directory above `rows/` */
+    char directory[NAME_MAX + 64]; /* the video's path, from above the files' directory */
 };
 
 struct row_finder {

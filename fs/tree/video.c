@@ -386,6 +386,21 @@ static const struct node_ops frames_ops = {
     .lookup = lookup_frame,
 };
 
+static bool is_window(const struct node *directory)
+{
+    const struct video_data *data = node_data(directory);
+    return data->location.window.frames > 0;
+}
+
+/* One that has no clip is listed all the same, and its lookup tells the cause. */
+static const char *window_extension(struct request *req, struct node *directory)
+{
+    const char *suffix = NULL;
+    if (!find_gop_suffix(req, directory, &suffix) && !error_is_permanent(&req->error))
+        return NULL;
+    return suffix ? suffix + 1 : "mp4";
+}
+
 static const char *extension_of(struct request *req, struct node *directory)
 {
     struct video_data *data = node_data(directory);
@@ -395,13 +410,28 @@ static const char *extension_of(struct request *req, struct node *directory)
     struct video_location location;
     if (!locate(req, directory, &location))
         return NULL;
-    extension = video_extension(req, &location);
+    if (is_window(directory))
+        extension = window_extension(req, directory);
+    else
+        extension = video_extension(req, &location);
     if (!extension) {
         node_source_failed(&req->error);
         return NULL;
     }
     data->extension = extension;
     return extension;
+}
+
+/* A window has no stored bytes of its own, and a clip stands for them. */
+static struct node *window_clip_node(struct request *req, struct node_slot slot)
+{
+    struct video *video = video_of(req, slot.parent);
+    if (!video)
+        return NULL;
+    struct cut cut = {.frames = {0, video_frame_count(video)}, .audio = true};
+    struct node *node = cut_node(req, slot, video, &cut);
+    cache_release(video);
+    return node;
 }
 
 static struct node *stored_node(struct request *req, struct node_slot slot, const char *wanted)
@@ -411,6 +441,8 @@ static struct node *stored_node(struct request *req, struct node_slot slot, cons
         return NULL;
     if (!text_is(wanted, extension))
         return node_absent(&req->error);
+    if (is_window(slot.parent))
+        return window_clip_node(req, slot);
     struct video_location location;
     if (!locate(req, slot.parent, &location))
         return NULL;
