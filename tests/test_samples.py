@@ -4,6 +4,7 @@ import math
 import os
 import random
 import threading
+import time
 from contextlib import closing, suppress
 from fractions import Fraction
 from http.client import HTTPConnection
@@ -102,7 +103,9 @@ def random_range(pick, clock):
     fps, nearest = pick.choice(["2", "0.5", "7.3", "30", "4.5e1"]), pick.random() < 0.3
     count = math.ceil((times[1] - times[0]) * Fraction(fps))
     moments = [times[0] + n / Fraction(fps) for n in range(count)]
-    frames = [clock.frame(t, nearest) for t in moments if clock.snapped(t) < clock.snapped(times[1])]
+    frames = [
+        clock.frame(t, nearest) for t in moments if clock.snapped(t) < clock.snapped(times[1])
+    ]
     return name, [f"@fps={fps}", "@nearest" * nearest], frames
 
 
@@ -260,7 +263,9 @@ def test_consecutive_frames_are_a_clip(gopfs, mount, pack, videos):
     tree = mount(pack)
     assert framemd5(tree / "rows/30-38.mp4") == framemd5(videos[0])[21:29]
     for ending in ".mp4", "@mono.wav", "@step=2@encode.mp4", "@fps=10.npy":
-        assert gopfs.cat(pack, f"rows/2-8{ending}") == (tree / f"1/clips/22-28{ending}").read_bytes()
+        assert (
+            gopfs.cat(pack, f"rows/2-8{ending}") == (tree / f"1/clips/22-28{ending}").read_bytes()
+        )
     assert os.readlink(tree / "rows/2@x8@crop=9x9+1+1.y4m").endswith("/22@x8@crop=9x9+1+1.y4m")
 
 
@@ -386,3 +391,54 @@ def test_a_batch_waits_for_all_its_packs_at_once(gopfs, history, bucket, monkeyp
             gate.shutdown()
     assert len(gate.packs) == 7
     assert not gate.barrier.broken
+
+
+@pytest.fixture(scope="module")
+def gops_of_8(tmp_path_factory):
+    """Every picture refers to the one before, so none can be skipped."""
+    options = f"{X264}:keyint=8:scenecut=0:bframes=0"
+    return encode(tmp_path_factory.mktemp("gops") / "a.mp4", options, frames=96)
+
+
+@pytest.mark.parametrize(
+    ("name", "pictures"),
+    [("frames/5,90,3,5,88", 6 + 3), ("clips/8-24@step=4", 5 + 5), ("clips/0-", 96)],
+)
+def test_a_sample_decodes_each_picture_once(mount, gops_of_8, name, pictures):
+    video = mount(gops_of_8)
+    np.load(video / f"{name}@320x240.npy")
+    assert video.stats()["pictures"] == pictures
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("count", [3, 8])
+def test_an_announced_sample_is_ready_before_it_is_read(mount, serve, gops_of_8, count):
+    """The kernel reads the first megabyte, which is all of three frames."""
+    keyframes = [80, 0, 40, 8, 64, 24, 88, 48][:count]
+    server = serve(gops_of_8.parent)
+    video = mount(server.url(gops_of_8))
+    path = video / f"frames/{','.join(map(str, keyframes))}@320x240.npy"
+    path.stat()
+    assert video.stats()["pictures"] == 0
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
+    deadline = time.monotonic() + 30
+    while video.stats()["pictures"] < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    server.reset()
+    assert_same(np.load(path), rgb(gops_of_8, 320, 240, scale=True)[keyframes])
+    assert (video.stats()["pictures"], server.stats()["requests"]) == (count, 0)
+
+
+@pytest.mark.concurrent
+def test_a_sample_streams_through_a_budget_of_a_fifth_its_size(mount, gops_of_8):
+    video = mount(gops_of_8, memory="16M")
+    expected = rgb(gops_of_8, 640, 480, scale=True)
+    with (video / "clips/0-@640x480.npy").open("rb") as file:
+        file.read(128)
+        for frame in expected:
+            assert file.read(frame.nbytes) == frame.tobytes()
+            stats = video.stats()
+            assert stats["memory"] <= stats["memory_limit"]
+    assert video.stats()["pictures"] == len(expected)

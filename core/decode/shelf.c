@@ -11,8 +11,9 @@ enum {
 #define REACH_A_CORE MIB(48)
 /* How far a read may overtake another. */
 #define SLACK MIB(1)
-/* Readers come back to so much of a file's start, whose frames stay until their window is read. */
-#define REREAD KIB(512)
+/* Readers come back to so much of a file's start, whose frames stay until their window is read.
+ * It is what the kernel reads for POSIX_FADV_WILLNEED. */
+#define REREAD MIB(1)
 #define ABANDONED_AFTER SECONDS(2)
 
 struct window_slot {
@@ -165,15 +166,16 @@ static struct window *first_of(const struct shelf_array *array, struct window *f
     return from;
 }
 
-#define FOR_EACH_WINDOW(at, array)                                                                 \
-    for (struct window * (at) = first_of(array, TAILQ_FIRST(&(array)->shelf->windows)); (at);      \
+#define FOR_EACH_WINDOW(at, array)                                                            \
+    for (struct window * (at) = first_of(array, TAILQ_FIRST(&(array)->shelf->windows)); (at); \
          (at) = first_of(array, TAILQ_NEXT(at, link)))
 
 /* Sets `holder` too, unless it returns the end. */
 static int64_t first_held(const struct shelf_array *array, struct range places,
                           struct window **holder)
 {
-    FOR_EACH_WINDOW(window, array) {
+    FOR_EACH_WINDOW(window, array)
+    {
         struct range shared = range_overlap(places, window->places);
         while (shared.start < shared.end && slot_at(window, shared.start)->gone)
             shared.start++;
@@ -248,7 +250,8 @@ static struct window *add(const struct shelf_array *array, struct range places, 
 /* How many frames to decode ahead of a reader at `place`, who has read `run` in order. */
 static int64_t reach_of(const struct shelf_array *array, int64_t place, int64_t run)
 {
-    FOR_EACH_WINDOW(window, array) {
+    FOR_EACH_WINDOW(window, array)
+    {
         if (window->damaged && place < window->places.end)
             return 0;
     }
@@ -262,7 +265,8 @@ static int64_t reach_of(const struct shelf_array *array, int64_t place, int64_t 
 static const struct window *predecessor(const struct shelf_array *array, int64_t place)
 {
     const struct window *best = NULL;
-    FOR_EACH_WINDOW(window, array) {
+    FOR_EACH_WINDOW(window, array)
+    {
         int64_t gap = place - window->places.end;
         if (gap >= 0 && gap <= SLACK / array->frame_size &&
             (!best || window->places.end > best->places.end))
@@ -324,7 +328,8 @@ struct window *shelf_add_first(const struct shelf_array *array)
 
 static struct window *successor(const struct window *window)
 {
-    FOR_EACH_WINDOW(next, &window->array) {
+    FOR_EACH_WINDOW(next, &window->array)
+    {
         if (next->places.start == window->places.end && next->serial > window->serial)
             return next;
     }
@@ -368,7 +373,8 @@ void window_release(struct window *window)
 
 static void abandon(const struct shelf_array *array)
 {
-    FOR_EACH_WINDOW(window, array) {
+    FOR_EACH_WINDOW(window, array)
+    {
         if (window->waiters)
             return;
     }
@@ -481,7 +487,8 @@ bool window_await_previous(struct window *window)
     struct patience patience = request_patience(req);
     struct window *previous = NULL;
     mutex_lock(&shelf->lock);
-    FOR_EACH_WINDOW(other, &window->array) {
+    FOR_EACH_WINDOW(other, &window->array)
+    {
         if (other->filling && other->places.end == window->places.start)
             previous = other;
     }

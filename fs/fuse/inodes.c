@@ -248,6 +248,14 @@ void inodes_note_pages(struct inodes *inodes, struct inode *inode, int64_t bytes
     mutex_unlock(&inodes->lock);
 }
 
+int64_t inodes_page_bytes(struct inodes *inodes, const struct inode *inode)
+{
+    mutex_lock(&inodes->lock);
+    int64_t bytes = inode->page_bytes;
+    mutex_unlock(&inodes->lock);
+    return bytes;
+}
+
 bool inodes_have_stale_pages(struct inodes *inodes)
 {
     mutex_lock(&inodes->lock);
@@ -265,6 +273,7 @@ size_t inodes_take_paged(struct inodes *inodes, struct inode **out, size_t most)
         if (!TAILQ_NEXT(oldest, paged_link))
             break;
         discount_pages(inodes, oldest);
+        oldest->page_bytes = 0;
         oldest->references++;
         out[count++] = oldest;
     }

@@ -49,6 +49,8 @@ size_t inodes_take_oldest(struct inodes *inodes, struct inode **out, size_t most
 
 /* Notes that the kernel's cache has gained decoded pictures of a file. */
 void inodes_note_pages(struct inodes *inodes, struct inode *inode, int64_t bytes);
+/* What it has gained of that file, and is likely to hold still. */
+int64_t inodes_page_bytes(struct inodes *inodes, const struct inode *inode);
 /* Whether it has too many. */
 bool inodes_have_stale_pages(struct inodes *inodes);
 /* Returns references to up to `most` of the files whose pages should go, which then count as gone.

@@ -9,19 +9,21 @@ enum { GOP_FILES_TO_DECIDE = 32 };
 enum { LEAST_DIRECT_SIZE = 64 << 10 };
 enum { NPY_HEADER_BYTES = 128 };
 
-static bool is_direct(const struct open_policy *policy, const struct inode *file)
+static bool is_direct(const struct open_policy *policy, const struct inode *file, int64_t cached)
 {
     struct gopfs_stat status;
     gopfs_stat(file->node, &status);
-    return policy->maps_direct_files && status.decoded && status.size >= LEAST_DIRECT_SIZE;
+    return policy->maps_direct_files && status.decoded && status.size >= LEAST_DIRECT_SIZE &&
+           cached < status.size;
 }
 
-enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file)
+enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file,
+                                 int64_t cached)
 {
     enum open_way plainest = policy->optional ? OPEN_UNASKED : OPEN_CACHED;
     if (!policy->maps_direct_files)
         return plainest;
-    if (is_direct(policy, file)) {
+    if (is_direct(policy, file, cached)) {
         policy->decodes = true;
         return OPEN_DIRECT;
     }
@@ -36,5 +38,5 @@ int open_policy_block_size(const struct open_policy *policy, const struct inode 
 {
     const char *extension = strrchr(file->name, '.');
     bool is_array = extension && text_is(extension, ".npy");
-    return is_array && is_direct(policy, file) ? NPY_HEADER_BYTES : 0;
+    return is_array && is_direct(policy, file, 0) ? NPY_HEADER_BYTES : 0;
 }

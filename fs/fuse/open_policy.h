@@ -25,6 +25,8 @@ enum open_way {
     OPEN_UNASKED, /* cached, as are all files from now on */
 };
 
-enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file);
+/* `cached` is how much of the file the page cache has, as after POSIX_FADV_WILLNEED. */
+enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file,
+                                 int64_t cached);
 /* For `st_blksize`; 0 leaves it to the kernel. */
 int open_policy_block_size(const struct open_policy *policy, const struct inode *file);

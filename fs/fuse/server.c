@@ -180,7 +180,8 @@ static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
 {
     struct server *server = fuse_req_userdata(request);
     struct inode *inode = inodes_get(server->inodes, id);
-    enum open_way way = open_policy_choose(&server->opens, inode);
+    enum open_way way =
+        open_policy_choose(&server->opens, inode, inodes_page_bytes(server->inodes, inode));
     if (way == OPEN_UNASKED) {
         fuse_reply_err(request, ENOSYS);
         return;
@@ -345,9 +346,9 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t
 static void on_statfs(fuse_req_t request, fuse_ino_t id)
 {
     (void)id;
-    fuse_reply_statfs(
-        request,
-        &(struct statvfs){.f_bsize = BLOCK_SIZE, .f_frsize = BLOCK_SIZE, .f_namemax = LONGEST_NAME});
+    fuse_reply_statfs(request, &(struct statvfs){.f_bsize = BLOCK_SIZE,
+                                                 .f_frsize = BLOCK_SIZE,
+                                                 .f_namemax = LONGEST_NAME});
 }
 
 const struct fuse_lowlevel_ops server_handlers = {

@@ -727,7 +727,7 @@ bool sample_name_parse(const char *text, enum name_place place, struct sample_na
     if (is_meant(text))
         suggest(&parser);
     else
-        err->code = ENOENT;
+        error_from_errno(err, ENOENT);
     return false;
 }
 
