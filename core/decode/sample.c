@@ -67,18 +67,10 @@ static struct sample_frame frame_at(const struct sample *sample, int64_t place)
     return sample->frame(sample->context, place);
 }
 
-static int compare_videos(const struct video_location *a, const struct video_location *b)
-{
-    int order = memcmp(&a->bytes.source->id, &b->bytes.source->id, sizeof(struct digest));
-    if (order == 0)
-        order = compare64(a->bytes.offset, b->bytes.offset);
-    return order ? order : compare64(a->bytes.length, b->bytes.length);
-}
-
 static int compare_entries(const void *left, const void *right)
 {
     const struct plan_entry *a = left, *b = right;
-    int order = compare_videos(&a->frame.video, &b->frame.video);
+    int order = video_location_compare(&a->frame.video, &b->frame.video);
     if (order == 0)
         order = compare64(a->frame.number, b->frame.number);
     return order ? order : compare64(a->place, b->place);
@@ -121,7 +113,8 @@ static bool plan_list(struct plan *plan, struct error *err)
 
     struct plan_video *video = NULL;
     for (struct plan_entry *entry = plan->entries; entry < plan->entries + count; entry++) {
-        if (!video || compare_videos(&video->first->frame.video, &entry->frame.video) != 0) {
+        if (!video ||
+            video_location_compare(&video->first->frame.video, &entry->frame.video) != 0) {
             video = &plan->videos[plan->video_count++];
             video->first = entry;
         }
@@ -240,7 +233,7 @@ bool sample_each_video(struct request *req, const struct sample *sample,
 
 static bool follows(struct sample_frame frame, struct sample_frame next)
 {
-    return compare_videos(&frame.video, &next.video) == 0 && next.number >= frame.number;
+    return video_location_compare(&frame.video, &next.video) == 0 && next.number >= frame.number;
 }
 
 /* Whether the frame after the planned places wants the group's decoder. */

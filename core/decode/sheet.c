@@ -55,7 +55,8 @@ bool sheet_arrange(struct picture_spec *spec, int64_t pictures, bool shrink, str
                          SHEET_MOST_PICTURES, (long long)pictures);
     struct sheet_grid grid = grid_of(pictures);
     int64_t side = max64(spec->width, spec->height);
-    int64_t wanted = shrink ? min64(side, min64(TILE_SIDE, SHRUNK_SHEET_SIDE / grid.columns)) : side;
+    int64_t wanted =
+        shrink ? min64(side, min64(TILE_SIDE, SHRUNK_SHEET_SIDE / grid.columns)) : side;
     int64_t width = grid.columns * max64(1, rescale(spec->width, wanted, side));
     int64_t height = grid.rows * max64(1, rescale(spec->height, wanted, side));
     if (max64(width, height) > PICTURE_LARGEST_SIDE)
@@ -88,8 +89,8 @@ static void label_tile(const struct sheet *sheet, int64_t place, const struct sh
     const struct sample *sample = &sheet->file->sample;
     char row[24] = "", text[96];
     if (sheet->labels.rows)
-        snprintf(row, sizeof row, "%lld: ",
-                 (long long)choice_frame(sheet->labels.rows, NULL, place));
+        snprintf(row, sizeof row,
+                 "%lld: ", (long long)choice_frame(sheet->labels.rows, NULL, place));
     /* In whole numbers, as the host program's locale may have another decimal point. */
     long long milliseconds = (long long)(sheet->seconds[place] * 1000 + 0.5);
     snprintf(text, sizeof text, "%s%lld %lld.%03llds", row,
@@ -134,11 +135,10 @@ static bool note_times(struct request *req, void *context, struct video *video, 
     (void)req;
     const struct sheet *sheet = context;
     const struct sample *sample = &sheet->file->sample;
-    struct region own = sample->frame(sample->context, first).video.bytes;
+    struct video_location own = sample->frame(sample->context, first).video;
     for (int64_t place = first; place < sample->count; place++) {
         struct sample_frame frame = sample->frame(sample->context, place);
-        bool is_own = frame.video.bytes.offset == own.offset &&
-                      digest_equal(frame.video.bytes.source->id, own.source->id);
+        bool is_own = video_location_compare(&frame.video, &own) == 0;
         if (is_own && frame.number < video_frame_count(video))
             sheet->seconds[place] = video_seconds(video, frame.number);
     }
