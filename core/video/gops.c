@@ -165,6 +165,10 @@ static bool find_in_cover(struct request *req, struct video *video, const struct
     if (!marks_probe(req, video, &marks))
         return false;
     video->marks_are_wrong = marks.some_false || marks.some_missing;
+    /* No scan can take the place of tables with several edits, so every mark is read. */
+    video->false_marks = marks.some_false && video->edits.count > 1;
+    if (video->false_marks)
+        return choose_keyframes(req, video, 0);
     if (marks.refresh || (video->may_refresh && marks.dullest))
         return choose_keyframes(req, video, marks.dullest);
     use_syncs(video, NULL, 0);

@@ -186,6 +186,7 @@ static bool replace_tables(struct request *req, struct video *video, const struc
         return error_is_permanent(&req->error);
     close_track(video);
     video->track = scanned;
+    video->tables_replaced = true;
     return interpret_track(req, video, cursor_of(NULL, 0));
 }
 

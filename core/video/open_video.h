@@ -55,6 +55,7 @@ struct video {
     const struct keyframes *keyframes; /* one of those two, or those of several edits */
 
     bool marks_are_wrong; /* and only those: a scan would make better GOPs of the same frames */
+    bool tables_replaced; /* it is an MP4 or QuickTime file, but its track comes from a scan */
     bool may_refresh;     /* sync packets that start no GOP may start an intra refresh */
     bool false_marks;     /* they are no place to start at all, as the stored index shows */
     bool order_unproven;  /* the track shows no reordering, and nothing rules it out */
