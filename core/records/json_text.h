@@ -21,7 +21,7 @@ enum { LONGEST_DECIMAL = 32, LARGEST_SCALE = 76 };
 /* "-12.50", from at most LONGEST_DECIMAL bytes of big-endian two's complement. */
 void json_text_decimal(struct buffer *out, struct cursor unscaled, int scale);
 
-/* These are ISO 8601, as Python's isoformat writes it. Days and seconds count from 1970. */
+/* These are ISO 8601, as Python's isoformat writes it. Days count from 1970. */
 void json_text_date(struct buffer *out, int64_t days);
 /* `nanoseconds` is less than a day. */
 void json_text_time(struct buffer *out, int64_t nanoseconds);

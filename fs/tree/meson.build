@@ -14,6 +14,7 @@ core_sources += files(
   'html/page.c',
   'html/summary.c',
   'html/timeline.c',
+  'json_rows.c',
   'members.c',
   'names.c',
   'node.c',

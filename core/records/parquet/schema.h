@@ -53,3 +53,12 @@ struct parquet_field {
 
 /* NULL if the field is no struct, or has no such member. */
 const struct parquet_field *parquet_member(const struct parquet_field *field, const char *name);
+
+struct parquet_schema {
+    struct parquet_field root;
+    const struct parquet_field **leaves;
+};
+
+/* Reads a footer's `count` schema elements. The result lives in `arena`. */
+bool parquet_schema_read(struct cursor *in, size_t count, struct arena *arena,
+                         struct parquet_schema *out, struct error *err);
