@@ -61,6 +61,8 @@ static bool read_footer(struct request *req, struct dedicated_file *opened,
 {
     if (!check_count(opened->source->version.size, file->size, "bytes", &req->error))
         return false;
+    if (file->kind != FILE_VIDEO && file->kind != FILE_BLOB)
+        return true;
     if (!dedicated_footer_open(req, opened->source, file->kind, &opened->footer))
         return false;
     int64_t rows = dedicated_footer_rows(&opened->footer);

@@ -19,7 +19,8 @@ int64_t dedicated_footer_rows(const struct dedicated_footer *footer);
 
 /* Opens a dedicated file, and checks its size and row count against its entry. The source is kept
  * in the cache, so pack_open or blob_open on it, or another call, costs no request. The caller
- * releases it. An external path needs the option `external_paths`. */
+ * releases it. An external path needs the option `external_paths`. A file of another kind opens
+ * too, but only its size is checked. */
 struct source *table_file_open(struct request *req, struct table *table,
                                const struct table_file *file);
 /* The same, for the file's footer. The caller closes it. */

@@ -82,6 +82,7 @@ struct manifest_reader {
     struct manifest *manifest;
     size_t capacity;
     struct schema *schema; /* of the entry before */
+    struct cursor written; /* the last that was made */
 };
 
 static enum file_kind kind_of(const char *name)
@@ -122,12 +123,36 @@ static bool read_numbers(const struct avro_value *entry, const struct avro_value
     return true;
 }
 
-static bool find_field(const struct schema *schema, const struct avro_value *meta,
-                       struct table_file *file, struct error *err)
+/* Names that the schema lacks are Paimon's own, such as _ROW_ID. Most files share their ids. */
+static bool find_written(struct manifest_reader *reader, const struct avro_value *names,
+                         struct table_file *file, struct error *err)
 {
-    if (file->kind != FILE_VIDEO && file->kind != FILE_BLOB)
-        return true;
+    struct buffer ids = {0};
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = avro_text(&names->items[i]);
+        const struct column *column = name ? schema_column_named(reader->schema, name) : NULL;
+        if (column)
+            buffer_put(&ids, &column->id, sizeof column->id);
+    }
+    buffer_put(&ids, &(int64_t){-1}, sizeof(int64_t));
+    bool ok = buffer_check(&ids, err);
+    if (ok && !cursor_equals(reader->written, buffer_cursor(&ids))) {
+        const char *copy = arena_copy(&reader->manifest->arena, buffer_cursor(&ids), err);
+        reader->written = cursor_of(copy, copy ? ids.size : 0);
+        ok = copy != NULL;
+    }
+    file->written = (const void *)reader->written.data;
+    buffer_free(&ids);
+    return ok;
+}
+
+static bool find_fields(struct manifest_reader *reader, const struct avro_value *meta,
+                        struct table_file *file, struct error *err)
+{
+    const struct schema *schema = reader->schema;
     const struct avro_value *names = avro_get_array(meta, "_WRITE_COLS");
+    if (file->kind != FILE_VIDEO && file->kind != FILE_BLOB)
+        return names && names->count ? find_written(reader, names, file, err) : true;
     const char *name = names && names->count == 1 ? avro_text(&names->items[0]) : NULL;
     const struct column *column = name ? schema_column_named(schema, name) : NULL;
     if (!column)
@@ -199,7 +224,7 @@ static bool add_file(struct request *req, struct manifest_reader *reader,
         return false;
     if (!use_schema(req, reader, file.schema_id))
         return false;
-    if (!find_field(reader->schema, meta, &file, err))
+    if (!find_fields(reader, meta, &file, err))
         return false;
     if (!find_directory(reader, avro_get_bytes(entry, "_PARTITION"), &file, err))
         return false;

@@ -1,6 +1,7 @@
 #include "core/paimon/partition.h"
 
 #include "core/base/text.h"
+#include "core/records/json_text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -76,7 +77,7 @@ static void put_finite(double value, bool single, struct buffer *out)
         buffer_printf(out, "E%d", exponent);
 }
 
-static bool put_real(const struct partition_cell *cell, struct buffer *out)
+static double real_of(const struct partition_cell *cell)
 {
     union {
         int64_t bits;
@@ -86,8 +87,13 @@ static bool put_real(const struct partition_cell *cell, struct buffer *out)
         int32_t bits;
         float value;
     } narrow = {(int32_t)wide.bits};
-    bool single = cell->size == sizeof narrow;
-    double value = single ? narrow.value : wide.value;
+    return cell->size == sizeof narrow ? narrow.value : wide.value;
+}
+
+static bool put_real(const struct partition_cell *cell, struct buffer *out)
+{
+    bool single = cell->size == sizeof(float);
+    double value = real_of(cell);
     if (signbit(value) && !isnan(value))
         buffer_put_text(out, "-");
     if (isfinite(value))
@@ -169,17 +175,23 @@ static bool put_time(const struct partition_cell *cell, struct buffer *out)
     return millis >= 0 && millis < MILLIS_A_DAY;
 }
 
+static bool read_timestamp(const struct partition_cell *cell, int64_t *millis, int64_t *nanos)
+{
+    *millis = number_of(cell);
+    *nanos = 0;
+    if (cell->precision <= COMPACT_TIMESTAMP)
+        return true;
+    struct cursor stored = cursor_at(cell->row->body, (uint64_t)*millis >> 32);
+    *nanos = (uint32_t)*millis;
+    *millis = cursor_le64(&stored);
+    return !stored.failed && *nanos < NANOS_A_MILLI;
+}
+
 static bool put_timestamp(const struct partition_cell *cell, struct buffer *out)
 {
-    int64_t millis = number_of(cell);
-    int64_t nanos = 0;
-    if (cell->precision > COMPACT_TIMESTAMP) {
-        struct cursor stored = cursor_at(cell->row->body, (uint64_t)millis >> 32);
-        nanos = (uint32_t)millis;
-        millis = cursor_le64(&stored);
-        if (stored.failed || nanos >= NANOS_A_MILLI)
-            return false;
-    }
+    int64_t millis, nanos;
+    if (!read_timestamp(cell, &millis, &nanos))
+        return false;
     nanos += (millis % 1000 + 1000) % 1000 * NANOS_A_MILLI;
     struct tm time;
     if (!put_day(millis / 1000 - (millis % 1000 < 0), cell->zoned && !cell->legacy, &time, out))
@@ -191,29 +203,77 @@ static bool put_timestamp(const struct partition_cell *cell, struct buffer *out)
     return true;
 }
 
+static bool put_string_json(const struct partition_cell *cell, struct buffer *out)
+{
+    struct cursor bytes = binary_row_bytes(cell->row, cell->field);
+    json_text_string(out, bytes);
+    return !bytes.failed;
+}
+
+static bool put_real_json(const struct partition_cell *cell, struct buffer *out)
+{
+    json_text_real(out, real_of(cell), cell->size == sizeof(float));
+    return true;
+}
+
+static bool put_decimal_json(const struct partition_cell *cell, struct buffer *out)
+{
+    buffer_put_text(out, "\"");
+    bool ok = put_decimal(cell, out);
+    buffer_put_text(out, "\"");
+    return ok;
+}
+
+static bool put_date_json(const struct partition_cell *cell, struct buffer *out)
+{
+    json_text_date(out, number_of(cell));
+    return true;
+}
+
+static bool put_time_json(const struct partition_cell *cell, struct buffer *out)
+{
+    int64_t millis = number_of(cell);
+    if (millis < 0 || millis >= MILLIS_A_DAY)
+        return false;
+    json_text_time(out, millis * NANOS_A_MILLI);
+    return true;
+}
+
+static bool put_timestamp_json(const struct partition_cell *cell, struct buffer *out)
+{
+    int64_t millis, nanos;
+    if (!read_timestamp(cell, &millis, &nanos))
+        return false;
+    int64_t days = millis / MILLIS_A_DAY - (millis % MILLIS_A_DAY < 0);
+    nanos += (millis % MILLIS_A_DAY + MILLIS_A_DAY) % MILLIS_A_DAY * NANOS_A_MILLI;
+    json_text_timestamp(out, days, nanos, cell->zoned);
+    return true;
+}
+
 static const struct partition_spelling {
     const char *type;
     bool (*put)(const struct partition_cell *cell, struct buffer *out);
+    bool (*put_json)(const struct partition_cell *cell, struct buffer *out);
     unsigned size;
     int precision; /* of a type that states none */
 } spellings[] = {
-    {"STRING", put_string},
-    {"VARCHAR", put_string},
-    {"CHAR", put_string},
-    {"BOOLEAN", put_boolean, .size = 1},
-    {"TINYINT", put_integer, .size = 1},
-    {"SMALLINT", put_integer, .size = 2},
-    {"INT", put_integer, .size = 4},
-    {"INTEGER", put_integer, .size = 4},
-    {"BIGINT", put_integer, .size = 8},
-    {"FLOAT", put_real, .size = 4},
-    {"DOUBLE", put_real, .size = 8},
-    {"DECIMAL", put_decimal, .size = 8, .precision = 10},
-    {"NUMERIC", put_decimal, .size = 8, .precision = 10},
-    {"DATE", put_date, .size = 4},
-    {"TIME", put_time, .size = 4},
-    {"TIMESTAMP", put_timestamp, .size = 8, .precision = 6},
-    {"TIMESTAMP_LTZ", put_timestamp, .size = 8, .precision = 6},
+    {"STRING", put_string, put_string_json},
+    {"VARCHAR", put_string, put_string_json},
+    {"CHAR", put_string, put_string_json},
+    {"BOOLEAN", put_boolean, put_boolean, .size = 1},
+    {"TINYINT", put_integer, put_integer, .size = 1},
+    {"SMALLINT", put_integer, put_integer, .size = 2},
+    {"INT", put_integer, put_integer, .size = 4},
+    {"INTEGER", put_integer, put_integer, .size = 4},
+    {"BIGINT", put_integer, put_integer, .size = 8},
+    {"FLOAT", put_real, put_real_json, .size = 4},
+    {"DOUBLE", put_real, put_real_json, .size = 8},
+    {"DECIMAL", put_decimal, put_decimal_json, .size = 8, .precision = 10},
+    {"NUMERIC", put_decimal, put_decimal_json, .size = 8, .precision = 10},
+    {"DATE", put_date, put_date_json, .size = 4},
+    {"TIME", put_time, put_time_json, .size = 4},
+    {"TIMESTAMP", put_timestamp, put_timestamp_json, .size = 8, .precision = 6},
+    {"TIMESTAMP_LTZ", put_timestamp, put_timestamp_json, .size = 8, .precision = 6},
 };
 
 static const struct partition_spelling *spelling_of(const char *type)
@@ -224,39 +284,37 @@ static const struct partition_spelling *spelling_of(const char *type)
     return NULL;
 }
 
-/* `rest` follows a type's name, and may start with "(PRECISION" or "(PRECISION, SCALE". */
-static void read_precision(const char *rest, struct partition_cell *cell)
+static bool put_cell(struct partition_cell *cell, const char *type, bool as_json,
+                     struct buffer *out, struct error *err)
 {
-    if (!text_take(&rest, "("))
-        return;
-    if (!text_take_number(&rest, &cell->precision))
-        return;
-    if (!text_take(&rest, ","))
-        return;
-    text_take(&rest, " ");
-    text_take_number(&rest, &cell->scale);
+    const struct partition_spelling *spelling = spelling_of(type);
+    if (!spelling)
+        return error_set(err, EREFUSED, "a partition key of type %s is not supported", type);
+    if (binary_row_is_null(cell->row, cell->field)) {
+        buffer_put_text(out, as_json ? "null" : "");
+        return buffer_check(out, err);
+    }
+    struct type_digits digits = type_digits_of(type, spelling->precision);
+    cell->size = spelling->size;
+    cell->precision = digits.precision;
+    cell->scale = digits.scale;
+    cell->zoned = type_is_zoned(type);
+    if (!(as_json ? spelling->put_json : spelling->put)(cell, out))
+        return error_set(err, EDAMAGED, "field %zu is no valid %s", cell->field, type);
+    return buffer_check(out, err);
 }
 
 bool partition_put_value(const struct binary_row *row, size_t field, const char *type, bool legacy,
                          struct buffer *out, struct error *err)
 {
-    const struct partition_spelling *spelling = spelling_of(type);
-    if (!spelling)
-        return error_set(err, EREFUSED, "a partition key of type %s is not supported", type);
-    if (binary_row_is_null(row, field))
-        return buffer_check(out, err);
-    struct partition_cell cell = {
-        .row = row,
-        .field = field,
-        .size = spelling->size,
-        .precision = spelling->precision,
-        .legacy = legacy,
-        .zoned = strstr(type, "_LTZ") || strstr(type, "LOCAL TIME ZONE"),
-    };
-    read_precision(type + strlen(spelling->type), &cell);
-    if (!spelling->put(&cell, out))
-        return error_set(err, EDAMAGED, "field %zu is no valid %s", field, type);
-    return buffer_check(out, err);
+    struct partition_cell cell = {.row = row, .field = field, .legacy = legacy};
+    return put_cell(&cell, type, false, out, err);
+}
+
+bool partition_put_json(const struct binary_row *row, size_t field, const char *type,
+                        struct buffer *out, struct error *err)
+{
+    return put_cell(&(struct partition_cell){.row = row, .field = field}, type, true, out, err);
 }
 
 static void put_escaped(struct cursor text, struct buffer *out)

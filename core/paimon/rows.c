@@ -183,6 +183,14 @@ bool rows_find_span(struct request *req, const struct table_state *state, int64_
     return check_kind(state, field_id, out->file, &req->error);
 }
 
+bool rows_find_live(struct request *req, const struct table_state *state, struct range rows,
+                    struct row_span *out)
+{
+    enum { NO_FIELD = -1 };
+    rows.end = min64(end_before_file(&state->normal, rows), end_before_file(&state->vectors, rows));
+    return rows_find_span(req, state, NO_FIELD, rows, out);
+}
+
 bool rows_find(struct request *req, const struct table_state *state, int64_t field_id, int64_t row,
                struct row_span *out)
 {

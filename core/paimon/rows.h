@@ -25,7 +25,12 @@ struct row_span {
 bool rows_find(struct request *req, const struct table_state *state, int64_t field_id, int64_t row,
                struct row_span *out);
 
-/* The same for the first of `rows`, with as many of the next as go on from it. What is cached is
+/* The first of `rows`, with as many of the next as exist too and lie in the same normal files.
+ * `kind` is ROW_MISSING, ROW_DELETED or, for rows that exist, ROW_NULL. */
+bool rows_find_live(struct request *req, const struct table_state *state, struct range rows,
+                    struct row_span *out);
+
+/* As rows_find, for the first of `rows`, with as many of the next as go on from it. What is cached is
  * found even after the request's deadline. */
 bool rows_find_span(struct request *req, const struct table_state *state, int64_t field_id,
                     struct range rows, struct row_span *out);

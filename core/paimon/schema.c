@@ -38,6 +38,26 @@ bool type_is(const char *type, const char *name)
     return size == strlen(name) && strncasecmp(type, name, size) == 0;
 }
 
+struct type_digits type_digits_of(const char *type, int64_t precision)
+{
+    struct type_digits digits = {precision, 0};
+    const char *rest = type + strcspn(type, " (<");
+    if (!text_take(&rest, "("))
+        return digits;
+    if (!text_take_number(&rest, &digits.precision))
+        return digits;
+    if (!text_take(&rest, ","))
+        return digits;
+    text_take(&rest, " ");
+    text_take_number(&rest, &digits.scale);
+    return digits;
+}
+
+bool type_is_zoned(const char *type)
+{
+    return strstr(type, "_LTZ") || strstr(type, "LOCAL TIME ZONE");
+}
+
 /* Whether an option, a list with commas, names the column. */
 static bool option_names(const struct schema *schema, const char *key, const char *name)
 {
@@ -52,7 +72,7 @@ static bool option_names(const struct schema *schema, const char *key, const cha
     return false;
 }
 
-static const char *type_of(const json_t *json, const char *member)
+const char *type_of(const json_t *json, const char *member)
 {
     const json_t *type = json_object_get(json, member);
     const char *text = json_is_object(type) ? json_get_text(type, "type") : json_string_value(type);
@@ -84,6 +104,7 @@ static bool add_column(struct schema *schema, const json_t *field, struct error 
         .id = json_get_number(field, "id", -1),
         .name = json_get_text(field, "name"),
         .type = type_of(field, "type"),
+        .field = field,
     };
     if (column.id < 0 || !column.name || !*column.name || !*column.type)
         return error_set(err, EDAMAGED, "a field lacks its id, its name or its type");

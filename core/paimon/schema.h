@@ -10,6 +10,7 @@ struct column {
     const char *name;
     enum column_kind kind; /* all but COLUMN_NORMAL are kept in dedicated files */
     const char *type;      /* as the schema spells it: "VARCHAR(10) NOT NULL", "ARRAY" */
+    const json_t *field;   /* its description in the schema */
     const char *key_type;  /* of a map, likewise */
 };
 
@@ -39,3 +40,13 @@ const char *schema_option(const struct schema *schema, const char *key);
 bool schema_switch(const struct schema *schema, const char *key, bool otherwise);
 /* Whether a type is `name`, whatever follows that: "VARCHAR(10) NOT NULL" is "VARCHAR". */
 bool type_is(const char *type, const char *name);
+/* The spelling of the type that is this member of a field or of another type; else empty. */
+const char *type_of(const json_t *json, const char *member);
+
+struct type_digits {
+    int64_t precision, scale;
+};
+/* What "DECIMAL(10, 2)" or "TIMESTAMP(3)" states, or else that precision and a scale of 0. */
+struct type_digits type_digits_of(const char *type, int64_t precision);
+/* Whether a timestamp is an instant. */
+bool type_is_zoned(const char *type);

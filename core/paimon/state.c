@@ -155,16 +155,18 @@ static bool merge_entries(struct table_state *state, struct error *err)
     return ok;
 }
 
-enum { ANY_NORMAL = -2, ANY_DEDICATED = -3 };
+enum { ANY_NORMAL = -2, ANY_DEDICATED = -3, ANY_VECTOR = -4 };
 
 static bool belongs(const struct table_file *file, int64_t wanted)
 {
     if (wanted == ANY_NORMAL)
         return file->kind == FILE_NORMAL;
+    if (wanted == ANY_VECTOR)
+        return file->kind == FILE_VECTOR;
     return wanted == ANY_DEDICATED ? file->field_id >= 0 : file->field_id == wanted;
 }
 
-/* `wanted` is a field id, ANY_NORMAL or ANY_DEDICATED. */
+/* `wanted` is a field id, or one of ANY_*. */
 static bool select_files(struct table_state *state, int64_t wanted, struct file_set *set,
                          struct error *err)
 {
@@ -189,6 +191,8 @@ static bool sort_files(struct table_state *state, struct error *err)
     if (!state->columns)
         return false;
     if (!select_files(state, ANY_NORMAL, &state->normal, err))
+        return false;
+    if (!select_files(state, ANY_VECTOR, &state->vectors, err))
         return false;
     if (!select_files(state, ANY_DEDICATED, &state->dedicated, err))
         return false;

@@ -10,6 +10,7 @@ struct table_state {
     struct snapshot *snapshot;
     struct schema *schema; /* the snapshot's */
     struct file_set normal;
+    struct file_set vectors;
     struct file_set dedicated; /* video and blob files, of dropped columns too */
     /* The state's own: */
     struct arena arena;

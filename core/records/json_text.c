@@ -56,6 +56,18 @@ void json_text_key(struct buffer *out, const char *name)
     buffer_put(out, ":", 1);
 }
 
+void json_text_quote(struct buffer *out, size_t start)
+{
+    if (out->failed || out->data[start] == '"')
+        return;
+    struct buffer text = {0};
+    json_text_string(&text, cursor_at(buffer_cursor(out), start));
+    out->size = start;
+    buffer_put(out, text.data, text.size);
+    out->failed |= text.failed;
+    buffer_free(&text);
+}
+
 void json_text_base64(struct buffer *out, struct cursor bytes)
 {
     enum { STEP = 3 * 1024 };

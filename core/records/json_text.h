@@ -8,6 +8,8 @@
 void json_text_string(struct buffer *out, struct cursor text);
 /* `"name":` */
 void json_text_key(struct buffer *out, const char *name);
+/* Makes a string of the last value in `out`, which starts at `start`, unless it is one. */
+void json_text_quote(struct buffer *out, size_t start);
 void json_text_base64(struct buffer *out, struct cursor bytes);
 void json_text_signed(struct buffer *out, int64_t value);
 void json_text_unsigned(struct buffer *out, uint64_t value);

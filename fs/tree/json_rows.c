@@ -4,6 +4,7 @@
 #include "fs/tree/files.h"
 #include "fs/tree/sample_name.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define LARGEST_IN_NODE KIB(64)
@@ -290,19 +291,34 @@ bool json_rows_is_name(const char *name)
     return text_ends_with_nocase(name, ".json") || text_ends_with_nocase(name, ".jsonl");
 }
 
+/* Rows are selected as their frames are, so the name is parsed as that of an array. */
+static bool parse_name(const char *text, struct sample_name *out, struct error *err)
+{
+    const char *extension = json_rows_is_name(text) ? strrchr(text, '.') : strchr(text, '\0');
+    char array[LONGEST_SAMPLE_NAME + 8];
+    snprintf(array, sizeof array, "%.*s.npy", (int)(extension - text), text);
+    size_t selection_size = strspn(text, "0123456789,-");
+    if (selection_size == 0)
+        return error_errno(err, ENOENT);
+    if (text + selection_size == extension) {
+        if (!sample_name_parse(array, IN_ROWS, out, err))
+            return false;
+        out->suffix = extension;
+        if (text_is(extension, ".jsonl") ||
+            (text_is(extension, ".json") && out->selection == SELECT_ONE))
+            return true;
+    }
+    return error_set(err, EMISNAMED,
+                     "one row's values are 77.json, and those of several are 100-164.jsonl or "
+                     "5,900,31.jsonl; frames are in a camera's directory");
+}
+
 struct node *json_rows_lookup(struct request *req, struct node_slot slot,
                               const struct json_rows *table)
 {
     struct sample_name name;
-    if (!sample_name_parse_selection(slot.name, IN_ROWS, &name, &req->error))
+    if (!parse_name(slot.name, &name, &req->error))
         return NULL;
-    if (!text_is(name.suffix, ".jsonl") &&
-        !(text_is(name.suffix, ".json") && name.selection == SELECT_ONE)) {
-        error_format(&req->error, EMISNAMED,
-                     "one row's values are 77.json, and those of several are 100-164.jsonl or "
-                     "5,900,31.jsonl, without options");
-        return NULL;
-    }
     struct node *node = named_node(req, slot, table, &name);
     return node ? node : sample_name_failed(&name, &req->error);
 }

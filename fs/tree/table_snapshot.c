@@ -2,11 +2,13 @@
 
 #include "core/base/text.h"
 #include "core/pack/pack.h"
+#include "core/paimon/row_values.h"
 #include "core/paimon/rows.h"
 #include "core/paimon/state.h"
 #include "core/storage/pins.h"
 #include "fs/tree/blob.h"
 #include "fs/tree/files.h"
+#include "fs/tree/json_rows.h"
 #include "fs/tree/members.h"
 #include "fs/tree/names.h"
 #include "fs/tree/pack.h"
@@ -16,6 +18,7 @@
 #include <stdlib.h>
 
 #define SUMMARY_NAME "snapshot.json"
+#define VALUES_NAME "rows"
 
 /* The node keeps its snapshot, which is small, so that finding a row asks no server for it. */
 struct snapshot_data {
@@ -33,14 +36,23 @@ struct column_view {
     const struct column *column;
 };
 
+/* Release it with cache_release. */
+static struct table_state *state_of(struct request *req, const struct node *snapshot)
+{
+    const struct snapshot_data *data = node_data(snapshot);
+    struct table_state *state = state_open(req, data->table, data->snapshot);
+    if (!state)
+        node_source_failed(&req->error);
+    return state;
+}
+
 /* For a column's `rows/` or `files/`. Release the state with cache_release. */
 static bool column_view_open(struct request *req, struct node *directory, struct column_view *view)
 {
     const struct column_data *column = node_data(directory->parent);
-    const struct snapshot_data *data = node_data(directory->parent->parent);
-    view->state = state_open(req, data->table, data->snapshot);
+    view->state = state_of(req, directory->parent->parent);
     if (!view->state)
-        return node_source_failed(&req->error);
+        return false;
     view->column = schema_column(view->state->schema, column->field_id);
     if (!view->column) {
         cache_release(view->state);
@@ -334,6 +346,35 @@ static const struct node_ops rows_ops = {
     .lookup = lookup_row,
 };
 
+static bool write_values(struct request *req, struct node *directory, struct range rows,
+                         struct buffer *out)
+{
+    struct table_state *state = state_of(req, directory->parent);
+    if (!state)
+        return false;
+    bool ok = row_values_write(req, state, directory->context->pins, rows, out);
+    cache_release(state);
+    return ok;
+}
+
+/* In the snapshot's own `rows/`. */
+static struct node *lookup_values(struct request *req, struct node *directory, const char *name)
+{
+    struct table_state *state = state_of(req, directory->parent);
+    if (!state)
+        return NULL;
+    struct json_rows table = {write_values, end_of_rows(state), state->snapshot->source->remote};
+    struct node *node = json_rows_lookup(req, node_slot_in(directory, name), &table);
+    cache_release(state);
+    return node;
+}
+
+static const struct node_ops values_ops = {
+    .type = NODE_DIRECTORY,
+    .long_names = true,
+    .lookup = lookup_values,
+};
+
 static const struct node_member column_members[] = {
     {"files", .directory = &files_ops},
     {"rows", .directory = &rows_ops},
@@ -342,6 +383,9 @@ static const struct node_member column_members[] = {
 
 static struct node *lookup_in_column(struct request *req, struct node *directory, const char *name)
 {
+    /* A column of that name shares its directory with the snapshot's rows. */
+    if (text_is(directory->name, VALUES_NAME) && json_rows_is_name(name))
+        return lookup_values(req, directory, name);
     return members_lookup(req, column_members, directory, name);
 }
 
@@ -358,6 +402,7 @@ static struct node *column_node(struct node_slot slot, struct column_data data, 
 {
     static const struct node_ops ops = {
         .type = NODE_DIRECTORY,
+        .long_names = true,
         .holds_videos = true,
         .lookup = lookup_in_column,
         .list = list_column,
@@ -430,9 +475,12 @@ static struct node *lookup_in_snapshot(struct request *req, struct node *directo
     if (column)
         data = (struct column_data){column->id, column->kind == COLUMN_VIDEO};
     cache_release(schema);
-    if (data.field_id < 0)
-        return node_absent(&req->error);
-    return column_node(node_slot_in(directory, name), data, &req->error);
+    struct node_slot slot = node_slot_in(directory, name);
+    if (data.field_id >= 0)
+        return column_node(slot, data, &req->error);
+    if (text_is(name, VALUES_NAME))
+        return node_new(slot, &(struct node_parts){.ops = &values_ops}, &req->error);
+    return node_absent(&req->error);
 }
 
 static void show_columns(const struct schema *schema, const struct node_listing *listing)

@@ -31,19 +31,6 @@ static bool pass_absent(const struct assembly *assembly, const struct parquet_fi
     return true;
 }
 
-/* Makes a string of the value that starts at `start`, unless it is one. */
-static void quote_key(struct buffer *out, size_t start)
-{
-    if (out->failed || out->data[start] == '"')
-        return;
-    struct buffer key = {0};
-    json_text_string(&key, cursor_at(buffer_cursor(out), start));
-    out->size = start;
-    buffer_put(out, key.data, key.size);
-    out->failed |= key.failed;
-    buffer_free(&key);
-}
-
 static bool put_field(const struct assembly *assembly, const struct parquet_field *field,
                       struct leaf_levels least);
 
@@ -53,14 +40,21 @@ static bool put_struct(const struct assembly *assembly, const struct parquet_fie
                        int repetition)
 {
     struct buffer *out = assembly->out;
+    struct leaf_levels least = {repetition, field->definition};
     buffer_put(out, "{", 1);
+    size_t empty = out->size;
     for (size_t i = 0; i < field->member_count; i++) {
         const struct parquet_field *member = &field->members[i];
-        if (i)
+        size_t start = out->size;
+        if (start > empty)
             buffer_put(out, ",", 1);
-        json_text_key(out, member->name);
-        if (!put_field(assembly, member, (struct leaf_levels){repetition, field->definition}))
+        json_text_key(out, member->name ? member->name : "");
+        if (member->leaf_count == 0)
+            buffer_put_text(out, "null");
+        else if (!put_field(assembly, member, least))
             return false;
+        if (!member->name)
+            out->size = start;
     }
     buffer_put(out, "}", 1);
     return true;
@@ -75,7 +69,7 @@ static bool put_item(const struct assembly *assembly, const struct parquet_field
         return false;
     if (field->kind == PARQUET_LIST)
         return true;
-    quote_key(assembly->out, start);
+    json_text_quote(assembly->out, start);
     buffer_put(assembly->out, ":", 1);
     return put_field(assembly, field->members + 1, least);
 }

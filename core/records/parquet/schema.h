@@ -40,6 +40,18 @@ struct parquet_field {
     size_t member_count;
     struct parquet_field *members;
 
+    /* A caller may read through a changed copy of a field, to see it as a later schema does. In a
+     * struct, the members may then be in any order; one without a name is left out, and a new one,
+     * which is all zeros but for its name, is null. Of a leaf, these may change: */
+    enum {
+        CAST_NONE,
+        CAST_FLOAT,  /* of an integer or a real */
+        CAST_DOUBLE, /* likewise */
+        CAST_TEXT,   /* its JSON as a string, with `zeros` more decimals */
+    } cast;
+    int zeros;
+    bool utc; /* of a timestamp */
+
     /* The rest is for the files of this directory. */
     const char *column;            /* the name of the column that it is part of */
     size_t first_leaf, leaf_count; /* leaves are numbered as a row group's chunks are */
@@ -48,7 +60,6 @@ struct parquet_field {
     enum parquet_storage storage;
     size_t width; /* of a stored value; 0 for a byte array */
     int scale;    /* decimal digits after the point, also of a time's seconds */
-    bool utc;
 };
 
 /* NULL if the field is no struct, or has no such member. */

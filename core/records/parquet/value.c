@@ -80,7 +80,7 @@ static bool put_time(const struct parquet_field *leaf, struct cursor bytes, stru
     return true;
 }
 
-bool parquet_value_put(const struct parquet_field *leaf, struct cursor bytes, struct buffer *out,
+static bool put_stored(const struct parquet_field *leaf, struct cursor bytes, struct buffer *out,
                        struct error *err)
 {
     switch (leaf->kind) {
@@ -111,4 +111,36 @@ bool parquet_value_put(const struct parquet_field *leaf, struct cursor bytes, st
         json_text_base64(out, bytes);
         return true;
     }
+}
+
+static void put_as_real(const struct parquet_field *leaf, struct cursor bytes, struct buffer *out)
+{
+    bool single = leaf->cast == CAST_FLOAT;
+    double value;
+    if (leaf->kind == PARQUET_REAL)
+        value = parquet_value_real(leaf, bytes);
+    else if (single)
+        value = (float)parquet_value_integer(leaf, bytes);
+    else
+        value = (double)parquet_value_integer(leaf, bytes);
+    json_text_real(out, single ? (float)value : value, single);
+}
+
+bool parquet_value_put(const struct parquet_field *leaf, struct cursor bytes, struct buffer *out,
+                       struct error *err)
+{
+    if (leaf->cast == CAST_FLOAT || leaf->cast == CAST_DOUBLE) {
+        put_as_real(leaf, bytes, out);
+        return true;
+    }
+    size_t start = out->size;
+    if (!put_stored(leaf, bytes, out, err))
+        return false;
+    if (leaf->cast == CAST_TEXT)
+        json_text_quote(out, start);
+    if (leaf->zeros && !out->failed) {
+        out->size--;
+        buffer_printf(out, "%s%0*d\"", leaf->scale ? "" : ".", leaf->zeros, 0);
+    }
+    return true;
 }
