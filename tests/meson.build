@@ -28,6 +28,7 @@ foreach name : unit_tests
   test(name, executable('test_' + name, 'unit/test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
 executable('repack', 'tools/repack.c', dependencies: core)
+executable('parquet_rows', 'tools/parquet_rows.c', dependencies: core)
 executable('index_speed', 'tools/index_speed.c', dependencies: core, build_by_default: false)
 subdir('fuzz')
 

@@ -175,9 +175,12 @@ static bool evolve(struct evolution *evolution, struct parquet_field *field, con
         enum parquet_kind kind;
         const char *parts[2];
     } nested_types[] = {
-        {"ARRAY", PARQUET_LIST, {"element"}},   {"VECTOR", PARQUET_LIST, {"element"}},
-        {"MAP", PARQUET_MAP, {"key", "value"}}, {"MULTISET", PARQUET_MAP, {"element"}},
-        {"ROW", PARQUET_STRUCT},                {"VARIANT", PARQUET_STRUCT},
+        {"ARRAY", PARQUET_LIST, {"element"}},
+        {"VECTOR", PARQUET_LIST, {"element"}},
+        {"MAP", PARQUET_MAP, {"key", "value"}},
+        {"MULTISET", PARQUET_MAP, {"element"}},
+        {"ROW", PARQUET_STRUCT},
+        {"VARIANT", PARQUET_STRUCT},
     };
     const char *from = type_of(then, key), *to = type_of(now, key);
     size_t at = 0;
@@ -188,7 +191,8 @@ static bool evolve(struct evolution *evolution, struct parquet_field *field, con
     if (!type_is(to, nested_types[at].name))
         return fail_change(from, to, evolution->err);
     /* A variant that is shredded has a third member. */
-    if (field->kind != nested_types[at].kind || (type_is(from, "VARIANT") && field->member_count != 2))
+    if (field->kind != nested_types[at].kind ||
+        (type_is(from, "VARIANT") && field->member_count != 2))
         return fail_layout(from, evolution->err);
     then = json_object_get(then, key);
     now = json_object_get(now, key);

@@ -23,8 +23,9 @@ struct table_file {
     int64_t bucket, level, size, schema_id;
     struct range rows; /* row ids; never empty */
     int64_t min_sequence, max_sequence;
-    int64_t field_id;     /* of FILE_VIDEO and FILE_BLOB; else -1 */
-    const int64_t *written; /* of other kinds: their field ids, ended by -1; NULL if they have all */
+    int64_t field_id; /* of FILE_VIDEO and FILE_BLOB; else -1 */
+    const int64_t
+        *written;         /* of other kinds: their field ids, ended by -1; NULL if they have all */
     const char *manifest; /* the entry is record number `entry` of this manifest */
     int64_t entry;
 };

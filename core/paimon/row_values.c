@@ -202,8 +202,8 @@ static bool plan_column(struct request *req, struct value_stretch *stretch,
 static bool plan_stretch(struct request *req, struct value_stretch *stretch)
 {
     const struct schema *schema = stretch->state->schema;
-    stretch->columns =
-        arena_allocate(&stretch->arena, schema->column_count, sizeof *stretch->columns, &req->error);
+    stretch->columns = arena_allocate(&stretch->arena, schema->column_count,
+                                      sizeof *stretch->columns, &req->error);
     if (!stretch->columns)
         return false;
     if (!find_files(req, stretch))
@@ -241,7 +241,8 @@ static bool write_row(struct request *req, const struct value_stretch *stretch, 
 static bool write_stretch(struct request *req, const struct table_state *state, struct pins *pins,
                           struct range *rows, struct buffer *out)
 {
-    struct value_stretch stretch = {.state = state, .pins = pins, .rows = *rows, .err = &req->error};
+    struct value_stretch stretch = {
+        .state = state, .pins = pins, .rows = *rows, .err = &req->error};
     bool ok = plan_stretch(req, &stretch);
     for (; ok && rows->start < stretch.rows.end; rows->start++)
         ok = write_row(req, &stretch, rows->start, out);

@@ -30,8 +30,8 @@ bool rows_find(struct request *req, const struct table_state *state, int64_t fie
 bool rows_find_live(struct request *req, const struct table_state *state, struct range rows,
                     struct row_span *out);
 
-/* As rows_find, for the first of `rows`, with as many of the next as go on from it. What is cached is
- * found even after the request's deadline. */
+/* As rows_find, for the first of `rows`, with as many of the next as go on from it. What is cached
+ * is found even after the request's deadline. */
 bool rows_find_span(struct request *req, const struct table_state *state, int64_t field_id,
                     struct range rows, struct row_span *out);
 

@@ -183,7 +183,8 @@ static bool measure_blocks(struct request *req, struct block_load *load, struct 
             return true;
         if (rescale(*size, file->selection.count, load->places.end) > LARGEST_FILE &&
             *size > LARGEST_FILE / 256)
-            return error_set(&req->error, EFBIG, "these rows would take more than %s: ask for fewer",
+            return error_set(&req->error, EFBIG,
+                             "these rows would take more than %s: ask for fewer",
                              text_of_size(LARGEST_FILE).text);
         if (req->deadline != 0)
             request_extend(req, node_io(file->selection.directory)->options.timeout);

@@ -10,6 +10,7 @@ fuzzers = {
   'nal': [],
   'names': [],
   'pack': [],
+  'parquet': [],
   'partition': [],
   'vector': [],
   'video': ['boxes.c'],

@@ -66,7 +66,8 @@ static void join_near(struct chunk_fetcher *fetcher, int64_t gap)
 static bool is_expected(const struct chunk_fetcher *fetcher, int64_t group)
 {
     const struct parquet_footer *footer = fetcher->footer;
-    return group < footer->group_count && footer->groups[group].rows.end > fetcher->expected.start &&
+    return group < footer->group_count &&
+           footer->groups[group].rows.end > fetcher->expected.start &&
            footer->groups[group].rows.start < fetcher->expected.end;
 }
 

@@ -8,7 +8,7 @@
 struct chunk_fetcher {
     struct source *source;
     const struct parquet_footer *footer;
-    bool *chosen; /* for each leaf */
+    bool *chosen;          /* for each leaf */
     struct range expected; /* rows */
 
     struct range *plan; /* a request each, in the file's order */

@@ -180,7 +180,7 @@ static bool locate_footer(struct request *req, struct source *source, struct ran
 
 static bool read_footer(struct request *req, struct source *source, struct parquet_footer *footer)
 {
-    struct range range;
+    struct range range = {0};
     if (!locate_footer(req, source, &range))
         return false;
     size_t size = (size_t)range_length(range);

@@ -133,7 +133,8 @@ static bool read_number(struct request *req, struct parquet *reader,
     out->integer = out->is_integer ? parquet_value_integer(item, bytes) : 0;
     out->real = out->is_integer ? (double)out->integer : parquet_value_real(item, bytes);
     if (item->kind == PARQUET_UNSIGNED && out->integer < 0)
-        return error_set(&req->error, EDAMAGED, "the value of row %lld is too large", (long long)row);
+        return error_set(&req->error, EDAMAGED, "the value of row %lld is too large",
+                         (long long)row);
     struct leaf_levels next = {0};
     if (item != field) {
         if (!leaf_peek(req, leaf, &next))

@@ -143,9 +143,9 @@ static bool read_element(struct schema_parser *parser, struct element *out)
 static const char *name_of_annotation(int64_t type)
 {
     static const char *const names[] = {
-        NULL,   "STRING", "MAP",       "LIST",     "ENUM",     "DECIMAL",   "DATE",
-        "TIME", "TIMESTAMP", "INTERVAL", "INTEGER", "UNKNOWN", "JSON",      "BSON",
-        "UUID", "FLOAT16", "VARIANT",  "GEOMETRY", "GEOGRAPHY",
+        NULL,   "STRING",    "MAP",      "LIST",     "ENUM",      "DECIMAL", "DATE",
+        "TIME", "TIMESTAMP", "INTERVAL", "INTEGER",  "UNKNOWN",   "JSON",    "BSON",
+        "UUID", "FLOAT16",   "VARIANT",  "GEOMETRY", "GEOGRAPHY",
     };
     return type > 0 && type < (int64_t)COUNT_OF(names) ? names[type] : "a newer writer's";
 }
