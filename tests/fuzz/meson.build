@@ -5,6 +5,7 @@ fuzzers = {
   'entry': [],
   'fragments': [],
   'framing': [],
+  'headers': [],
   'index': [],
   'mp4': ['boxes.c'],
   'nal': [],

@@ -140,6 +140,11 @@ def vector_seeds():
         yield struct.pack("<I", 1681511377) + BitMap64([*rows, 2**32 + 1]).serialize()
 
 
+def headers_seeds():
+    ranges = [b"0-", b"5-9", b"-7", b"0-1, 4-5", b"9223372036854775807-99999999999999999999"]
+    return [b'W/"a", "b"', b"application/json", *(b"bytes=" + text for text in ranges)]
+
+
 def names_seeds():
     names = """000042.mp4 360-450.mp4 360-.mp4 12s-15.5s.mp4 12000ms-15500ms.mp4 0-16@64x64.npy
         123.png 12.5s@64x64.luma.npy 7.rgb48.png sheet.jpg a.VIDEO 1.5GiB 2m a%2Fb
