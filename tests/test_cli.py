@@ -170,7 +170,7 @@ def test_ls_and_cat_show_what_a_mount_does(gopfs, mount, pack):
         assert gopfs("ls", pack, path).stdout.splitlines() == os.listdir(folder)
         listed = [line.split() for line in gopfs("ls", "-l", pack, path).stdout.splitlines()]
         assert sorted(listed) == sorted(expected)
-    assert files == 16
+    assert files == 17
 
 
 def test_paths_resolve_as_in_a_shell(gopfs, pack, video):

@@ -27,8 +27,8 @@ static int show_commands(FILE *out)
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nA SOURCE is a video, a .video pack, a .blob file, a directory or a Paimon table,\n"
-          "given as a path, an http(s):// URL or an s3:// URI.\n"
+    fputs("\nA SOURCE is a video, a .video pack, a .blob file, a directory, a Paimon table or a\n"
+          "LeRobot dataset, given as a path, an http(s):// URL, or an s3:// or hf:// URI.\n"
           "See also gopfs COMMAND --help and gopfs --version.\n",
           out);
     return out == stdout ? EXIT_DONE : EXIT_USAGE;

@@ -18,9 +18,9 @@ enum {
     MOST_WORKERS = 256,
     MOST_BACKGROUND = 1024,
     HIGH_DESCRIPTOR = 200,
-    LARGEST_REQUEST = 1 << 20, /* the kernel's limit */
+    LARGEST_REQUEST = 1 << 20,           /* the kernel's limit */
     FLAG2_DIRECT_IO_ALLOW_MMAP = 1 << 4, /* since Linux 6.6 */
-    INODES_SHARE = 8,            /* of the memory budget, one part in this many */
+    INODES_SHARE = 8,                    /* of the memory budget, one part in this many */
 };
 
 /* libfuse and fusermount3 tell their causes only to stderr, at times in several lines. And with
@@ -191,7 +191,7 @@ static bool explain_device(struct error *err)
                                       : "run modprobe fuse, or give the container --device " DEVICE;
     size_t length = strlen(err->text);
     snprintf(err->text + length, sizeof err->text - length,
-             " (%s; gopfs ls and gopfs cat work without it)", cure);
+             " (%s; gopfs ls, cat and serve work without it)", cure);
     error_prefix(err, DEVICE);
     return true;
 }

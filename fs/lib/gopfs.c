@@ -101,15 +101,22 @@ static bool begin_step(struct request *req, const struct node *node)
     return true;
 }
 
-/* Programs probe for names all the time, and a cancellation is the caller's own doing. */
+/* Programs probe for names all the time. A name that was meant for us has a cause of its own, such
+ * as a frame that is out of range. */
+static bool is_probe(const struct gopfs_error *error)
+{
+    if (error->kind != GOPFS_NO_SUCH_NAME)
+        return error->code == ENOTDIR;
+    struct error plain;
+    error_from_errno(&plain, ENOENT);
+    return text_ends_with_nocase(error->message, plain.text);
+}
+
 static void note_failure(const gopfs_request *request, const gopfs_node *node, const char *below)
 {
     const struct gopfs_error *error = gopfs_error(request);
-    if (error->code == ECANCELED || error->code == ENOTDIR)
-        return;
-    if (error->kind == GOPFS_NO_SUCH_NAME && !error->misnamed)
-        return;
-    failures_note((const struct node *)node, below, error->code, error->message);
+    if (error->code != ECANCELED && !is_probe(error))
+        failures_note((const struct node *)node, below, error->code, error->message);
 }
 
 static struct node *find(struct request *req, struct node *directory, const char *path,

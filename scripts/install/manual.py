@@ -21,13 +21,16 @@ gopfs mount episodes.video mnt
 ffplay mnt/000001/gops/000042.mp4
 ffplay mnt/000001/clips/12s\-15.5s.mp4
 fusermount3 \-u mnt
+gopfs serve episodes.video
 .EE
 .SH SEE ALSO
 .BR mount.gopfs (8),
 .BR fusermount3 (1).
 .PP
 .I .gopfs/README.txt
-in a mount lists the names that it serves.
+in a mount has examples and lists the names that it serves, and
+.I .gopfs/errors.jsonl
+says why a read failed.
 The whole manual is in
 .I share/doc/gopfs
 of the installation."""
