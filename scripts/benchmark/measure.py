@@ -21,6 +21,7 @@ def run_trial(bench: Bench, contestant: Contestant) -> tuple[Figures, list[Any]]
         figures.update({key: value * contestant.scale for key, value in totals.items()})
         # A job's own figures win: one that runs a driver knows the time better.
         figures.update({key: sum(share[key] for share in shares) for key in shares[0]})
+        figures["cpu"] *= contestant.scale
     return figures, [item for answer in answers for item in answer]
 
 

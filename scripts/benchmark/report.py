@@ -13,13 +13,14 @@ from .bench import Bench
 from .model import Result
 from .server import DELAY_MS, MB_PER_S
 
-COLUMNS = "work | reader | ms | time ratio | requests | MB | peak MB | target | result"
+COLUMNS = "work | reader | ms | time ratio | CPU ms | requests | MB | peak MB | target | result"
 METHOD = """\
 Medians of {repeats} interleaved runs on {cores} cores ({processor}). Remote means a loopback server
 that adds {delay_ms} ms to each request and gives each connection {mb_per_s} MB/s. Every run has new
 processes, a fresh mount and an empty cache directory; local inputs are in the page cache. Imports,
 mounting and a program's start-up are not timed. A time ratio is to the first reader of its work.
 Peak memory is what the reading processes grew by, plus all of any daemon or program that they use.
+CPU time is that of the reading processes while they are timed, plus a daemon's since it mounted.
 """
 
 
@@ -53,6 +54,7 @@ def table_lines(result: Result) -> list[str]:
             name,
             f"{figures['seconds'] * 1e3:,.1f}",
             f"{result.ratios[name]:.2f}",
+            f"{(figures['cpu'] + figures.get('daemon cpu', 0)) * 1e3:,.0f}",
             f"{figures['requests']:,.0f}" if figures["requests"] else "",
             f"{figures['bytes'] / 1e6:,.2f}" if figures["requests"] else "",
             f"{figures['memory'] / 1e6:,.0f}",
@@ -64,7 +66,7 @@ def table_lines(result: Result) -> list[str]:
         for target in result.targets
     ]
     return [
-        "| " + " | ".join([title or "", *(reader or [""] * 6), *(target or [""] * 2)]) + " |"
+        "| " + " | ".join([title or "", *(reader or [""] * 7), *(target or [""] * 2)]) + " |"
         for title, reader, target in zip_longest([result.title], readers, targets)
     ]
 
@@ -75,7 +77,7 @@ def markdown(results: list[Result], setting: dict[str, Any]) -> str:
     return "\n".join(
         [
             f"| {COLUMNS} |",
-            "| --- | --- | --: | --: | --: | --: | --: | --- | --- |",
+            "| --- | --- | --: | --: | --: | --: | --: | --: | --- | --- |",
             *(line for result in results for line in table_lines(result)),
             f"\nTargets met: {sum(targets)} of {len(targets)}.\n",
             f"{METHOD.format(**setting)}Versions: {versions}.\n\nWhat is timed:\n",
