@@ -32,10 +32,14 @@ def clean_environment(tmp_path_factory):
     """Keep the user's proxy, credentials and cache away from every process that tests start."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.lower().endswith("_proxy") or name.startswith(("AWS_", "XDG_")):
+            if name.lower().endswith("_proxy") or name.startswith(
+                ("AWS_", "XDG_", "HF_", "HUGGING")
+            ):
                 patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("HF_ENDPOINT", "http://127.0.0.1:1")  # Closed, so no test reaches the Hub.
+        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
         patch.setenv("SVT_LOG", "0")
         # By default a finding exits 1, as an ordinary failure does, or doesn't exit at all.
         for name in ("ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):

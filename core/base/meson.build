@@ -5,6 +5,7 @@ core_sources += files(
   'cgroup.c',
   'digest.c',
   'error.c',
+  'file_uri.c',
   'json.c',
   'lines.c',
   'log.c',

@@ -20,6 +20,7 @@ struct io {
     struct readahead *readahead;
     struct http *http;
     struct s3 *s3;
+    struct hub *hub;
     uint64_t nonce; /* differs from process to process */
     /* Nobody would try again, so a remote scan goes on past its deadline while it advances. Set it
      * only while nothing is being read. */

@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { MOST_SERVERS = 256, MOST_REDIRECTS = 10 };
+enum { MOST_SERVERS = 256, MOST_REDIRECTS = 10, MOST_SECONDS_TO_WAIT = 3600 };
 /* For a server that has never answered, which is likelier a wrong address than a passing fault. */
 enum { TRIES_IF_UNREACHABLE = 2, TRIES_IF_BROKEN = 6 };
 
@@ -88,7 +88,7 @@ struct http_call {
     struct http_hop hop;
     struct url redirected;
     int redirects, failures;
-    bool tried_bundle, in_doubt;
+    bool tried_bundle, in_doubt, is_over_quota;
     struct error last_failure; /* its code is 0 if there was none */
 };
 
@@ -113,7 +113,9 @@ static void set_url(struct http_call *call, const struct url *url)
 
 static bool is_redirect(const struct http_request *request, const struct http_reply *reply)
 {
-    if (!reply->location || request->method || request->audience == HTTP_METADATA)
+    if (!reply->location || request->audience == HTTP_METADATA)
+        return false;
+    if (request->method && !request->stops_at_redirect)
         return false;
     /* A bucket in another region needs another signature, which is the caller's to make. */
     if (request->audience == HTTP_AWS && http_reply_header(reply, "x-amz-bucket-region"))
@@ -121,25 +123,57 @@ static bool is_redirect(const struct http_request *request, const struct http_re
     return reply->status >= 301 && reply->status <= 308;
 }
 
-static enum http_step follow_redirect(struct http_call *call, const char *location,
-                                      struct error *err)
+bool http_follow(const char *location, int count, struct url *url, struct error *err)
 {
-    call->redirects++;
-    if (call->redirects > MOST_REDIRECTS) {
-        error_format(err, EIO, "more than %d redirects", MOST_REDIRECTS);
-        return STEP_FAILED;
-    }
+    if (count > MOST_REDIRECTS)
+        return error_set(err, EIO, "more than %d redirects", MOST_REDIRECTS);
     struct url next;
     if (!url_parse(location, &next, err)) {
         if (err->code == EINVAL)
             err->code = EIO;
-        error_prefix(err, "cannot follow the redirect");
-        return STEP_FAILED;
+        return error_wrap(err, "cannot follow the redirect");
     }
-    url_free(&call->redirected);
-    call->redirected = next;
+    url_free(url);
+    *url = next;
+    return true;
+}
+
+static enum http_step follow_redirect(struct http_call *call, const char *location,
+                                      struct error *err)
+{
+    call->redirects++;
+    if (call->hop.request->stops_at_redirect)
+        return STEP_DONE;
+    if (!http_follow(location, call->redirects, &call->redirected, err))
+        return STEP_FAILED;
     set_url(call, &call->redirected);
     return STEP_AGAIN;
+}
+
+static void note_quota(const struct http_call *call, const struct http_reply *reply)
+{
+    int64_t seconds = min64(http_reply_quota_wait(reply), MOST_SECONDS_TO_WAIT);
+    struct http_server *server = call->hop.server;
+    if (seconds && server != &call->http->other_servers)
+        server->renews_at[call->hop.request->quota] = clock_now() + SECONDS(seconds);
+}
+
+static bool wait_for_quota(struct request *req, struct http_call *call)
+{
+    int64_t renews_at = call->hop.server->renews_at[call->hop.request->quota];
+    int64_t wait = renews_at - clock_now();
+    if (wait <= 0)
+        return true;
+    const char *server = url_authority(call->hop.url);
+    if (renews_at < req->deadline) {
+        log_warning(&call->http->io->log, "%s: waiting for its rate limit to renew", server);
+        return request_sleep(req, wait);
+    }
+    call->is_over_quota = true;
+    return error_set(&req->error, ETIMEDOUT,
+                     "too many requests: the rate limit of %s renews in %lld s, which is past the "
+                     "deadline (option timeout=)",
+                     server, (long long)divide_up(wait, SECONDS(1)));
 }
 
 static int64_t pause_of(const struct http_call *call, const struct http_reply *reply)
@@ -150,7 +184,7 @@ static int64_t pause_of(const struct http_call *call, const struct http_reply *r
     const char *asked = http_reply_header(reply, "Retry-After");
     int64_t seconds;
     if (asked && text_to_number(asked, &seconds))
-        pause += min64(SECONDS(min64(seconds, 3600)), timeout / 3);
+        pause += min64(SECONDS(min64(seconds, MOST_SECONDS_TO_WAIT)), timeout / 3);
     return pause;
 }
 
@@ -207,11 +241,14 @@ static enum http_step try_once(struct request *req, struct http_call *call,
 {
     if (!request_check(req))
         return STEP_FAILED;
+    if (!wait_for_quota(req, call))
+        return STEP_FAILED;
     const struct http_range *range = call->hop.request->range;
     int64_t filled = range ? range->filled : 0;
     http_reply_free(reply);
     call->hop.needs_bundle = call->http->needs_bundle;
     enum http_outcome outcome = http_exchange(req, &call->hop, reply);
+    note_quota(call, reply);
     if (leaves_doubt(outcome, reply))
         call->in_doubt = true;
     if (outcome == HTTP_UNTRUSTED && !call->tried_bundle) {
@@ -248,6 +285,9 @@ static void end_call(struct http_call *call, struct http_reply *reply)
 {
     http_channel_return(call->hop.channel);
     reply->in_doubt = call->in_doubt;
+    reply->redirects = call->redirects;
+    if (call->hop.request->stops_at_redirect)
+        return;
     free(reply->location);
     reply->location = NULL;
     /* A login in the target would be lost, so such a redirect is followed anew each time. */
@@ -274,7 +314,7 @@ bool http_call(struct request *req, struct http *http, const struct http_request
     while (next == STEP_AGAIN)
         next = try_once(req, &call, reply);
     req->deadline = outer;
-    if (next == STEP_FAILED && req->error.code == ETIMEDOUT)
+    if (next == STEP_FAILED && req->error.code == ETIMEDOUT && !call.is_over_quota)
         explain_timeout(&call, &req->error);
     end_call(&call, reply);
     return next == STEP_DONE;

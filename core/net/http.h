@@ -1,6 +1,8 @@
 /* The HTTP client. A call blocks, follows redirects, retries through faults, and ends with its
- * request or after the `timeout` option, whichever comes first. It counts the requests, bytes and
- * retries in `io`. Thread-safe. After a fork, the child opens connections of its own. */
+ * request or after the `timeout` option, whichever comes first. A server whose RateLimit header
+ * says that its quota is used up gets no request until that renews; if that is past the deadline,
+ * the call is ETIMEDOUT at once. It counts the requests, bytes and retries in `io`. Thread-safe.
+ * After a fork, the child opens connections of its own. */
 #pragma once
 
 #include "core/io/io.h"
@@ -23,3 +25,6 @@ void http_trust(struct http *http, const char *uri);
  * Its `location` is where redirects led, if anywhere. */
 bool http_call(struct request *req, struct http *http, const struct http_request *request,
                struct http_reply *reply);
+
+/* Puts the `location` of redirect number `count`, from 1, in the place of `url`. */
+bool http_follow(const char *location, int count, struct url *url, struct error *err);

@@ -448,7 +448,8 @@ static bool collect_attempts(struct http_exchange *exchange, struct error *err)
 
 static int64_t hedge_time(const struct http_exchange *exchange)
 {
-    if (exchange->hop->request->method)
+    const struct http_request *request = exchange->hop->request;
+    if (request->method && !request->stops_at_redirect)
         return NO_DEADLINE;
     const struct http_attempt *attempts = exchange->attempts;
     return max64(attempts[0].heard_at, attempts[1].heard_at) + exchange->hedge_delay;

@@ -11,6 +11,7 @@
 struct http_server {
     atomic_bool answered;
     _Atomic int64_t usual_wait; /* the longest silence that a request tends to meet; 0: unknown */
+    _Atomic int64_t renews_at[HTTP_QUOTAS]; /* until when a quota is used up, by clock_now */
 };
 
 /* One request to one URL, which a redirect may have named. */

@@ -92,6 +92,31 @@ const char *http_reply_header(const struct http_reply *reply, const char *name)
     return NULL;
 }
 
+/* The number after ";r=" or ";t=" in one item of a list, or -1. */
+static int64_t parameter_of(const char *item, const char *name)
+{
+    for (item += strcspn(item, ";,"); *item == ';'; item += strcspn(item, ";,")) {
+        item += strspn(item, "; \t");
+        int64_t number;
+        if (text_take(&item, name))
+            return text_take_number(&item, &number) ? number : -1;
+    }
+    return -1;
+}
+
+/* Such as `"resolvers";r=0;t=55`: the requests that are left, and the seconds to the reset. */
+int64_t http_reply_quota_wait(const struct http_reply *reply)
+{
+    int64_t wait = 0;
+    for (const char *item = http_reply_header(reply, "RateLimit"); item && *item;) {
+        if (parameter_of(item, "r=") == 0)
+            wait = max64(wait, parameter_of(item, "t="));
+        item += strcspn(item, ",");
+        item += strspn(item, ",");
+    }
+    return wait;
+}
+
 bool http_reply_is_transient(const struct http_reply *reply)
 {
     return meaning_of(reply).transient;

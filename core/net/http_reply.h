@@ -9,6 +9,7 @@ struct http_reply {
     struct buffer body;    /* unless it went to a range */
     char code[64];         /* S3's error code, or empty */
     char *location;        /* the absolute URL that a redirect names, or NULL */
+    int redirects;         /* how many the call met */
     bool in_doubt; /* a try of the call failed in such a way that it may have been carried out */
 };
 
@@ -28,6 +29,8 @@ static inline bool http_reply_is_success(const struct http_reply *reply)
     return reply->status >= 200 && reply->status < 300;
 }
 
+/* The seconds until the server takes requests again, by its RateLimit header; or 0. */
+int64_t http_reply_quota_wait(const struct http_reply *reply);
 /* Whether the same request may well succeed later. */
 bool http_reply_is_transient(const struct http_reply *reply);
 /* Fails with the errno that fits the status. Of the server's words, it quotes the code alone: the

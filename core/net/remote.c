@@ -1,19 +1,20 @@
 #include "core/net/remote.h"
 
 #include "core/base/text.h"
+#include "core/net/hub.h"
+#include "core/net/redirect.h"
 #include "core/net/s3.h"
 #include "core/net/s3_request.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { TRIES_OF_A_TARGET = 3, TRIES_WHILE_CHANGING = 3 };
 
 struct remote {
     struct io *io;
-    char *name;     /* of an S3 object, its URI */
+    char *name;     /* of a file in an object store or on the Hub, its URI */
     struct url url; /* of any other */
-    pthread_mutex_t lock;
-    char *target; /* where redirects led last, or NULL */
 };
 
 static bool set_address(struct remote *remote, const char *uri, struct error *err)
@@ -21,6 +22,11 @@ static bool set_address(struct remote *remote, const char *uri, struct error *er
     if (uri_is_s3(uri)) {
         struct s3_uri parts;
         if (!s3_split(uri, &parts, err))
+            return false;
+        remote->name = text_copy(uri, err);
+    } else if (uri_is_hub(uri)) {
+        struct hub_uri parts;
+        if (!hub_split(uri, &parts, err))
             return false;
         remote->name = text_copy(uri, err);
     } else {
@@ -49,7 +55,6 @@ void remote_free(struct remote *remote)
     if (!remote)
         return;
     url_free(&remote->url);
-    free(remote->target);
     free(remote->name);
     free(remote);
 }
@@ -59,62 +64,123 @@ const char *remote_name(const struct remote *remote)
     return remote->name;
 }
 
-static bool recall_target(struct remote *remote, struct url *out)
+/* Starts at the redirect's target, if there is one. Where a plain server's redirects lead from
+ * there takes its place. */
+static bool get_from(struct request *req, const struct redirect_start *start,
+                     struct redirect *redirect, struct http_range *range, struct http_reply *reply)
 {
-    struct error ignored;
-    bool found = false;
-    mutex_lock(&remote->lock);
-    if (remote->target)
-        found = url_parse(remote->target, out, &ignored);
-    mutex_unlock(&remote->lock);
-    return found;
-}
-
-/* NULL forgets it, as does a want of memory. */
-static void remember_target(struct remote *remote, const char *target)
-{
-    mutex_lock(&remote->lock);
-    free(remote->target);
-    remote->target = NULL;
-    if (target)
-        remote->target = strdup(target);
-    mutex_unlock(&remote->lock);
-}
-
-/* Starts at `target`, unless that is NULL. */
-static bool get_from(struct request *req, struct remote *remote, const struct url *target,
-                     struct http_range *range, struct http_reply *reply)
-{
+    bool has_target = redirect && redirect->target.text;
     struct http_request request = {
-        .url = &remote->url,
-        .shortcut = target,
+        .url = start->url,
+        .shortcut = has_target ? &redirect->target : NULL,
         .range = range,
-        .tries = target ? TRIES_OF_A_TARGET : 0,
+        .tries = has_target && !start->is_hub ? TRIES_OF_A_TARGET : 0,
     };
-    if (!http_call(req, remote->io->http, &request, reply))
+    http_reply_free(reply);
+    if (!redirect_call(req, start, &request, reply))
         return false;
-    if (reply->location)
-        remember_target(remote, reply->location);
+    if (!reply->location || start->is_hub)
+        return true;
+    if (redirect)
+        cache_forget(redirect);
+    int hops = reply->redirects + (has_target ? redirect->hops : 0);
+    redirect_remember(req, start, reply->location, hops);
     return true;
 }
 
-/* The target of a redirect is often signed for a while, so any failure there leads back. A
- * cancellation says nothing about the target. */
-static bool get_by_url(struct request *req, struct remote *remote, struct http_range *range,
-                       struct http_reply *reply)
+/* The target of a redirect is often signed for a while, so a failure there leads back. Returns
+ * whether to try again. Running out of time says little about a target, and a Hub counts how often
+ * it is asked. */
+static bool drop_target(const struct redirect_start *start, struct redirect *redirect,
+                        const struct error *err)
 {
-    struct url target;
-    if (recall_target(remote, &target)) {
-        bool ok = get_from(req, remote, &target, range, reply);
-        url_free(&target);
-        if (ok || req->error.code == ECANCELED)
+    if (!redirect || !redirect->target.text || err->code == ECANCELED || err->code == ENOMEM)
+        return false;
+    if (err->code != ETIMEDOUT || !start->is_hub)
+        cache_forget(redirect);
+    return err->code != ETIMEDOUT;
+}
+
+/* It tries the target that is known, then a new one, and at last the URL itself. */
+static bool get_by_url(struct request *req, const struct redirect_start *start,
+                       struct http_range *range, struct http_reply *reply)
+{
+    bool is_like_hub = start->is_hub || hub_is_file_url(start->url->text);
+    struct redirect *redirect = redirect_recall(start);
+    int hops = 0;
+    if (redirect || !is_like_hub) {
+        bool ok = get_from(req, start, redirect, range, reply);
+        bool again = !ok && drop_target(start, redirect, &req->error);
+        if (again && !is_like_hub)
+            hops = redirect->hops;
+        cache_release(redirect);
+        if (!again)
             return ok;
-        remember_target(remote, NULL);
-        if (req->error.code == ETIMEDOUT)
-            return false;
-        http_reply_free(reply);
     }
-    return get_from(req, remote, NULL, range, reply);
+    http_reply_free(reply);
+    redirect = redirect_resolve(req, start, hops);
+    if (!redirect)
+        return false;
+    bool ok = get_from(req, start, redirect, range, reply);
+    bool again = !ok && drop_target(start, redirect, &req->error);
+    cache_release(redirect);
+    if (!again)
+        return ok;
+    return get_from(req, start, NULL, range, reply);
+}
+
+static bool find_hub_url(struct request *req, struct remote *remote, struct url *out)
+{
+    struct hub_uri uri;
+    if (!hub_split(remote->name, &uri, &req->error))
+        return false;
+    return hub_url(req, remote->io, &uri, HUB_FILE, out);
+}
+
+static bool get_from_hub(struct request *req, struct remote *remote, struct http_range *range,
+                         struct http_reply *reply)
+{
+    struct url url;
+    if (!find_hub_url(req, remote, &url))
+        return false;
+    struct redirect_start start = {remote->io, &url, .is_hub = true};
+    bool ok = get_by_url(req, &start, range, reply);
+    url_free(&url);
+    return ok;
+}
+
+/* A file on the Hub has the version of its commit. The hosts that serve it have tags of their own.
+ */
+static bool take_commit(struct request *req, struct remote *remote, struct remote_probe *probe)
+{
+    struct hub_uri uri;
+    if (!hub_split(remote->name, &uri, &req->error))
+        return false;
+    struct hub_commit commit;
+    if (!hub_commit(req, remote->io, &uri, &commit))
+        return false;
+    snprintf(probe->tag, sizeof probe->tag, "%s", commit.tag);
+    probe->version.tag = probe->tag;
+    probe->version.mtime = commit.time;
+    return true;
+}
+
+bool remote_ask_version(struct request *req, struct remote *remote, struct remote_probe *probe)
+{
+    *probe = (struct remote_probe){.version.size = -1};
+    if (!uri_is_hub(remote->name))
+        return true;
+    struct url url;
+    if (!find_hub_url(req, remote, &url))
+        return false;
+    struct redirect_start start = {remote->io, &url, .is_hub = true};
+    struct redirect *redirect = redirect_resolve(req, &start, 0);
+    url_free(&url);
+    if (!redirect)
+        return false;
+    probe->version.size = redirect->size;
+    cache_release(redirect);
+    return take_commit(req, remote, probe);
 }
 
 static bool get_from_s3(struct request *req, struct remote *remote, struct http_range *range,
@@ -125,7 +191,8 @@ static bool get_from_s3(struct request *req, struct remote *remote, struct http_
         return false;
     if (!*uri.key)
         return error_set(&req->error, ENOENT, "names a bucket, not an object");
-    struct s3_request request = {.bucket = uri.bucket, .key = uri.key, .http.range = range};
+    struct s3_request request = {
+        .store = &uri.store, .bucket = uri.bucket, .key = uri.key, .http.range = range};
     return s3_call(req, remote->io, &request, reply);
 }
 
@@ -135,7 +202,9 @@ static bool get(struct request *req, struct remote *remote, struct http_range *r
     struct http_reply reply = {0};
     bool ok;
     if (remote->url.text)
-        ok = get_by_url(req, remote, range, &reply);
+        ok = get_by_url(req, &(struct redirect_start){remote->io, &remote->url}, range, &reply);
+    else if (uri_is_hub(remote->name))
+        ok = get_from_hub(req, remote, range, &reply);
     else
         ok = get_from_s3(req, remote, range, &reply);
     *status = reply.status;
@@ -149,6 +218,9 @@ bool remote_read(struct request *req, struct remote *remote, const struct source
     *arrived = 0;
     if (range_length(range) == 0)
         return true;
+    struct source_version size_alone = {.size = version->size};
+    if (uri_is_hub(remote->name))
+        version = &size_alone;
     struct http_range transfer = http_range_of(version, range, out);
     int status;
     int64_t outer = request_limit(req, remote->io->options.timeout);
@@ -207,6 +279,8 @@ bool remote_probe(struct request *req, struct remote *remote, enum source_edge e
     bool ok = probe_once(req, remote, edge, size, out, probe);
     for (int tries = 1; !ok && req->error.code == ESTALE && tries < TRIES_WHILE_CHANGING; tries++)
         ok = probe_once(req, remote, edge, size, out, probe);
+    if (ok && uri_is_hub(remote->name))
+        ok = take_commit(req, remote, probe);
     req->deadline = outer;
     return ok;
 }

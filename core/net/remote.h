@@ -1,6 +1,6 @@
-/* One object on a server, by http(s):// URL or s3:// URI. Calls behave as http_call does.
- * Thread-safe. Errors don't name the object, and are ENOENT, EACCES, ESTALE, ETIMEDOUT, ECANCELED,
- * ENOMEM, EINVAL or EIO. */
+/* One object on a server, by http(s):// URL, or by the URI of an object store or the Hub. Calls
+ * behave as http_call does. Thread-safe. Errors don't name the object, and are ENOENT, EACCES,
+ * ESTALE, ETIMEDOUT, ECANCELED, ENOMEM, EINVAL or EIO. */
 #pragma once
 
 #include "core/net/http.h"
@@ -12,6 +12,10 @@ void remote_free(struct remote *remote);
 
 /* For messages and JSON: no user, password or query. It lives as long as `remote`. */
 const char *remote_name(const struct remote *remote);
+
+/* Learns the version from a server that tells it on the way to the bytes, as the Hub does. Else it
+ * sets the size to -1. */
+bool remote_ask_version(struct request *req, struct remote *remote, struct remote_probe *probe);
 
 /* Learns the version with one GET for the first or last `size` bytes (at least 1), which go to
  * `out`. A shorter object comes whole; it may be empty. */

@@ -13,9 +13,41 @@
 /* A key has up to 1,024 bytes, each of which may take three. */
 enum { LARGEST_REPLY = 8 << 20, MOST_ENTRIES = 10 * S3_PAGE_SIZE };
 
+static const struct s3_scheme {
+    const char *prefix;
+    struct s3_store store;
+    const char *domain; /* of the endpoints that Hadoop's users write after the bucket's name */
+} schemes[] = {
+    {"s3://"},
+    {"s3a://"},
+    {"s3n://"},
+    {"oss://", {"Aliyun OSS"}, ".aliyuncs.com"},
+    {"gs://", {"Google Cloud Storage", "storage.googleapis.com"}},
+};
+
+static const struct s3_scheme *scheme_of(const char *uri)
+{
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (strncasecmp(uri, schemes[i].prefix, strlen(schemes[i].prefix)) == 0)
+            return &schemes[i];
+    return NULL;
+}
+
 bool uri_is_s3(const char *uri)
 {
-    return strncasecmp(uri, "s3://", 5) == 0;
+    return scheme_of(uri) != NULL;
+}
+
+/* BUCKET.oss-cn-hangzhou.aliyuncs.com */
+static void split_off_host(struct s3_uri *uri, const char *domain)
+{
+    if (!domain || !text_ends_with_nocase(uri->bucket, domain))
+        return;
+    char *dot = strchr(uri->bucket, '.');
+    if (strlen(dot) > sizeof uri->store.host)
+        return;
+    memcpy(uri->store.host, dot + 1, strlen(dot));
+    *dot = '\0';
 }
 
 static bool is_bucket_name(struct url_span name)
@@ -28,13 +60,17 @@ static bool is_bucket_name(struct url_span name)
 
 bool s3_split(const char *uri, struct s3_uri *out, struct error *err)
 {
-    if (!uri_is_s3(uri))
+    const struct s3_scheme *scheme = scheme_of(uri);
+    if (!scheme)
         return error_set(err, EINVAL, "not an s3:// URI");
     struct url_parts parts = url_split(uri);
     if (!is_bucket_name(parts.host) || parts.host.size >= sizeof out->bucket)
-        return error_set(err, EINVAL, "no valid bucket name; the form is s3://bucket/key");
+        return error_set(err, EINVAL, "no valid bucket name; the form is %sbucket/key",
+                         scheme->prefix);
     memcpy(out->bucket, parts.host.text, parts.host.size);
     out->bucket[parts.host.size] = '\0';
+    out->store = scheme->store;
+    split_off_host(out, scheme->domain);
     out->key = parts.path.text;
     text_take(&out->key, "/");
     return true;
@@ -195,6 +231,7 @@ bool s3_list(struct request *req, struct io *io, const struct s3_query *query, s
     bool ok = false;
     write_query(query, &text);
     struct s3_request request = {
+        .store = query->store,
         .bucket = query->bucket,
         .key = "",
         .query = buffer_text(&text),

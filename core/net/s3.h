@@ -3,13 +3,16 @@
 #pragma once
 
 #include "core/io/source.h"
+#include "core/net/s3_store.h"
 
 struct s3_uri {
+    struct s3_store store;
     char bucket[256];
     const char *key; /* points into the URI, after the bucket's slash; may be empty */
 };
 
-/* Whether `uri` starts with s3://, in any letter case. */
+/* Whether `uri` starts with s3://, or with s3a://, s3n://, oss:// or gs://, which all that is said
+ * of s3:// holds for too. In any letter case. */
 bool uri_is_s3(const char *uri);
 bool s3_split(const char *uri, struct s3_uri *out, struct error *err);
 
@@ -28,6 +31,7 @@ struct s3_page {
 enum { S3_PAGE_SIZE = 1000 };
 
 struct s3_query {
+    const struct s3_store *store;
     const char *bucket;
     const char *prefix; /* may be empty */
     const char *token;  /* the previous page's next_token, or NULL */

@@ -14,16 +14,8 @@ static bool load_endpoint(const json_t *profile, struct url *out, struct error *
     const char *endpoint = aws_endpoint(profile, "s3");
     if (!endpoint)
         return true;
-    char *text = text_format(err, "%s%s", strstr(endpoint, "://") ? "" : "https://", endpoint);
-    if (!text)
+    if (!url_parse_endpoint(endpoint, out, err))
         return error_wrap(err, "the S3 endpoint");
-    bool ok = url_parse(text_trim(text), out, err);
-    free(text);
-    if (!ok)
-        return error_wrap(err, "the S3 endpoint");
-    out->text[strcspn(out->text, "?")] = '\0';
-    while (text_ends_with_nocase(out->text, "/"))
-        out->text[strlen(out->text) - 1] = '\0';
     return true;
 }
 
@@ -136,8 +128,8 @@ static void put_url(const struct s3_address *address, const struct s3_resource *
         buffer_printf(out, "?%s", resource->query);
 }
 
-bool s3_address_url(const struct s3_address *address, const struct s3_resource *resource,
-                    struct url *out, struct error *err)
+static bool make_url(const struct s3_address *address, const struct s3_resource *resource,
+                     struct url *out, struct error *err)
 {
     struct buffer text = {0};
     put_url(address, resource, &text);
@@ -145,5 +137,32 @@ bool s3_address_url(const struct s3_address *address, const struct s3_resource *
     if (ok)
         ok = url_parse(buffer_text(&text), out, err);
     buffer_free(&text);
+    return ok;
+}
+
+static bool is_elsewhere(const struct s3_address *address, const struct s3_store *store)
+{
+    return !address->endpoint.text && store && store->name;
+}
+
+bool s3_address_reaches(const struct s3_address *address, const struct s3_store *store,
+                        struct error *err)
+{
+    if (is_elsewhere(address, store) && !*store->host)
+        return error_set(err, EINVAL, "set AWS_ENDPOINT_URL to the bucket's endpoint on %s",
+                         store->name);
+    return true;
+}
+
+bool s3_address_url(const struct s3_address *address, const struct s3_resource *resource,
+                    struct url *out, struct error *err)
+{
+    if (!is_elsewhere(address, resource->store))
+        return make_url(address, resource, out, err);
+    struct s3_address own = *address;
+    if (!url_parse_endpoint(resource->store->host, &own.endpoint, err))
+        return false;
+    bool ok = make_url(&own, resource, out, err);
+    url_free(&own.endpoint);
     return ok;
 }

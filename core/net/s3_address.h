@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/net/aws/profile.h"
+#include "core/net/s3_store.h"
 #include "core/net/url.h"
 
 struct s3_address {
@@ -21,8 +22,12 @@ struct s3_resource {
     const char *region, *bucket;
     const char *key;   /* literal; empty for the bucket itself */
     const char *query; /* encoded, or NULL */
+    const struct s3_store *store;
 };
 
+/* Fails if the store needs an endpoint, and none is set. */
+bool s3_address_reaches(const struct s3_address *address, const struct s3_store *store,
+                        struct error *err);
 /* After a failure there is nothing to free. */
 bool s3_address_url(const struct s3_address *address, const struct s3_resource *resource,
                     struct url *out, struct error *err);

@@ -136,6 +136,7 @@ static bool send_request(struct request *req, struct io *io, const struct s3_cal
         .bucket = call->request->bucket,
         .key = call->request->key,
         .query = call->request->query,
+        .store = call->request->store,
     };
     if (!s3_address_url(call->address, &resource, &url, &req->error))
         return false;
@@ -159,6 +160,8 @@ static bool send_until_correct(struct request *req, struct io *io, struct s3_cal
 {
     call->address = address_of(req, call->s3);
     if (!call->address)
+        return false;
+    if (!s3_address_reaches(call->address, call->request->store, &req->error))
         return false;
     recall_region(call);
     if (call->signs) {

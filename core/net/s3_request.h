@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/net/http.h"
+#include "core/net/s3_store.h"
 
 /* What the requests share. It belongs in `io->s3`. Nothing is read before the first. */
 struct s3 *s3_new(struct io *io, struct error *err);
@@ -9,6 +10,7 @@ struct s3 *s3_new(struct io *io, struct error *err);
 void s3_free(struct s3 *s3);
 
 struct s3_request {
+    const struct s3_store *store;
     const char *bucket;
     const char *key; /* literal; empty for the bucket itself */
     /* As it is signed: sorted by name, with '=' after each name, and values encoded with

@@ -27,6 +27,7 @@ static struct s3_request request_of(const struct s3_upload *upload, const char *
                                     const char *query)
 {
     return (struct s3_request){
+        .store = &upload->place.store,
         .bucket = upload->place.bucket,
         .key = upload->place.key,
         .query = query,
@@ -58,7 +59,8 @@ static bool fail_not_exclusive(struct error *err)
  * versioning is enabled or suspended. */
 static bool use_oss_condition(struct request *req, struct s3_upload *upload)
 {
-    struct s3_request request = {.bucket = upload->place.bucket, .key = "", .query = "versioning="};
+    struct s3_request request = request_of(upload, NULL, "versioning=");
+    request.key = "";
     struct http_reply reply;
     bool answered = s3_call(req, upload->io, &request, &reply);
     bool refused = reply.status == 403;

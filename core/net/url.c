@@ -24,7 +24,7 @@ static struct url_span take_span(const char **text, size_t size)
 static size_t scheme_size(const char *uri)
 {
     size_t size = 0;
-    while (isalnum((uint8_t)uri[size]))
+    while (isalnum((uint8_t)uri[size]) || (size && uri[size] && strchr("+-.", uri[size])))
         size++;
     return size && strncmp(uri + size, "://", 3) == 0 ? size + 3 : 0;
 }
@@ -141,6 +141,22 @@ bool url_parse(const char *typed, struct url *out, struct error *err)
         return true;
     url_free(out);
     return false;
+}
+
+bool url_parse_endpoint(const char *typed, struct url *out, struct error *err)
+{
+    *out = (struct url){0};
+    char *text = text_format(err, "%s%s", strstr(typed, "://") ? "" : "https://", typed);
+    if (!text)
+        return false;
+    bool ok = url_parse(text_trim(text), out, err);
+    free(text);
+    if (!ok)
+        return false;
+    out->text[strcspn(out->text, "?")] = '\0';
+    while (text_ends_with_nocase(out->text, "/"))
+        out->text[strlen(out->text) - 1] = '\0';
+    return true;
 }
 
 void url_free(struct url *url)

@@ -39,6 +39,9 @@ struct url {
 /* For http(s) URLs. Spaces and accents get escapes, and escapes stay as they are. After a failure
  * there is nothing to free. */
 bool url_parse(const char *typed, struct url *out, struct error *err);
+/* The same for a service's address, which is https:// unless it says otherwise. It leaves out
+ * blanks around it, a query and last slashes. */
+bool url_parse_endpoint(const char *typed, struct url *out, struct error *err);
 /* Takes all zeros too, and leaves that. */
 void url_free(struct url *url);
 

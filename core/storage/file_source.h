@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-/* No I/O. `uri` is a path, which may follow "file://". */
+/* No I/O. `uri` is a path or a file: URI. */
 struct source *file_source_new(struct io *io, const char *uri, struct error *err);
 
 /* Whether `source`, which is open, reads the file that has `status`. */

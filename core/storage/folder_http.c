@@ -19,6 +19,7 @@ struct http_folder {
     const char *marker_path;
     struct source *marker;
     folder_namer *namer;
+    void *context;
 };
 
 /* The paths of all files that are named, sorted name by name. */
@@ -66,7 +67,7 @@ static void *load_names(struct request *req, void *context)
     if (!names)
         return NULL;
     buffer_put(&names->text, top->marker_path, strlen(top->marker_path) + 1);
-    if (top->namer && !top->namer(req, &top->folder, &names->text))
+    if (top->namer && !top->namer(req, top->context, &top->folder, &names->text))
         goto fail;
     if (sort_names(names, &req->error))
         return names;
@@ -222,8 +223,8 @@ static bool find_in_web(struct request *req, struct folder *folder, const char *
     if (find_by_opening(req, folder, name, edge ? *edge : SOURCE_HEAD, out))
         return true;
     /* That is how a bucket that nobody may list says that a name is missing. */
-    if (req->error.code == EACCES)
-        req->error.code = ENOENT;
+    if (req->error.code == EACCES || req->error.code == ENOENT)
+        error_from_errno(&req->error, ENOENT);
     return false;
 }
 
@@ -264,7 +265,7 @@ static bool open_marker(struct request *req, struct http_folder *top)
 }
 
 struct folder *folder_open_http(struct request *req, struct io *io, const char *uri,
-                                const char *marker, folder_namer *namer)
+                                const char *marker, folder_namer *namer, void *context)
 {
     struct error *err = &req->error;
     struct url_parts parts = url_split(uri);
@@ -282,6 +283,7 @@ struct folder *folder_open_http(struct request *req, struct io *io, const char *
     top->base = base;
     top->marker_path = marker;
     top->namer = namer;
+    top->context = context;
     top->query = text_format(err, "%.*s", (int)parts.query.size, parts.query.text);
     if (top->query && open_marker(req, top))
         return &top->folder;

@@ -1,7 +1,8 @@
 #include "core/storage/folder_list.h"
 
+#include "core/base/file_uri.h"
 #include "core/base/text.h"
-#include "core/net/http.h"
+#include "core/net/hub.h"
 #include "core/storage/list_file.h"
 #include "core/storage/path.h"
 #include "core/storage/scheme.h"
@@ -144,16 +145,46 @@ static bool trust_first_line(struct io *io, const struct list_file *list, struct
     return true;
 }
 
-struct folder *folder_open_list(struct request *req, struct io *io, const char *path)
+static bool fix_revision(struct request *req, struct io *io, const char *uri)
 {
-    if (scheme_of(path)->remote) {
-        error_format(&req->error, EINVAL, "--list: the list itself must be a local file");
-        return NULL;
+    struct hub_uri parts;
+    if (!uri_is_hub(uri))
+        return true;
+    if (!hub_split(uri, &parts, &req->error))
+        return false;
+    if (hub_is_commit(parts.revision))
+        return true;
+    /* Each repository has its own time, however many there are and however long the list took. */
+    request_extend(req, io->options.timeout);
+    struct hub_commit commit;
+    if (!hub_commit(req, io, &parts, &commit))
+        return error_wrap(&req->error, "%s", uri);
+    return true;
+}
+
+/* Else a branch might move before its first use, and differ between the children of a fork. */
+static bool fix_revisions(struct request *req, struct io *io, const struct list_file *list)
+{
+    for (size_t i = 0; list->names_hub && i < list->count; i++) {
+        char *uri = list_file_uri(list, list->paths[i], &req->error);
+        if (!uri)
+            return false;
+        bool ok = fix_revision(req, io, uri);
+        free(uri);
+        if (!ok)
+            return false;
     }
+    return true;
+}
+
+static struct folder *open_list(struct request *req, struct io *io, const char *path)
+{
     struct list_file *list = list_file_read(req, path);
     if (!list)
         return NULL;
     if (!trust_first_line(io, list, &req->error))
+        goto fail;
+    if (!fix_revisions(req, io, list))
         goto fail;
     struct folder model = {.ops = &sublist_ops, .io = io, .name = path, .mtime = list->mtime};
     struct list_folder *top = folder_new(sizeof *top, &model, &req->error);
@@ -166,4 +197,18 @@ struct folder *folder_open_list(struct request *req, struct io *io, const char *
 fail:
     list_file_free(list);
     return NULL;
+}
+
+struct folder *folder_open_list(struct request *req, struct io *io, const char *uri)
+{
+    if (scheme_of(uri)->remote) {
+        error_format(&req->error, EINVAL, "--list: the list itself must be a local file");
+        return NULL;
+    }
+    char *path = file_uri_path(uri, &req->error);
+    if (!path)
+        return NULL;
+    struct folder *folder = open_list(req, io, path);
+    free(path);
+    return folder;
 }

@@ -1,5 +1,6 @@
 #include "core/storage/folder_local.h"
 
+#include "core/base/file_uri.h"
 #include "core/base/text.h"
 #include "core/storage/file_source.h"
 #include "core/storage/path.h"
@@ -301,7 +302,7 @@ fail:
     return NULL;
 }
 
-bool place_open_local(struct request *req, struct io *io, const char *path, enum source_edge edge,
+static bool open_path(struct request *req, struct io *io, const char *path, enum source_edge edge,
                       struct place *out)
 {
     struct stat status;
@@ -312,4 +313,15 @@ bool place_open_local(struct request *req, struct io *io, const char *path, enum
     if (!out->folder)
         return error_wrap(&req->error, "%s", path);
     return true;
+}
+
+bool place_open_local(struct request *req, struct io *io, const char *uri, enum source_edge edge,
+                      struct place *out)
+{
+    char *path = file_uri_path(uri, &req->error);
+    if (!path)
+        return false;
+    bool ok = open_path(req, io, path, edge, out);
+    free(path);
+    return ok;
 }

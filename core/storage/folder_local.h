@@ -5,5 +5,5 @@
 #include "core/storage/folder.h"
 
 /* As in scheme.h. */
-bool place_open_local(struct request *req, struct io *io, const char *path, enum source_edge edge,
+bool place_open_local(struct request *req, struct io *io, const char *uri, enum source_edge edge,
                       struct place *out);

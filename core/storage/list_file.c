@@ -1,9 +1,10 @@
 #include "core/storage/list_file.h"
 
+#include "core/base/file_uri.h"
 #include "core/base/lines.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
-#include "core/net/url.h"
+#include "core/net/hub_uri.h"
 
 #include <ctype.h>
 #include <libgen.h>
@@ -216,6 +217,19 @@ static bool parse_s3(struct list_line *line, char *rest, struct error *err)
     return put_names(&line->path, parts.path, false, err);
 }
 
+static bool parse_hub(struct list_line *line, char *rest, struct error *err)
+{
+    struct url_parts parts;
+    if (!put_host(line, rest, &parts, err))
+        return false;
+    struct hub_uri uri;
+    if (!hub_split(buffer_text(&line->uri), &uri, err))
+        return false;
+    if (!*uri.path)
+        return error_set(err, EINVAL, "it names a repository, and a list takes only files");
+    return put_names(&line->path, parts.path, false, err);
+}
+
 /* Backslashes from `start` on are Windows' slashes, unless there is a file of that very name. */
 static void turn_backslashes(char *path, size_t start)
 {
@@ -255,7 +269,11 @@ static bool parse_path(struct list_line *line, const char *text, const char *dir
 static const struct list_form {
     const char *scheme;
     bool (*parse)(struct list_line *line, char *rest, struct error *err);
-} forms[] = {{"/", NULL}, {"s3://", parse_s3}, {"http://", parse_url}, {"https://", parse_url}};
+} forms[] = {
+    {"/", NULL},          {"s3://", parse_s3},  {"http://", parse_url}, {"https://", parse_url},
+    {"hf://", parse_hub}, {"s3a://", parse_s3}, {"s3n://", parse_s3},   {"oss://", parse_s3},
+    {"gs://", parse_s3},
+};
 
 /* What follows `prefix`, in any letter case, or NULL. */
 static char *after_prefix(char *text, const char *prefix)
@@ -275,7 +293,17 @@ static bool parse_local(struct list_line *line, char *text, const char *director
         return parse_path(line, escaped, "/", err);
     }
     if (strstr(text, "://"))
-        return error_set(err, EINVAL, "expected one path, or one http://, https:// or s3:// URL");
+        return error_set(err, EINVAL,
+                         "expected one path, or one http://, https:// or s3:// URL, or one with "
+                         "hf://, s3a://, s3n://, oss:// or gs://");
+    if (after_prefix(text, "file:/")) {
+        char *path = file_uri_path(text, err);
+        if (!path)
+            return false;
+        bool ok = parse_path(line, path, "/", err);
+        free(path);
+        return ok;
+    }
     if (isalpha((unsigned char)text[0]) && text[1] == ':' && text[2] == '\\')
         return error_set(err, EINVAL, "a path with a drive letter means nothing here");
     return parse_path(line, text, directory, err);
@@ -392,6 +420,8 @@ static bool add_record(struct list_file *list, const struct list_line *line, int
     buffer_put(&list->records, path, strlen(path) + 1);
     buffer_put(&list->records, tail, strlen(tail) + 1);
     list->count++;
+    if (uri_is_hub(line->scheme))
+        list->names_hub = true;
     if (!buffer_check(&list->common, err))
         return false;
     return buffer_check(&list->records, err);

@@ -13,6 +13,7 @@ struct list_file {
      * directory is adjacent. */
     const char **paths;
     size_t count;
+    bool names_hub; /* some line is an hf:// URI */
     struct timespec mtime;
     struct buffer common, records;
 };

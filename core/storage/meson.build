@@ -2,6 +2,7 @@ core_sources += files(
   'file_source.c',
   'folder.c',
   'folder_http.c',
+  'folder_hub.c',
   'folder_list.c',
   'folder_local.c',
   'folder_s3.c',

@@ -1,11 +1,13 @@
 #include "core/storage/path.h"
 
+#include "core/base/file_uri.h"
 #include "core/base/text.h"
 #include "core/io/files.h"
 
 #include <assert.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { MOST_LINKS = 40 };
@@ -27,8 +29,12 @@ char *path_join(const char *directory, const char *name, struct error *err)
 
 char *path_of_uri(const char *uri, struct error *err)
 {
-    text_take(&uri, "file://");
-    return path_absolute(uri, err);
+    char *path = file_uri_path(uri, err);
+    if (!path)
+        return NULL;
+    char *absolute = path_absolute(path, err);
+    free(path);
+    return absolute;
 }
 
 struct path_walk {

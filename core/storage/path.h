@@ -8,7 +8,7 @@ bool path_is_within(const char *path, const char *directory);
 
 /* These return a string that the caller frees, or NULL. */
 char *path_join(const char *directory, const char *name, struct error *err);
-/* The absolute form of a path, which may follow "file://". It follows no link. */
+/* The absolute form of a path or a file: URI. It follows no link. */
 char *path_of_uri(const char *uri, struct error *err);
 
 /* Like realpath, for a `path` that starts in the real `directory` unless it is absolute. It never

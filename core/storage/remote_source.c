@@ -30,6 +30,11 @@ static bool probe_remote(struct request *req, struct source *source, enum source
 
 static bool open_remote(struct request *req, struct source *source, enum source_edge edge)
 {
+    struct remote_probe told;
+    if (!remote_ask_version(req, remote_of(source), &told))
+        return false;
+    if (told.version.size >= 0 && !source->edge_size)
+        return source_set_version(source, &told.version, &req->error);
     return source_open_by_probe(req, source, edge, probe_remote);
 }
 

@@ -1,4 +1,4 @@
-/* Sources on HTTP servers and on S3. */
+/* Sources on HTTP servers, in object stores and on the Hub. */
 #pragma once
 
 #include "core/io/source.h"

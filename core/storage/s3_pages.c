@@ -89,7 +89,10 @@ bool s3_pages_ask(struct request *req, struct s3_pages *pages, const char *start
     char *prefix = text_format(&req->error, "%s%s", pages->uri.key, start);
     if (!prefix)
         return false;
-    struct s3_query query = {.bucket = pages->uri.bucket, .prefix = prefix, .max_keys = most};
+    struct s3_query query = {.store = &pages->uri.store,
+                             .bucket = pages->uri.bucket,
+                             .prefix = prefix,
+                             .max_keys = most};
     bool ok = fetch_keys(req, pages, &query, out);
     free(prefix);
     return ok;
@@ -114,7 +117,8 @@ static void *load_page(struct request *req, void *context)
     struct s3_cached_page *page = allocate(1, sizeof *page, &req->error);
     if (!page)
         return NULL;
-    struct s3_query query = {.bucket = uri->bucket, .prefix = uri->key, .token = load->token};
+    struct s3_query query = {
+        .store = &uri->store, .bucket = uri->bucket, .prefix = uri->key, .token = load->token};
     if (!fetch_keys(req, load->pages, &query, &page->keys)) {
         free(page);
         return NULL;

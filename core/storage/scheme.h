@@ -6,7 +6,7 @@
 #include "core/storage/sink.h"
 
 struct scheme {
-    const char *prefix; /* with its "://"; empty for local paths */
+    bool (*matches)(const char *uri);
     bool remote;
     source_maker *source_new;
     /* As in storage.h, with `out` zeroed. NULL if the kind has no folders. */
@@ -18,5 +18,5 @@ struct scheme {
     bool (*remove)(struct request *req, struct io *io, const char *uri);
 };
 
-/* Text without a known scheme is a local path. */
+/* Text without a scheme is a local path. The kind of an unknown scheme refuses everything. */
 const struct scheme *scheme_of(const char *uri);

@@ -154,8 +154,12 @@ fail:
 bool file_sink_remove(struct request *req, struct io *io, const char *uri)
 {
     (void)io;
-    text_take(&uri, "file://");
-    if (unlink(uri) != 0 && errno != ENOENT)
-        return error_errno(&req->error, errno);
-    return true;
+    char *path = path_of_uri(uri, &req->error);
+    if (!path)
+        return false;
+    bool ok = unlink(path) == 0 || errno == ENOENT;
+    if (!ok)
+        error_from_errno(&req->error, errno);
+    free(path);
+    return ok;
 }

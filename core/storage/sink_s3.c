@@ -156,7 +156,13 @@ static bool write_object(struct request *req, struct sink *sink, const void *dat
 
 static bool replaces_object(const struct sink *sink, const struct source *source)
 {
-    return uri_is_s3(source->uri) && text_is(strchr(source->uri, ':'), strchr(sink->name, ':'));
+    struct s3_uri read, written;
+    struct error ignored;
+    if (!s3_split(source->uri, &read, &ignored))
+        return false;
+    if (!s3_split(sink->name, &written, &ignored))
+        return false;
+    return text_is(read.bucket, written.bucket) && text_is(read.key, written.key);
 }
 
 static bool commit_parts(struct request *req, struct s3_sink *s3)
@@ -202,6 +208,10 @@ static const struct sink_ops object_ops = {
 
 struct sink *s3_sink_new(struct request *req, struct io *io, const char *uri, bool force)
 {
+    /* This error names nothing, since Hadoop's users may put keys before the bucket. */
+    struct s3_uri parts;
+    if (!s3_split(uri, &parts, &req->error))
+        return NULL;
     size_t size = strlen(uri) + 1;
     struct s3_sink *s3 = allocate(1, sizeof *s3 + size, &req->error);
     if (!s3)
@@ -224,7 +234,8 @@ bool s3_sink_remove(struct request *req, struct io *io, const char *uri)
         return false;
     if (!*text_base_name(place.key))
         return error_set(&req->error, EISDIR, "names a bucket or a prefix, not an object");
-    struct s3_request request = {.bucket = place.bucket, .key = place.key, .http.method = "DELETE"};
+    struct s3_request request = {
+        .store = &place.store, .bucket = place.bucket, .key = place.key, .http.method = "DELETE"};
     struct http_reply reply;
     bool removed = s3_call(req, io, &request, &reply);
     bool missing = reply.status == 404;

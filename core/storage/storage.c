@@ -4,6 +4,7 @@
 #include "core/io/range_cache.h"
 #include "core/io/readahead.h"
 #include "core/net/http.h"
+#include "core/net/hub.h"
 #include "core/net/s3_request.h"
 #include "core/storage/scheme.h"
 
@@ -54,6 +55,9 @@ struct io *io_new(struct request *req, const struct options *options)
     io->s3 = s3_new(io, err);
     if (!io->s3)
         goto fail;
+    io->hub = hub_new(err);
+    if (!io->hub)
+        goto fail;
     return io;
 fail:
     io_free(io);
@@ -73,6 +77,7 @@ void io_free(struct io *io)
     disk_cache_free(io->metadata);
     disk_cache_free(io->payload);
     disk_cache_free(io->remuxed);
+    hub_free(io->hub);
     s3_free(io->s3);
     http_free(io->http);
     free(io);

@@ -1,5 +1,6 @@
-/* From a path or a URI to what stands behind it: a local file or directory, an http(s):// URL, or
- * an s3:// object or prefix. A scheme may be in any letter case. Thread-safe. */
+/* From a path or a URI to what stands behind it: a local file or directory, an http(s):// URL, an
+ * s3:// object or prefix, or an hf:// file or directory. A scheme may be in any letter case.
+ * Thread-safe. */
 #pragma once
 
 #include "core/io/source.h"

@@ -3,8 +3,9 @@
 #include "core/base/text.h"
 #include "core/decode/decoder_pool.h"
 #include "core/io/disk_cache.h"
+#include "core/net/url.h"
 #include "core/pack/pack.h"
-#include "core/storage/folder.h"
+#include "core/storage/folder_http.h"
 #include "core/storage/pins.h"
 #include "core/storage/storage.h"
 #include "core/video/file_type.h"
@@ -12,6 +13,7 @@
 #include "fs/tree/failures.h"
 #include "fs/tree/folder.h"
 #include "fs/tree/heat.h"
+#include "fs/tree/html/page.h"
 #include "fs/tree/table.h"
 #include "fs/tree/table_check.h"
 #include "fs/tree/tables.h"
@@ -135,15 +137,21 @@ static struct node *folder_root(struct request *req, struct node_slot slot, stru
     return folder_node(slot, folder, &req->error);
 }
 
-/* The end of a source that is needed first, by its name without a URL's query. Under an unknown
- * name that is the tail, where file_type_detect starts. */
-static enum source_edge edge_for(const char *uri)
+/* By its name without a URL's query. */
+static enum file_type type_of_uri(const char *uri)
 {
     char ending[16] = "";
-    size_t length = strstr(uri, "://") ? strcspn(uri, "?#") : strlen(uri);
+    size_t length = uri_is_http(uri) ? strcspn(uri, "?#") : strlen(uri);
     size_t kept = (size_t)min64((int64_t)length, sizeof ending - 1);
     memcpy(ending, uri + length - kept, kept);
-    enum file_type type = file_type_of_name(ending);
+    return file_type_of_name(ending);
+}
+
+/* The end of a source that is needed first. Under an unknown name that is the tail, where
+ * file_type_detect starts. */
+static enum source_edge edge_for(const char *uri)
+{
+    enum file_type type = type_of_uri(uri);
     return type == TYPE_OTHER ? SOURCE_TAIL : file_type_edge(type);
 }
 
@@ -175,6 +183,25 @@ static struct node *open_root(struct request *req, struct node_context *context,
     return root;
 }
 
+/* A URL that has failed as a file may be the root of a dataset. If it is not, the request's error
+ * stays. */
+static struct node *web_root(struct request *req, struct node_context *context, const char *url)
+{
+    int code = req->error.code;
+    if (!uri_is_http(url) || type_of_uri(url) != TYPE_OTHER || code == EINVAL || code == ENOMEM ||
+        code == ETIMEDOUT || code == ECANCELED)
+        return NULL;
+    struct request attempt = request_child(req);
+    struct folder *folder =
+        folder_open_http(&attempt, context->io, url, "meta/info.json", NULL, context->pins);
+    if (!folder)
+        return NULL;
+    struct node_slot slot = {.context = context, .name = ""};
+    struct node *root = folder_root(req, slot, folder, NULL);
+    folder_release(folder);
+    return root;
+}
+
 struct tree *tree_open(struct request *req, struct io *io, const char *source, const char *list,
                        const char *mount_point)
 {
@@ -185,6 +212,7 @@ struct tree *tree_open(struct request *req, struct io *io, const char *source, c
     struct node_context *context = &tree->context;
     context->io = io;
     context->root_ops = &root_ops;
+    context->lookup_missing = page_lookup;
     context->decoders = decoder_pool_new(io, &req->error);
     if (!context->decoders)
         goto fail;
@@ -203,6 +231,8 @@ struct tree *tree_open(struct request *req, struct io *io, const char *source, c
             goto fail;
     }
     tree->root = open_root(req, context, source, list, mount_point);
+    if (!tree->root && source)
+        tree->root = web_root(req, context, source);
     if (!tree->root)
         goto fail;
     return tree;
