@@ -1,2 +1,12 @@
 core_sources += files(
+  'check.c',
+  'dataset.c',
+  'episode_list.c',
+  'files.c',
+  'info.c',
+  'names.c',
+  'path_format.c',
+  'placement.c',
+  'samples.c',
+  'tasks.c',
 )

@@ -28,11 +28,27 @@ static bool examine_blob(struct request *req, const struct video_loop *loop, str
     return ok;
 }
 
+static bool examine_episode(struct request *req, const struct video_loop *loop,
+                            struct video_result *result)
+{
+    const struct episode *episode;
+    struct dataset *dataset = node_dataset(req, result->node, &episode);
+    if (!dataset)
+        return false;
+    bool ok = loop->examine_episode(req, loop->context, dataset, episode, result);
+    cache_release(dataset);
+    if (!ok)
+        node_add_error_path(result->node, NULL, &req->error);
+    return ok;
+}
+
 static bool examine_node(struct request *req, const struct video_loop *loop,
                          struct video_result *result)
 {
     if (node_is_blob(result->node))
         return examine_blob(req, loop, result->node);
+    if (!node_is_video(result->node))
+        return examine_episode(req, loop, result);
     if (!node_video(req, result->node, &result->place))
         return false;
     if (!loop->examine(req, loop->context, result))
@@ -107,7 +123,7 @@ static bool run_batches(struct request *req, const struct video_loop *loop, stru
     batch.results = allocate(BATCH_SIZE, sizeof *batch.results, &req->error);
     if (!batch.results)
         return false;
-    bool ok = tree_walk(req, root, collect, &batch);
+    bool ok = tree_walk_with_episodes(req, root, collect, &batch);
     if (ok)
         ok = run_batch(req, &batch);
     clear(&batch);
@@ -130,7 +146,7 @@ static bool run_loop(struct request *req, const struct video_loop *loop, struct 
 
 bool for_each_video(struct request *req, const struct run *run, const struct video_loop *loop)
 {
-    assert(req->deadline == NO_DEADLINE && loop->examine && loop->report);
+    assert(req->deadline == NO_DEADLINE && loop->examine && loop->examine_episode && loop->report);
     struct read_target target;
     if (!read_command_target(run, &target, &req->error))
         return false;

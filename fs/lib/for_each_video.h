@@ -5,7 +5,7 @@
 #include "fs/lib/run.h"
 #include "fs/tree/tree.h"
 
-/* Of a video, a blob file, or a pack or folder that could not be read. */
+/* Of a video, a blob file, an episode, a dataset, or a pack or folder that could not be read. */
 struct video_result {
     struct node *node;
     bool failed;
@@ -30,6 +30,9 @@ struct video_loop {
     /* Optional. The same for a blob file whose index is sound. */
     bool (*examine_blob)(struct request *req, void *context, const struct blob *blob,
                          struct blob_type type);
+    /* The same for an episode, and with none for its dataset. Its errors name what failed. */
+    bool (*examine_episode)(struct request *req, void *context, const struct dataset *dataset,
+                            const struct episode *episode, struct video_result *result);
     /* Runs for one result at a time, in order. */
     bool (*report)(struct request *req, void *context, struct video_result *result);
     /* Optional. Frees what `examine` made, reported or not. */

@@ -1,4 +1,5 @@
-/* verify: checks every video and blob file, the rows of packs, and tables. */
+/* verify: checks every video and blob file, the rows of packs, tables and datasets. */
+#include "core/lerobot/check.h"
 #include "core/pack/blob_check.h"
 #include "core/pack/pack.h"
 #include "core/video/verify.h"
@@ -13,7 +14,7 @@ enum { MOST_READERS = 16, MEMORY_PER_THREAD = 32 << 20 };
 
 struct verify_job {
     struct run *run;
-    bool decode, has_blobs;
+    bool decode, has_blobs, has_episodes;
     int64_t total, passed, failed;
     /* Of the pack whose videos are being reported: each one's run that reaches furthest. */
     struct pack *pack;
@@ -30,7 +31,8 @@ static bool count_item(struct request *req, void *context, struct node *node,
                        const struct error *failure)
 {
     struct verify_job *job = context;
-    job->total += !failure;
+    job->total += !failure && !node_is_episodes(node);
+    job->has_episodes |= node_is_episode(node);
     job->has_blobs |= node_is_blob(node);
     if (job->decode && node_is_blob(node))
         return node_blob_videos(req, node, count_item, job);
@@ -39,6 +41,8 @@ static bool count_item(struct request *req, void *context, struct node *node,
 
 static const char *unit_of(const struct verify_job *job)
 {
+    if (job->has_episodes)
+        return "videos and episodes";
     if (job->has_blobs)
         return "videos and blob files";
     return job->total == 1 ? "video" : "videos";
@@ -50,7 +54,7 @@ static bool start_progress(struct request *req, void *context, struct tree *tree
     if (!job->run->progress.start)
         return true;
     /* What else fails the count will fail the checks, and be reported there. */
-    tree_walk(req, tree_root(tree), count_item, job);
+    tree_walk_with_episodes(req, tree_root(tree), count_item, job);
     progress_begin(&job->run->progress, (double)job->total, unit_of(job));
     return request_check(req);
 }
@@ -92,6 +96,18 @@ static bool check_blob(struct request *req, void *context, const struct blob *bl
     struct item_progress item = {&job->run->progress, (double)blob->source->version.size};
     bool ok = blob_verify(req, blob, type.shape, &(struct blob_tap){count_bytes, &item});
     advance_to_end(&item);
+    return ok;
+}
+
+static bool check_episode(struct request *req, void *context, const struct dataset *dataset,
+                          const struct episode *episode, struct video_result *result)
+{
+    (void)result;
+    struct verify_job *job = context;
+    if (!episode)
+        return dataset_check(dataset, &req->error);
+    bool ok = episode_check(req, dataset, episode);
+    progress_advance(&job->run->progress, 1, 0);
     return ok;
 }
 
@@ -138,7 +154,7 @@ static bool enter_pack(struct request *req, struct verify_job *job, struct sourc
 
 static bool is_in_pack(const struct video_result *result)
 {
-    return !node_is_blob(result->node) && result->place.number >= 0 &&
+    return node_is_video(result->node) && result->place.number >= 0 &&
            !node_is_blob(node_parent(result->node));
 }
 
@@ -164,7 +180,7 @@ static bool report(struct request *req, void *context, struct video_result *resu
     struct verify_job *job = context;
     if (!result->failed) {
         if (check_rows(req, job, result)) {
-            job->passed++;
+            job->passed += !node_is_episodes(result->node);
             return true;
         }
         result->failure = req->error;
@@ -222,6 +238,7 @@ static bool verify(struct request *req, struct run *run)
         .prepare = start_progress,
         .examine = check_video,
         .examine_blob = check_blob,
+        .examine_episode = check_episode,
         .report = report,
         .finish = check_tables,
     };

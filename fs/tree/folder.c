@@ -5,6 +5,7 @@
 #include "core/storage/folder.h"
 #include "core/storage/pins.h"
 #include "fs/tree/blob.h"
+#include "fs/tree/dataset.h"
 #include "fs/tree/pack.h"
 #include "fs/tree/table.h"
 #include "fs/tree/tables.h"
@@ -170,6 +171,9 @@ static struct node *lookup_suffixed(struct request *req, struct node *directory,
 
 static struct node *lookup(struct request *req, struct node *directory, const char *name)
 {
+    struct node *member;
+    if (!dataset_lookup(req, directory, name, &member) || member)
+        return member;
     const char *suffix = strrchr(name, '.');
     if (suffix && text_is(suffix, DIRECTORY_SUFFIX))
         return lookup_suffixed(req, directory, name);
@@ -221,7 +225,7 @@ static bool show(void *context, const struct folder_entry *found)
     struct node_entry entry = {
         .name = found->name,
         .type = passes ? NODE_FILE : NODE_DIRECTORY,
-        .next = found->next,
+        .next = found->next + DATASET_MEMBERS,
     };
     if (state->listing->with_nodes && (!passes || found->version))
         entry.node = listed_node(state, found, type);
@@ -240,8 +244,14 @@ static bool list(struct request *req, struct node *directory, const struct node_
         table_list(view, listing);
         return true;
     }
+    bool more;
+    if (!dataset_list(req, directory, listing, &more))
+        return false;
+    if (!more)
+        return true;
     struct folder_listing state = {req, directory, listing};
-    return folder_list(req, directory->folder, listing->position, show, &state);
+    int64_t position = max64(listing->position - DATASET_MEMBERS, 0);
+    return folder_list(req, directory->folder, position, show, &state);
 }
 
 struct node *folder_node(struct node_slot slot, struct folder *folder, struct error *err)

@@ -1,5 +1,6 @@
 /* A directory of sources. Packs, blob files and videos become directories; other files pass
- * through. One that turns out to be a table lists as a table does, and keeps its own names too. */
+ * through. One that turns out to be a table lists as a table does, and keeps its own names too. A
+ * dataset gains the entries of dataset.h. */
 #pragma once
 
 #include "core/video/file_type.h"

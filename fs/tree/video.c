@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/decode/encoded_clip.h"
 #include "core/decode/sheet.h"
+#include "core/video/file_type.h"
 #include "core/video/sound_file.h"
 #include "fs/tree/decoded.h"
 #include "fs/tree/files.h"
@@ -439,8 +440,12 @@ static struct node *stored_node(struct request *req, struct node_slot slot, cons
     const char *extension = extension_of(req, slot.parent);
     if (!extension)
         return NULL;
-    if (!text_is(wanted, extension))
-        return node_absent(&req->error);
+    if (!text_is(wanted, extension)) {
+        if (file_type_of_name(slot.name) != TYPE_VIDEO)
+            return node_absent(&req->error);
+        error_format(&req->error, EMISNAMED, "the video is " STORED_STEM "%s", extension);
+        return NULL;
+    }
     if (is_window(slot.parent))
         return window_clip_node(req, slot);
     struct video_location location;

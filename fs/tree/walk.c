@@ -71,7 +71,7 @@ struct tree_walker {
     node_visitor *visit;
     void *context;
     struct node *directory; /* being listed */
-    bool failed;
+    bool with_episodes, failed;
 };
 
 static void show(struct tree_walker *walker, struct node *node, const struct error *failure)
@@ -94,9 +94,10 @@ static bool walk_entry(void *context, const struct node_entry *entry);
 
 static void walk_node(struct tree_walker *walker, struct node *node)
 {
-    if (node_is_video(node) || node_is_blob(node))
+    if (node_is_video(node) || node_is_blob(node) || node_is_episode(node))
         show(walker, node, NULL);
-    if (!node->ops->holds_videos)
+    bool has_episodes = walker->with_episodes && node_is_episodes(node);
+    if (!node->ops->holds_videos && !has_episodes)
         return;
 
     struct node_listing listing = {
@@ -111,6 +112,8 @@ static void walk_node(struct tree_walker *walker, struct node *node)
     bool listed = node_list(&walker->step, node, &listing);
     if (!listed && !walker->failed)
         step_failed(walker);
+    if (listed && has_episodes && !walker->failed)
+        show(walker, node, NULL);
     walker->directory = outer;
 }
 
@@ -133,7 +136,8 @@ static bool walk_entry(void *context, const struct node_entry *entry)
     return !walker->failed;
 }
 
-bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void *context)
+static bool walk(struct request *req, struct node *top, node_visitor *visit, void *context,
+                 bool with_episodes)
 {
     struct tree_walker walker = {
         .req = req,
@@ -141,7 +145,19 @@ bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void 
         .timeout = node_io(top)->options.timeout,
         .visit = visit,
         .context = context,
+        .with_episodes = with_episodes,
     };
     walk_node(&walker, top);
     return !walker.failed;
+}
+
+bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void *context)
+{
+    return walk(req, top, visit, context, false);
+}
+
+bool tree_walk_with_episodes(struct request *req, struct node *top, node_visitor *visit,
+                             void *context)
+{
+    return walk(req, top, visit, context, true);
 }

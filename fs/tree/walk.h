@@ -1,6 +1,7 @@
 /* Going through a tree without a kernel: along one path, or to every video. */
 #pragma once
 
+#include "fs/tree/episode.h"
 #include "fs/tree/node.h"
 
 /* Follows a path and its symlinks, and returns a reference. A leading slash means nothing, and ".."
@@ -12,3 +13,7 @@ struct node *node_resolve(struct request *req, struct node *from, const char *pa
  * Each step of the walk has `timeout=` to itself, and a cancellation fails the walk.
  * `visit` runs under the caller's deadline. */
 bool tree_walk(struct request *req, struct node *top, node_visitor *visit, void *context);
+/* The same, and shows each dataset's `episodes/` and the directories in it too. It enters none of
+ * those, so no frame is met twice. */
+bool tree_walk_with_episodes(struct request *req, struct node *top, node_visitor *visit,
+                             void *context);

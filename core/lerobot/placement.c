@@ -1,0 +1,257 @@
+#include "core/lerobot/placement.h"
+
+#include "core/base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* How far a timestamp may lie from its frame's time, in frames. */
+#define TOLERANCE 0.25
+/* A recording has a row group for each episode. A converted file has far fewer. */
+#define FOOTER_AN_EPISODE KIB(2)
+#define LARGEST_FOOTER_GUESS MIB(4)
+
+struct parquet *data_file_open(struct request *req, const struct dataset *dataset,
+                               const struct episode *episode, struct file_number number)
+{
+    int64_t footer = (range_length(episode->sharers) + 32) * FOOTER_AN_EPISODE;
+    struct source *source = dataset_numbered_file(req, dataset->info, NULL, number,
+                                                  min64(footer, LARGEST_FOOTER_GUESS));
+    if (!source)
+        return NULL;
+    struct parquet *file = parquet_open(req, source);
+    source_release(source);
+    return file;
+}
+
+const struct parquet_field *data_file_choose(struct parquet *file, const char *name,
+                                             struct error *err)
+{
+    const struct parquet_field *column = parquet_column(file, name);
+    if (column)
+        parquet_choose(file, column);
+    else
+        error_format(err, EDAMAGED, "its data file has no column %s", name);
+    return column;
+}
+
+void data_file_choose_row(struct parquet *file, const struct dataset_info *info)
+{
+    const struct parquet_field *root = parquet_root(file);
+    for (size_t i = 0; i < root->member_count; i++) {
+        const struct parquet_field *column = &root->members[i];
+        if (feature_keys_find(&info->images, column->name) < 0 && !text_is(column->name, "task"))
+            parquet_choose(file, column);
+    }
+}
+
+struct search {
+    const struct dataset *dataset;
+    const struct episode *episode;
+    bool for_rows;
+    bool found;
+    struct episode_place place;
+    struct error miss; /* why it isn't where the list says */
+};
+
+enum { EPISODE_INDEX, INDEX, FRAME_INDEX, TIMESTAMP, KEY_COLUMNS };
+
+static bool choose_keys(const struct search *search, struct parquet *file,
+                        const struct parquet_field **columns, struct error *err)
+{
+    static const char *const names[] = {"episode_index", "index", "frame_index", "timestamp"};
+    for (int i = 0; i < KEY_COLUMNS; i++) {
+        columns[i] = data_file_choose(file, names[i], err);
+        if (!columns[i])
+            return false;
+    }
+    if (search->for_rows)
+        data_file_choose_row(file, search->dataset->info);
+    int64_t offset = search->place.offset;
+    parquet_expect(file, (struct range){offset, offset + search->episode->length});
+    return true;
+}
+
+/* Down to try_place, rows that are not the episode's are ENOENT. */
+
+static bool read_first_row(struct request *req, struct search *search, struct parquet *file,
+                           const struct parquet_field **columns)
+{
+    struct episode_place *place = &search->place;
+    int64_t frame;
+    if (!parquet_integer(req, file, columns[INDEX], place->offset, &place->first_index))
+        return false;
+    if (!parquet_integer(req, file, columns[FRAME_INDEX], place->offset, &frame))
+        return false;
+    if (place->offset > 0 && frame != 0 && place->first_index != search->episode->first_row)
+        return error_set(&req->error, ENOENT,
+                         "the data's row in the place of its first is frame %lld",
+                         (long long)frame);
+    return parquet_real(req, file, columns[TIMESTAMP], place->offset, &place->start);
+}
+
+static bool read_row(struct request *req, struct search *search, struct parquet *file,
+                     const struct parquet_field **columns, int64_t frame)
+{
+    struct episode_place *place = &search->place;
+    int64_t episode;
+    double time;
+    if (!parquet_integer(req, file, columns[EPISODE_INDEX], place->offset + frame, &episode))
+        return false;
+    if (episode != search->episode->index)
+        return error_set(&req->error, ENOENT,
+                         "the data's row in the place of its frame %lld is of episode %lld",
+                         (long long)frame, (long long)episode);
+    if (!parquet_real(req, file, columns[TIMESTAMP], place->offset + frame, &time))
+        return false;
+    bool is_on_time =
+        fabs((time - place->start) * search->dataset->info->fps - (double)frame) <= TOLERANCE;
+    if (!is_on_time && place->irregular < 0)
+        place->irregular = frame;
+    return true;
+}
+
+static bool read_rows(struct request *req, struct search *search, struct parquet *file)
+{
+    int64_t length = search->episode->length;
+    int64_t left = parquet_row_count(file) - search->place.offset;
+    if (search->dataset->info->is_v3 ? left < length : left != length)
+        return error_set(&req->error, ENOENT, "its length is %lld, but its data file has %lld rows",
+                         (long long)length, (long long)max64(left, 0));
+    const struct parquet_field *columns[KEY_COLUMNS];
+    if (!choose_keys(search, file, columns, &req->error))
+        return false;
+    if (!read_first_row(req, search, file, columns))
+        return false;
+    for (int64_t frame = 0; frame < length; frame++) {
+        if (!request_check(req))
+            return false;
+        if (!read_row(req, search, file, columns, frame))
+            return false;
+    }
+    return true;
+}
+
+/* Not finding the episode is no failure. */
+static bool try_place(struct request *req, struct search *search, struct file_number number,
+                      int64_t offset)
+{
+    if (search->found)
+        return true;
+    search->place = (struct episode_place){.file = number, .offset = offset, .irregular = -1};
+    struct parquet *file = data_file_open(req, search->dataset, search->episode, number);
+    if (file)
+        search->found = read_rows(req, search, file);
+    parquet_close(file);
+    if (search->found)
+        return true;
+    if (!search->miss.code)
+        search->miss = req->error;
+    return req->error.code == ENOENT;
+}
+
+/* A converter names the previous file for the first episode of each later one. */
+static bool try_neighbours(struct request *req, struct search *search)
+{
+    const struct dataset *dataset = search->dataset;
+    const struct episode *episode = search->episode;
+    if (episode->sharers.start > 0) {
+        int64_t base = dataset->episodes[episode->sharers.start - 1].first_row;
+        if (!try_place(req, search, episode->data, episode->first_row - base))
+            return false;
+    }
+    if (episode != &dataset->episodes[episode->sharers.end - 1])
+        return true;
+    struct file_number next[2];
+    dataset_next_numbers(dataset->info, episode->data, next);
+    return try_place(req, search, next[0], 0);
+}
+
+/* ENOENT if the file is not there. */
+static bool count_rows(struct request *req, const struct search *search, struct file_number number,
+                       int64_t *rows)
+{
+    struct parquet *file = data_file_open(req, search->dataset, search->episode, number);
+    if (!file)
+        return false;
+    *rows = parquet_row_count(file);
+    parquet_close(file);
+    request_extend(req, search->dataset->info->root.folder->io->options.timeout);
+    return true;
+}
+
+/* As lerobot does: row N is the Nth of all the files. */
+static bool try_by_row_counts(struct request *req, struct search *search)
+{
+    struct file_number next[2] = {{0, 0}, {0, 1}};
+    int64_t offset = search->episode->first_row;
+    for (int64_t files = 0; !search->found && files < search->dataset->count; files++) {
+        int64_t rows;
+        struct file_number number = next[0];
+        if (!count_rows(req, search, number, &rows)) {
+            if (req->error.code != ENOENT)
+                return false;
+            number = next[1];
+            if (!count_rows(req, search, number, &rows))
+                return req->error.code == ENOENT;
+        }
+        if (offset < rows)
+            return try_place(req, search, number, offset);
+        offset -= rows;
+        dataset_next_numbers(search->dataset->info, number, next);
+    }
+    return true;
+}
+
+static bool run_search(struct request *req, struct search *search)
+{
+    const struct dataset *dataset = search->dataset;
+    const struct episode *episode = search->episode;
+    if (!dataset->rows_are_sums && range_length(episode->stated_rows) != episode->length)
+        return error_set(&req->error, EDAMAGED, "its length is %lld, but its rows are %lld to %lld",
+                         (long long)episode->length, (long long)episode->stated_rows.start,
+                         (long long)episode->stated_rows.end);
+    int64_t base = dataset->episodes[episode->sharers.start].first_row;
+    if (!try_place(req, search, episode->data, episode->first_row - base))
+        return false;
+    if (dataset->info->is_v3) {
+        if (!try_neighbours(req, search))
+            return false;
+        if (!try_by_row_counts(req, search))
+            return false;
+    }
+    if (search->found)
+        return true;
+    return error_set(&req->error, EDAMAGED, "%s", search->miss.text);
+}
+
+struct cached_placement {
+    struct cached cached;
+    struct episode_place place;
+};
+
+static void *load(struct request *req, void *context)
+{
+    struct search search = *(const struct search *)context;
+    if (!run_search(req, &search))
+        return NULL;
+    struct cached_placement *value = allocate(1, sizeof *value, &req->error);
+    if (value)
+        *value = (struct cached_placement){.cached.cost = sizeof *value, .place = search.place};
+    return value;
+}
+
+bool placement_find(struct request *req, const struct dataset *dataset,
+                    const struct episode *episode, bool for_rows, struct episode_place *out)
+{
+    static const struct cache_kind kind = {CACHE_METADATA, load, free};
+    const struct dataset_root *root = &dataset->info->root;
+    struct cache_key key = {.kind = &kind, .id = root->id, .numbers = {episode->index}};
+    struct search search = {.dataset = dataset, .episode = episode, .for_rows = for_rows};
+    struct cached_placement *value = cache_get(req, root->folder->io->cache, &key, &search);
+    if (!value)
+        return false;
+    *out = value->place;
+    cache_release(value);
+    return true;
+}

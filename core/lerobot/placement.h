@@ -1,0 +1,29 @@
+/* Where an episode's rows really lie. The list of episodes can be wrong about that, so nothing of
+ * an episode is given out before its data file has confirmed it. Thread-safe. */
+#pragma once
+
+#include "core/lerobot/dataset.h"
+#include "core/records/parquet/parquet.h"
+
+struct episode_place {
+    struct file_number file;
+    int64_t offset;      /* of its first row in that file */
+    int64_t first_index; /* that row's `index` */
+    double start;        /* and its `timestamp` */
+    /* The first frame whose timestamp is not `start` and so many frames, or -1. */
+    int64_t irregular;
+};
+
+/* The episode isn't empty. With `for_rows`, a miss fetches the rows' other columns along with those
+ * that it needs. What is cached is found even after the deadline. Errors don't name the episode. */
+bool placement_find(struct request *req, const struct dataset *dataset,
+                    const struct episode *episode, bool for_rows, struct episode_place *out);
+
+/* Opens a data file that the episode may be in. ENOENT if it is not there. */
+struct parquet *data_file_open(struct request *req, const struct dataset *dataset,
+                               const struct episode *episode, struct file_number number);
+/* Chooses a column. One that is missing is EDAMAGED. */
+const struct parquet_field *data_file_choose(struct parquet *file, const char *name,
+                                             struct error *err);
+/* Chooses the columns that a row's JSON has. */
+void data_file_choose_row(struct parquet *file, const struct dataset_info *info);
