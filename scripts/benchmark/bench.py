@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ SCRIPTS = Path(__file__).resolve().parent.parent
 class Bench:
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
-        self._workers: dict[bool, subprocess.Popen[bytes]] = {}
+        self._workers: dict[str, subprocess.Popen[bytes]] = {}
         self.gopfs = os.environ["GOPFS"]
         package = Path(self.gopfs).resolve().parent / "fs" / "python"
         os.environ["PYTHONPATH"] = f"{SCRIPTS}{os.pathsep}{package}"
@@ -41,7 +42,7 @@ class Bench:
 
     def run(self, contestant: Contestant, directory: Path) -> list[Any]:
         """Returns (start, stop, figures, answer) for each of the contestant's processes."""
-        worker = self._worker(contestant.torch)
+        worker = self._worker(contestant)
         assert worker.stdin and worker.stdout
         pickle.dump((contestant.job, contestant.shards, directory, self.server), worker.stdin)
         worker.stdin.flush()
@@ -50,12 +51,19 @@ class Bench:
             raise RuntimeError(f"{contestant.name}: " + "\n".join(failures))
         return outcomes
 
-    def _worker(self, torch: bool) -> subprocess.Popen[bytes]:
-        if torch not in self._workers:
-            python = self.torch_python if torch else sys.executable
-            imports = "torchcodec.decoders" if torch else "pypaimon.multimodal.lerobot.dataset"
-            self._workers[torch] = self._start(python, "-m", "benchmark.worker", imports)
-        return self._workers[torch]
+    @cached_property
+    def lerobot_python(self) -> str:
+        return subprocess.check_output(SCRIPTS / "lerobot-python", text=True).strip()
+
+    def _worker(self, contestant: Contestant) -> subprocess.Popen[bytes]:
+        python, imports = sys.executable, "pypaimon.multimodal.lerobot.dataset"
+        if contestant.torch:
+            python, imports = self.torch_python, "torchcodec.decoders"
+        if contestant.lerobot:
+            python, imports = self.lerobot_python, "lerobot.datasets.lerobot_dataset"
+        if imports not in self._workers:
+            self._workers[imports] = self._start(python, "-m", "benchmark.worker", imports)
+        return self._workers[imports]
 
     def _start(self, *command: str | Path) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -67,5 +75,6 @@ class Bench:
 @contextmanager
 def open_bench() -> Iterator[Bench]:
     os.environ.update(no_proxy="127.0.0.1", LC_ALL="C", OMP_NUM_THREADS="1")
+    os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
     with ExitStack() as stack:
         yield Bench(stack)

@@ -25,6 +25,7 @@ class Contestant:
     shards: Sequence[tuple[Any, ...]]
     setup: Setup = lambda _directory, _figures: nullcontext()
     torch: bool = False
+    lerobot: bool = False  # It runs in a Python that has lerobot.
     # It does only the first 1/scale of the work, and its time and traffic are multiplied.
     scale: int = 1
     # What it must return, if that isn't what the case's first contestant does.
