@@ -13,6 +13,8 @@ FLAGS = [
     "--remote-debugging-pipe",
     "--no-sandbox",  # Containers have none to give.
     "--disable-gpu",
+    "--in-process-gpu",
+    "--disable-site-isolation-trials",
     "--disable-dev-shm-usage",
     "--mute-audio",
     "--autoplay-policy=no-user-gesture-required",
@@ -27,7 +29,8 @@ FLAGS = [
     "--disable-breakpad",
     "--disable-extensions",
     "--disable-sync",
-    "--disable-features=BackForwardCache,MediaRouter,OptimizationHints,Translate",
+    "--disable-features=BackForwardCache,MediaRouter,OptimizationHints,Translate,"
+    "RenderDocument,SpareRendererForSitePerProcess",
 ]
 WAIT = """new Promise((resolve, reject) => {
     const end = Date.now() + 30000;

@@ -113,7 +113,8 @@ function remember(key, value) {
   if (value) state.set(key, value);
   else state.delete(key);
   clearTimeout(savingState);
-  savingState = setTimeout(() => history.replaceState(null, "", `#${state}`), 100);
+  // Browsers limit how often it may change.
+  savingState = setTimeout(() => history.replaceState(null, "", `${location.pathname}#${state}`.replace(/#$/, "")), 100);
 }
 
 const rememberedNumber = (key) => Math.max(parseInt(state.get(key)) || 0, 0);
