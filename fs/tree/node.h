@@ -84,6 +84,7 @@ struct node_ops {
     bool changes;      /* see struct node_status, also for the next two */
     bool decoded;
     bool page;
+    bool uncached;     /* a read costs requests, so nobody above should read ahead of it */
     bool long_names;   /* `lookup` takes names of any length */
     bool holds_videos; /* tree_walk looks inside */
     /* A directory has these; without `list` it is "by name only". `name` is one path component. */
