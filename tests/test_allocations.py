@@ -24,6 +24,7 @@ READS = [
     "cat maps.blob 0/b.bin",
     "cat table latest/camera/rows/0.json",
     "cat table latest/mask/rows/2",
+    "cat table latest/rows/5,0,2.jsonl",
     "keyframes v2.video",
 ]
 

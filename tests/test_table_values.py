@@ -70,7 +70,7 @@ def check_latest(table):
 def history(tmp_path_factory):
     folder = tmp_path_factory.mktemp("history")
     history = History(folder, small_videos(folder, 1), 3, columns=("camera", "mask"))
-    for step in "append update_normal_column append_without_video delete append".split():
+    for step in ["append", "update_normal_column", "append_without_video", "delete", "append"]:
         getattr(history, step)()
     history.update_normal_column("id >= 2")
     history.update_blob("id = 3")
@@ -200,7 +200,7 @@ def test_changed_types(tmp_path):
     check_latest(table)
     table.alter(retype("c4", AtomicType("INT")))
     table.table.add([dict.fromkeys(f"c{n}" for n in range(len(changes)))])
-    with package.open(table.path) as tree, pytest.raises(OSError, match="c4.*DOUBLE to INT"):
+    with package.open(table.path) as tree, pytest.raises(OSError, match=r"c4.*DOUBLE to INT"):
         lines(tree, "0.json")
 
 

@@ -80,7 +80,8 @@ static void *load_page(struct request *req, void *context)
     const struct page_load *load = context;
     const struct leaf_reader *leaf = load->leaf;
     const struct page_header *header = &load->listed->header;
-    struct cache_need need = {page_memory(header, leaf->field), leaf->fetcher->source->remote};
+    int64_t rows = range_length(group_of(leaf)->rows);
+    struct cache_need need = {page_memory(header, rows), leaf->fetcher->source->remote};
     if (!io_check_memory(io_of(leaf), "a page", need.bytes, &req->error))
         return NULL;
     if (!cache_admit(req, io_of(leaf)->cache, need))

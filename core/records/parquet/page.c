@@ -56,13 +56,12 @@ bool page_header_read(struct cursor *in, struct page_header *out)
     return ok;
 }
 
-int64_t page_memory(const struct page_header *header, const struct parquet_field *leaf)
+int64_t page_memory(const struct page_header *header, int64_t rows)
 {
-    size_t each = sizeof(uint32_t);
-    if (header->type != PAGE_DICTIONARY && leaf->definition > 0)
-        each += 2 + sizeof(struct page_place);
+    enum { ENTRY_SIZE = 2 + sizeof(uint32_t), ROW_SIZE = sizeof(struct page_place) };
     int64_t inflated = header->size == header->stored_size ? 0 : header->size;
-    return header->stored_size + inflated + header->entries * (int64_t)each;
+    return header->stored_size + inflated + (int64_t)header->entries * ENTRY_SIZE +
+           min64(header->entries, rows) * ROW_SIZE;
 }
 
 struct page_decoder {

@@ -37,8 +37,8 @@ struct parquet_page {
     uint32_t *offsets; /* of byte arrays */
 };
 
-/* At most this much memory is needed for the body and to decode it. */
-int64_t page_memory(const struct page_header *header, const struct parquet_field *leaf);
+/* About the most memory that the body and its decoding need, in a row group of that many rows. */
+int64_t page_memory(const struct page_header *header, int64_t rows);
 
 /* Takes over `body`, which malloc gave, and sets the page's cost. */
 struct parquet_page *page_decode(const struct page_header *header, const struct parquet_field *leaf,
