@@ -1,6 +1,7 @@
 #include "core/paimon/table.h"
 
 #include "core/base/text.h"
+#include "core/net/hub_uri.h"
 #include "core/net/s3.h"
 
 #include <assert.h>
@@ -11,7 +12,7 @@
 static bool has_paths(const struct folder *folder)
 {
     const char *name = folder_name(folder);
-    if (uri_is_s3(name))
+    if (uri_is_s3(name) || uri_is_hub(name))
         return true;
     struct stat status;
     if (stat(name, &status) != 0)

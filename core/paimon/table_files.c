@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/io/read.h"
+#include "core/net/s3.h"
 #include "core/storage/storage.h"
 
 #include <stdio.h>
@@ -55,10 +56,8 @@ struct source *table_source(struct request *req, struct table *table, const char
 /* Hadoop's spellings of a path or an object, in ours. */
 static char *external_uri(const char *path, const char *name, struct error *err)
 {
-    static const char *const s3_schemes[] = {"s3://", "s3a://", "s3n://"};
-    for (size_t i = 0; i < COUNT_OF(s3_schemes); i++)
-        if (text_take(&path, s3_schemes[i]))
-            return text_format(err, "s3://%s", path);
+    if (uri_is_s3(path))
+        return text_copy(path, err);
     if (!text_take(&path, "file://"))
         text_take(&path, "file:");
     if (*path == '/')

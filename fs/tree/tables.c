@@ -103,6 +103,8 @@ bool tables_set_latest(struct tables *tables, const char *text, struct error *er
         return true;
     assert(!tables->latest);
     tables->latest = json_read(cursor_of(text, strlen(text)), err);
+    if (!tables->latest && err->code == ENOMEM)
+        return false;
     if (!tables->latest)
         return error_set(err, EUSAGE, "latest must be the text of a .gopfs/latest.json");
     for (const struct table_view *view = tables->newest; view; view = view->older) {

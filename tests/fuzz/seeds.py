@@ -13,7 +13,7 @@ import av
 import fastavro
 from pyroaring import BitMap, BitMap64
 
-from harness import blobs, corpus, fragments, kinds, packs, table_edits, tables
+from harness import blobs, corpus, fragments, kinds, packs, parquet, table_edits, tables
 
 LARGEST_VIDEO = 70_000
 
@@ -123,6 +123,11 @@ def avro_seeds():
         for codec in ("null", "deflate", "snappy", "zstandard"):
             fastavro.writer(out := io.BytesIO(), schema, [value] * 2, codec, sync_marker=b"s" * 16)
             yield out.getvalue()
+
+
+def parquet_seeds():
+    files = (parquet.random_file(seed, most_rows=12) for seed in range(80))
+    return [file for file in files if len(file) < 4000]
 
 
 def partition_seeds():
