@@ -11,6 +11,7 @@
 struct inspection {
     bool as_json, failed;
     int64_t listed, frames, bytes;
+    int64_t episodes, rows;
     double seconds;
     struct buffer line;
 };
@@ -60,12 +61,12 @@ static struct table_cell codec_cell(const json_t *stream)
     return cell;
 }
 
-static void put_row(struct inspection *inspection, const json_t *meta, const char *path)
+/* Writes a row up to and with its path and any remarks, and counts it. */
+typedef void row_writer(struct inspection *inspection, const json_t *meta, const char *path);
+
+static void put_video(struct inspection *inspection, const json_t *meta, const char *path)
 {
     struct buffer *line = &inspection->line;
-    if (inspection->listed == 0)
-        buffer_printf(line, ROW, "CODEC", "SIZE", "FPS", "FRAMES", "GOPS", "DURATION", "BYTES",
-                      "AUDIO", "INDEX", "PATH\n");
     int64_t bytes = json_get_number(meta, "bytes", -1);
     buffer_printf(line, ROW, codec_cell(meta).text, picture_cell(meta).text,
                   number_cell(meta, "fps", "%.5g").text, number_cell(meta, "frames", "%.0f").text,
@@ -74,16 +75,45 @@ static void put_row(struct inspection *inspection, const json_t *meta, const cha
                   codec_cell(json_object_get(meta, "audio")).text,
                   number_cell(json_object_get(meta, "index"), "version", "v%.0f").text, "");
     text_put_escaped(line, path);
+    inspection->listed++;
+    inspection->frames += json_get_number(meta, "frames", 0);
+    inspection->bytes += max64(bytes, 0);
+    inspection->seconds += real_of(meta, "duration");
+}
+
+static void put_episode(struct inspection *inspection, const json_t *meta, const char *path)
+{
+    struct buffer *line = &inspection->line;
+    double fps = real_of(meta, "fps");
+    double seconds = fps > 0 ? real_of(meta, "frames") / fps : 0;
+    buffer_printf(line, ROW, "episode", "-", number_cell(meta, "fps", "%.5g").text,
+                  number_cell(meta, "frames", "%.0f").text, "-", time_cell(seconds).text, "-", "-",
+                  "-", "");
+    text_put_escaped(line, path);
+    const json_t *tasks = json_object_get(meta, "tasks");
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        const char *task = json_string_value(json_array_get(tasks, i));
+        buffer_put_text(line, i ? "; " : "  ");
+        text_put_escaped(line, task ? task : "");
+    }
+    inspection->episodes++;
+    inspection->rows += json_get_number(meta, "frames", 0);
+}
+
+static void put_row(struct inspection *inspection, row_writer *write, const json_t *meta,
+                    const char *path)
+{
+    struct buffer *line = &inspection->line;
+    if (inspection->listed + inspection->episodes == 0)
+        buffer_printf(line, ROW, "CODEC", "SIZE", "FPS", "FRAMES", "GOPS", "DURATION", "BYTES",
+                      "AUDIO", "INDEX", "PATH\n");
+    write(inspection, meta, path);
     const char *problem = json_get_text(meta, "error");
     if (problem) {
         buffer_put_text(line, "  error: ");
         text_put_escaped(line, problem);
     }
     buffer_put_text(line, "\n");
-    inspection->listed++;
-    inspection->frames += json_get_number(meta, "frames", 0);
-    inspection->bytes += max64(bytes, 0);
-    inspection->seconds += real_of(meta, "duration");
 }
 
 static bool put_json(struct buffer *line, json_t *meta, const char *path, struct error *err)
@@ -95,13 +125,13 @@ static bool put_json(struct buffer *line, json_t *meta, const char *path, struct
     return json_write(object, false, line, err);
 }
 
-static bool print_video(struct inspection *inspection, json_t *meta, const char *path,
-                        struct error *err)
+static bool print_row(struct inspection *inspection, row_writer *write, json_t *meta,
+                      const char *path, struct error *err)
 {
     struct buffer *line = &inspection->line;
     buffer_clear(line);
     if (!inspection->as_json)
-        put_row(inspection, meta, path);
+        put_row(inspection, write, meta, path);
     else if (!put_json(line, meta, path, err))
         return false;
     if (!buffer_check(line, err))
@@ -118,7 +148,7 @@ static bool print_failure(struct inspection *inspection, const char *message, co
     json_put(&meta, "error", json_text(message));
     if (!meta)
         return error_memory(err);
-    bool ok = print_video(inspection, meta, path, err);
+    bool ok = print_row(inspection, put_video, meta, path, err);
     json_decref(meta);
     return ok;
 }
@@ -127,7 +157,9 @@ static bool show_event(void *context, const char *name, const json_t *event, str
 {
     const char *path = json_get_text(event, "path");
     if (text_is(name, "video"))
-        return print_video(context, json_object_get(event, "meta"), path, err);
+        return print_row(context, put_video, json_object_get(event, "meta"), path, err);
+    if (text_is(name, "episode"))
+        return print_row(context, put_episode, json_object_get(event, "meta"), path, err);
     if (text_is(name, "failure"))
         return print_failure(context, json_get_text(event, "message"), path, err);
     return true;
@@ -135,7 +167,10 @@ static bool show_event(void *context, const char *name, const json_t *event, str
 
 static void print_totals(const struct inspection *inspection)
 {
-    if (inspection->listed == 0)
+    if (inspection->episodes > 0)
+        printf("%lld episode%s, %lld rows\n", (long long)inspection->episodes,
+               inspection->episodes == 1 ? "" : "s", (long long)inspection->rows);
+    else if (inspection->listed == 0)
         puts("no videos");
     if (inspection->listed > 1)
         printf("%lld videos, %lld frames, %s, %s\n", (long long)inspection->listed,
@@ -166,6 +201,7 @@ const struct command inspect_command = {
     .summary = "Describe every video, from its metadata alone",
     .details = "A video that is damaged or can't be sliced is listed with its error. The exit\n"
                "status is 1 only if a file, a pack or a directory could not be read.\n"
+               "A LeRobot dataset also gets a line for each episode.\n"
                "With several sources, each path starts with its source.\n",
     .flags = flags,
     .reads = true,

@@ -1,6 +1,7 @@
 #include "fs/tree/examples.h"
 
 #include "core/base/text.h"
+#include "core/video/file_type.h"
 #include "fs/tree/blob.h"
 #include "fs/tree/video.h"
 #include "fs/tree/walk.h"
@@ -150,9 +151,17 @@ static bool show_value(const struct example_place *place, const char *name, enum
 {
     if (type == NODE_DIRECTORY)
         return enter(place, name, show_first_value);
-    if (node_is_blob(place->node) && text_is(name, "blob.json"))
+    if (!node_is_blob(place->node))
+        return show(place, "an element of a value", "%s", name);
+    if (text_is(name, "blob.json"))
         return false;
-    return show(place, "a stored value", "%s", name);
+    if (!show(place, "a stored value", "%s", name))
+        return false;
+    /* Without its extension it is a directory, if it is a video. */
+    char row[NAME_MAX + 1];
+    snprintf(row, sizeof row, "%.*s", (int)strcspn(name, "."), name);
+    enter(place, row, show_video);
+    return true;
 }
 
 static void show_blob(const struct example_place *blob)
@@ -232,9 +241,15 @@ static bool search_directory(const struct example_place *place);
 
 static bool search_entry(const struct example_place *place, const char *name, enum node_type type)
 {
-    if (type == NODE_FILE)
+    enum file_type content = file_type_of_name(name);
+    if (content == TYPE_BLOB && place->search->has_blob)
         return false;
-    bool found = enter(place, name, search_directory);
+    if (content == TYPE_OTHER && type == NODE_FILE)
+        return false;
+    /* With videos=files, the directory is beside the file. */
+    char directory[PATH_MAX];
+    snprintf(directory, sizeof directory, "%s%s", name, type == NODE_FILE ? ".d" : "");
+    bool found = enter(place, directory, search_directory);
     /* The only link is a table's `latest`, and its other snapshots would show nothing new. */
     return found || type == NODE_LINK;
 }
@@ -246,8 +261,7 @@ static bool search_directory(const struct example_place *place)
     if (node_is_video(place->node))
         return show_video(place);
     if (node_is_blob(place->node)) {
-        if (!search->has_blob)
-            show_blob(place);
+        show_blob(place);
         return false;
     }
     if (place->node->folder) {
