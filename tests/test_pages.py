@@ -5,10 +5,13 @@ import json
 import os
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -33,6 +36,9 @@ STRANGE_NAMES = [
     b"caf\xe9 \xff\n.mp4",
     "日本語".encode() * 27 + b".mp4",
 ]
+TASKS = ["</script><img src=x onerror=window.hacked=1> 'Open' it", "Schließen " + "箱" * 1500]
+EPISODE = 100  # frames
+CAMERAS = {"left #1": 0, "right": 7}  # the frame at which each has the first episode
 
 
 def bar_coded(out, options, frames=FRAMES):
@@ -41,6 +47,46 @@ def bar_coded(out, options, frames=FRAMES):
     raw = f"-f rawvideo -pix_fmt gray -s 64x32 -r {FPS} -i -"
     ffmpeg(raw, options, "-pix_fmt yuv420p", out, input=pixels.tobytes())
     return out
+
+
+def write_dataset(root, video):
+    """LeRobot v3.0, whose episodes start inside GOPs. The third lies past the video's end."""
+    features = {camera: {"dtype": "video"} for camera in CAMERAS}
+    features["state"] = {"dtype": "float32", "shape": [2], "names": {"motors": ["<b>up", "down"]}}
+    info = {"codebase_version": "v3.0", "fps": FPS, "chunks_size": 1000, "features": features}
+    info |= {"total_episodes": 3, "total_frames": 3 * EPISODE}
+    info |= {"data_path": "data/{chunk_index}/{file_index}.parquet"}
+    info |= {"video_path": "{video_key}/{chunk_index}-{file_index}.mp4"}
+    episodes, rows = [], []
+    for number in range(3):
+        first, end = number * EPISODE, (number + 1) * EPISODE
+        episode = {"episode_index": number, "length": EPISODE, "tasks": [TASKS[number % 2]]}
+        episode |= {"dataset_from_index": first, "dataset_to_index": end}
+        episode |= {"data/chunk_index": 0, "data/file_index": 0}
+        for camera, offset in CAMERAS.items():
+            place = {"chunk_index": 0, "file_index": 0}
+            place |= {
+                "from_timestamp": (offset + first) / FPS,
+                "to_timestamp": (offset + end) / FPS,
+            }
+            episode |= {f"videos/{camera}/{key}": value for key, value in place.items()}
+        episodes.append(episode)
+        for frame, index in enumerate(range(first, end)):
+            row = {"index": index, "episode_index": number, "task_index": number % 2}
+            row |= {"frame_index": frame, "timestamp": frame / FPS, "remark": "no number"}
+            rows.append(row | {"state": [index, float("nan") if frame == 50 else -index / 2]})
+    tables = {
+        "meta/episodes/chunk-000/file-000.parquet": episodes,
+        "meta/tasks.parquet": [{"task_index": n, "task": task} for n, task in enumerate(TASKS)],
+        "data/0/0.parquet": rows,
+    }
+    for path, table in tables.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.Table.from_pylist(table), root / path)
+    (root / "meta/info.json").write_text(json.dumps(info), encoding="utf-8-sig")
+    for camera in CAMERAS:
+        (root / camera).mkdir()
+        shutil.copy(video, root / camera / "0-0.mp4")
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +101,7 @@ def videos(tmp_path_factory):
     ffmpeg("-stream_loop 299 -i", seed, "-c copy", top / "long.mp4")
     (top / "cut.mp4").write_bytes(video.read_bytes()[:100])
     shutil.copytree(samples() / "table", top / "table")
+    write_dataset(top / "robot", video)
     blobs.write(top / "clips.blob", [video.read_bytes(), None, video.read_bytes()])
     blobs.write(top / "pictures.blob", [ffmpeg("-i", video, "-frames:v 1 -f mjpeg -")] * 2)
 
@@ -291,6 +338,45 @@ def test_a_table_shows_its_videos_and_links_lead_back_from_latest(browser, mount
     assert browser.evaluate("location.href") == f"{mounted}table/index.html"
 
 
+def test_a_dataset_shows_its_episodes_and_filters_them_by_task(browser, served):
+    visit(browser, f"{served}robot/")
+    assert texts(browser, ".task") == [*TASKS, TASKS[0]]
+    assert len(texts(browser, ".card img")) == 2
+    assert "don't fit the video" in texts(browser, "[title='000002'] .problem")[0]
+    search(browser, "'OPEN'")
+    assert texts(browser, ".name") == ["000000", "000002"]
+    follow(browser, ".card")
+    assert texts(browser, ".tasks") == TASKS[:1]
+
+
+def test_an_episodes_cameras_and_plots_keep_in_step(browser, base):
+    def assert_shows(frame):
+        browser.wait()
+        row = EPISODE + frame
+        down = "\u2013" if frame == 50 else f"{-row / 2:g}"
+        assert texts(browser, ".legend p") == [f"<b>up{row}", f"down{down}"]
+        place = browser.evaluate(
+            "parseFloat(document.querySelector('.plots .playhead').style.left)"
+        )
+        assert place == pytest.approx(100 * frame / EPISODE)
+        for number, offset in enumerate(CAMERAS.values(), 1):
+            assert bar_code(browser, f".screen:nth-child({number})") == offset + row
+
+    visit(browser, f"{base}robot/episodes/000001/index.html")
+    assert texts(browser, ".camera") == list(CAMERAS)
+    assert texts(browser, ".plots h2, .tasks") == [TASKS[1], "state"]
+    browser.click(".plots .track", 50.5 / EPISODE)
+    assert_shows(50)
+    browser.evaluate("window.cameras = Array.from(document.querySelectorAll('video'))")
+    browser.wait("cameras.every((video) => video.readyState > 1 && !video.seeking)")
+    browser.evaluate("document.querySelectorAll('.screen img').forEach((i) => i.hidden = true)")
+    assert_shows(50)
+    browser.press(" ")
+    browser.wait("cameras.every((video) => video.played.length && video.played.end(0) > 1.1)")
+    browser.wait(f"document.querySelector('.screen img').alt === 'Frame {EPISODE - 1}'")
+    assert_shows(EPISODE - 1)
+
+
 def test_blob_files_show_their_videos_and_pictures(browser, served):
     for name, shown in [("clips", ["000000.mp4", "000002.mp4"]), ("pictures", ["000000.jpg"])]:
         visit(browser, f"{served}{name}.blob/")
@@ -322,6 +408,23 @@ def test_every_directory_has_a_page_by_name_only():
             directories += [f"{directory}/{name}" for name in names]
             kinds.add(Path(directory).name)
     assert kinds >= {".gopfs", "gops", "rows", "tags", "files", "latest", "maps.blob"}
+
+
+def test_any_question_gets_an_answer_or_does_not_exist(videos):
+    kinds = ["cards", "files", "beneath", "card", "timeline", "rows", "none"]
+    texts = ["", "..%2F..%2F..", "meta.json", "%", "%00%FF", "%25page", "x" * 900]
+    answers = set()
+    with package.open(videos) as tree:
+        for directory, kind, number, text in product(
+            ["table", "a.mp4", "robot/episodes/1"], kinds, [0, 2**63 - 1, 2**63, -1], texts
+        ):
+            try:
+                script = tree.read(f"{directory}/%page/{kind}@{number}@{text}.js")
+            except FileNotFoundError:
+                assert kind == "none" or number in (2**63, -1)
+                continue
+            answers |= set(json.loads(script.removeprefix(b"document.currentScript.answer = ")))
+    assert answers >= {"items", "about", "gops", "text", "error"}
 
 
 def test_a_page_of_a_large_pack_touches_only_its_videos(browser, server, tmp_path):

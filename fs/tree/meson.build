@@ -12,6 +12,7 @@ core_sources += files(
   'folder.c',
   'heat.c',
   'html/entries.c',
+  'html/episode_rows.c',
   'html/links.c',
   'html/page.c',
   'html/summary.c',

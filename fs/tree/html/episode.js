@@ -31,8 +31,8 @@ function linesOf(rows, key) {
 }
 
 // LeRobot has them as a list, or as an object that holds one.
-function namesOf(key, count) {
-  const names = Object.values(page.features?.[key]?.names ?? []).flat();
+function namesOf(key, feature, count) {
+  const names = Object.values(feature?.names ?? []).flat();
   const fits = names.length >= count && names.every((name) => typeof name === "string");
   return Array.from({ length: count }, (_, at) => (fits ? names[at] : count > 1 ? `[${at}]` : key));
 }
@@ -48,7 +48,7 @@ function linePath(player, line, least, most) {
   return pathOf(steps);
 }
 
-function plotOf(player, key, lines, width) {
+function plotOf(player, key, feature, lines, width) {
   let least = Infinity;
   let most = -Infinity;
   for (const line of lines)
@@ -56,7 +56,7 @@ function plotOf(player, key, lines, width) {
       if (value < least) least = value;
       if (value > most) most = value;
     }
-  const names = namesOf(key, lines.length);
+  const names = namesOf(key, feature, lines.length);
   const legend = element("div", { className: "legend" });
   const paths = lines.map((line, at) => {
     const path = linePath(player, line, least, most);
@@ -72,19 +72,46 @@ function plotOf(player, key, lines, width) {
   return element("section", { className: "panel" }, bar, player.track(paths), legend);
 }
 
-async function showPlots(plots, tasks, player) {
-  const rows = (await loadRows()).slice(0, player.timeline.frames);
+// An image column has a file for each row. While playing, those that come too late are left out.
+function imageScreen(player, key) {
+  const label = badge("");
+  const screen = element("div", { className: "screen" }, element("img", { alt: "" }), label, badge(key));
+  screen.lastChild.classList.add("camera");
+  let shown;
+  let loading = false;
+  player.watch(async () => {
+    if (loading) return;
+    loading = true;
+    while (shown !== player.frame) {
+      shown = player.frame;
+      const link = `../../rows/${encodeURIComponent(key)}/${page.about.first_row + shown}.png`;
+      const image = await loadImage(link).catch((error) => problem(error.message));
+      screen.firstChild.replaceWith(image);
+      screen.style.aspectRatio = `${image.naturalWidth ?? 4} / ${image.naturalHeight ?? 3}`;
+      label.textContent = `frame ${shown}`;
+    }
+    loading = false;
+  });
+  return screen;
+}
+
+async function showColumns(plots, tasks, player) {
+  const [{ about: info }, rows] = await Promise.all([ask("card", 0, "../.."), loadRows()]);
+  const features = info.features ?? {};
+  for (const [key, feature] of Object.entries(features))
+    if (feature?.dtype === "image") player.element.querySelector(".screens").append(imageScreen(player, key));
   for (const key of Object.keys(rows[0] ?? {})) {
     const lines = COUNTERS.includes(key) ? [] : linesOf(rows, key);
-    if (lines.length) plots.append(plotOf(player, key, lines, [rows[0][key]].flat(Infinity).length));
+    if (lines.length) plots.append(plotOf(player, key, features[key], lines, [rows[0][key]].flat(Infinity).length));
   }
   player.watch((frame) => (tasks.textContent = rows[frame]?.task ?? page.about.tasks.join("\n")));
 }
 
-async function screenOf({ name, path }) {
+async function screenOf(name) {
+  const path = `${encodeURIComponent(name)}/`;
   const { about } = await ask("card", 0, path);
   if (about.error) throw new Error(about.error);
-  return new Screen(path, about, await Timeline.load(path, about.frames), textOf(name));
+  return new Screen(path, about, await Timeline.load(path, about.frames), name);
 }
 
 async function showEpisode() {
@@ -96,7 +123,7 @@ async function showEpisode() {
   main.append(view, section("Files", ...asFiles([...page.files.items, ...page.cards.items])));
   if (!frames) return;
 
-  const cameras = await Promise.allSettled(page.cameras.map(screenOf));
+  const cameras = await Promise.allSettled(page.about.cameras.map(screenOf));
   const screens = cameras.flatMap(({ value }) => value ?? []);
   const timeline = screens[0]?.timeline ?? new Timeline(Float64Array.from({ length: frames + 1 }, (_, at) => at / fps));
   const player = new Player(timeline, screens);
@@ -110,5 +137,5 @@ async function showEpisode() {
   });
   tasks.after(...cameras.flatMap(({ reason }) => (reason ? problem(reason.message, () => location.reload()) : [])), player.element);
   player.start();
-  await attempt(plots, () => showPlots(plots, tasks, player));
+  await attempt(plots, () => showColumns(plots, tasks, player));
 }

@@ -20,8 +20,8 @@ function factsOf({ kind, about }) {
       return joined(counted(about.frames, "frame"), counted(about.cameras.length, "camera"));
     case "dataset":
       return joined(
-        about.total_episodes >= 0 && counted(about.total_episodes, "episode"),
-        about.total_frames >= 0 && counted(about.total_frames, "frame"),
+        Number.isInteger(about.total_episodes) && counted(about.total_episodes, "episode"),
+        Number.isInteger(about.total_frames) && counted(about.total_frames, "frame"),
         about.fps && `${about.fps} fps`,
         about.robot_type,
       );
@@ -35,12 +35,13 @@ async function fillCard(card, thumb, path) {
   const { kind, about, cover } = summary;
   const isEpisode = kind === "episode";
   card.href = path + summary.page;
-  card.querySelector(".facts").textContent =
-    (isEpisode && cover?.about && pictureFacts(cover.about)) || factsOf(summary) || "\u00a0";
+  const camera = isEpisode && cover?.about && joined(pictureFacts(cover.about), counted(about.cameras.length, "camera"));
+  card.querySelector(".facts").textContent = camera || factsOf(summary) || "\u00a0";
   if (isEpisode) card.querySelector(".task").textContent = about.tasks.join("\n");
 
   const video = kind === "video" ? summary : cover;
-  const cause = kind === "video" || isEpisode ? video?.error ?? video?.about?.error : "";
+  if (isEpisode && cover?.error) throw new Error(cover.error);
+  const cause = (kind === "video" || isEpisode) && video?.about.error;
   if (cause) return thumb.replaceChildren(problem(cause));
   const duration = isEpisode ? about.frames / about.fps : kind === "video" && about.duration;
   const label = duration ? formatTime(duration) : KINDS[kind] ?? "Folder";
@@ -121,7 +122,11 @@ class List {
     this.element.ariaBusy = true;
     items.replaceChildren(note("Loading…"));
     return attempt(items, async () => {
-      const answer = await this.load(skip, filter).finally(() => (this.element.ariaBusy = turn !== this.turn));
+      const answer = await this.load(skip, filter).finally(() => {
+        if (turn !== this.turn) return;
+        this.element.ariaBusy = false;
+        items.replaceChildren();
+      });
       if (turn !== this.turn) return;
       Object.assign(this, { answer, skip });
       this.element.hidden = this.optional && answer.complete && !answer.count;
@@ -151,7 +156,7 @@ function listsOfPage() {
   const cards = { question: "cards", draw: asCards, first: page.cards };
   const folders = { ...cards, title: "Folders", optional: true };
   if (page.kind === "dataset") {
-    const episodes = { title: "Episodes", question: "cards", draw: asCards, directory: page.episodes };
+    const episodes = { title: "Episodes", question: "cards", draw: asCards, directory: `${page.episodes}/` };
     return [new List(episodes), new List({ ...folders, draw: asFiles }), fileList()];
   }
   if (["table", "snapshot", "level"].includes(page.kind)) {
@@ -160,6 +165,7 @@ function listsOfPage() {
     return [new List(beneath), new List({ ...folders, draw: asFiles }), fileList()];
   }
   if (page.cards.complete && !page.cards.count) return [fileList(false)];
+  if (page.kind === "other") return [new List({ ...folders, draw: asFiles }), fileList()];
   const title = { pack: "Videos", episodes: "Episodes" }[page.kind] ?? "Contents";
   return [new List({ ...cards, title }), fileList()];
 }

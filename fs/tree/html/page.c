@@ -4,6 +4,7 @@
 #include "core/storage/folder.h"
 #include "fs/tree/files.h"
 #include "fs/tree/html/entries.h"
+#include "fs/tree/html/episode_rows.h"
 #include "fs/tree/html/links.h"
 #include "fs/tree/html/literals.h"
 #include "fs/tree/html/summary.h"
@@ -97,12 +98,18 @@ static bool answer_timeline(struct request *req, const struct question *question
     return timeline_put(req, question->directory, question->number, &answer->object);
 }
 
+static bool answer_rows(struct request *req, const struct question *question, struct answer *answer)
+{
+    answer->lasts = true;
+    return episode_rows_put(req, question->directory, question->number, &answer->object);
+}
+
 static const struct question_kind {
     const char *prefix;
     bool (*answer)(struct request *req, const struct question *question, struct answer *answer);
 } questions[] = {
     {"cards@", answer_cards}, {"files@", answer_files},       {"beneath@", answer_beneath},
-    {"card@", answer_card},   {"timeline@", answer_timeline},
+    {"card@", answer_card},   {"timeline@", answer_timeline}, {"rows@", answer_rows},
 };
 
 static struct node *script_node(struct request *req, struct node_slot slot,

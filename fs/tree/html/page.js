@@ -1,7 +1,7 @@
 
 // The heading, and which page to show.
 
-// What directories that list as empty hold.
+// Of the names that directories have by name only.
 const EXAMPLES = {
   frames: [
     ["One frame", "0.png"],
@@ -38,7 +38,7 @@ function showHeading() {
     links.unshift(element("a", { href: up + step.page }, isLatest ? `latest (${step.name})` : step.name));
   }
   links[0].title = source;
-  const title = links.pop().textContent;
+  const title = (page.kind === "episode" ? "Episode " : "") + links.pop().textContent;
   document.getElementById("trail").append(...links);
   document.querySelector("h1").textContent = title;
   document.title = `${title} · gopfs`;
@@ -47,15 +47,16 @@ function showHeading() {
 
 function showExamples(examples, name) {
   const paths = element("div", { className: "paths" }, ...pathCells(examples));
-  const intro = note("This directory lists as empty, and makes each file when it is asked for by name. For example:");
+  const intro = note("The files in here are not listed. Each is made when it is asked for by name, for example:");
   main.append(element("div", { className: "panel examples" }, intro, paths));
+  if (page.cards.count) main.append(section("Cameras and image columns", ...asFiles(page.cards.items)));
   if (name !== "rows") main.append(contactSheet("../clips/0-@count=16.jpg"));
 }
 
 function showPage() {
   showHeading();
   const [parent, { name }] = [page.trail.at(-2), page.trail.at(-1)];
-  const isByName = page.kind === "other" && !page.cards.count && !page.files.count;
+  const isByName = page.kind === "other" && !page.files.count;
   if (page.error) main.append(problem(page.error, () => location.reload()));
   else if (page.kind === "video") showVideo();
   else if (page.kind === "episode") showEpisode();
@@ -64,4 +65,5 @@ function showPage() {
   else showLists();
 }
 
+window.onhashchange = () => location.reload();
 showPage();
