@@ -87,6 +87,13 @@ def test_layouts_of_other_writers(tmp_path, layout):
     assert read(path, 0, -1) == expected
 
 
+def test_empty_pages_are_passed_over(tmp_path):
+    """pyarrow 27 writes them at a tiny page size, and then loses rows in reading them."""
+    pages = [([], [], []), ([0], [2], [1]), ([], [], []), ([1, 0], [2, 1], [2])]
+    (path := tmp_path / "a").write_bytes(int32_file([LIST, ITEMS], pages, 2))
+    assert read(path, 0, -1) == [{"x": [1, 2]}, {"x": []}]
+
+
 @pytest.mark.parametrize(
     ("pages", "rows", "cause"),
     [

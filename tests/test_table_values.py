@@ -15,6 +15,7 @@ from pypaimon.schema.schema_change import SchemaChange
 
 from harness.package import package
 from harness.parquet import exactly, random_value, shown_rows
+from harness.program import Gopfs
 from harness.table_edits import change_fields
 from harness.tables import History, live_files, read_snapshot, small_videos, snapshot_ids
 
@@ -63,7 +64,11 @@ def check_rows(source, expected, end, snapshot="latest"):
 
 
 def check_latest(table):
-    check_rows(table.path, live_rows(table.table), read_snapshot(table.path)["nextRowId"])
+    """Also through the program, which may have sanitizers."""
+    expected = live_rows(table.table)
+    check_rows(table.path, expected, len(expected))
+    whole = Gopfs().json_lines("cat", table.path, "latest/rows/0-.jsonl")
+    assert whole == [expected[row] for row in range(len(expected))]
 
 
 @pytest.fixture(scope="module")
@@ -251,6 +256,19 @@ def test_a_file_longer_than_the_budget_reads_in_any_order(tmp_path):
         assert file.read() == whole
         batch = range(399, 12_000, 400)
         assert lines(tree, ",".join([*map(str, batch)] * 5) + ".jsonl") == rows[399::400] * 5
+
+
+@pytest.mark.concurrent
+def test_a_remote_range_opens_its_files_at_once(gopfs, serve, tmp_path):
+    rows = pa.table({"id": range(40), "site": [str(n) for n in range(40)]})
+    table = Table(tmp_path / "lake", rows, partitioned=["site"])
+    expected = live_rows(table.table)
+    server = serve(tmp_path, delay_ms=20)
+    command = ["cat", "--no-sign-request", "s3://lake/default.db/episodes/", "latest/rows/0-.jsonl"]
+    found = gopfs.json_lines(*command, env={"AWS_ENDPOINT_URL": server.base})
+    assert found == [expected[row] for row in range(40)]
+    assert server.stats()["peak_concurrency"] > 4
+    assert sum(asked.path.endswith(".parquet") for asked in server.ranges()) == 40
 
 
 @pytest.mark.concurrent

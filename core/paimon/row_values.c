@@ -9,6 +9,8 @@
 
 #include <stdlib.h>
 
+enum { FILES_AT_ONCE = 32 };
+
 /* A file that covers the stretch. It is opened only if it has a value to give. */
 struct value_file {
     const struct table_file *file;
@@ -256,8 +258,8 @@ static bool write_stretch(struct request *req, const struct table_state *state, 
     return ok;
 }
 
-bool row_values_write(struct request *req, const struct table_state *state, struct pins *pins,
-                      struct range rows, struct buffer *out)
+static bool write_rows(struct request *req, const struct table_state *state, struct pins *pins,
+                       struct range rows, struct buffer *out)
 {
     while (rows.start < rows.end) {
         struct row_span span;
@@ -276,4 +278,56 @@ bool row_values_write(struct request *req, const struct table_state *state, stru
 failed:
     table_missing_is_damage(&req->error);
     return false;
+}
+
+/* The first wanted row of each of some normal files. */
+struct first_rows {
+    const struct table_state *state;
+    struct pins *pins;
+    int64_t rows[FILES_AT_ONCE];
+};
+
+/* Brings the row's files into the cache. A row that doesn't exist is reported in its turn. */
+static bool load_row(struct request *req, void *context, int64_t item)
+{
+    const struct first_rows *first = context;
+    struct range row = {first->rows[item], first->rows[item] + 1};
+    struct buffer text = {0};
+    bool ok = write_rows(req, first->state, first->pins, row, &text);
+    buffer_free(&text);
+    return ok || req->error.code == ENOENT;
+}
+
+/* Loads the first files of `rows` at once, and cuts `rows` short where those end. */
+static bool load_files(struct request *req, const struct table_state *state, struct pins *pins,
+                       struct range *rows)
+{
+    struct first_rows first = {state, pins};
+    struct parallel_loop loop = {.threads = FILES_AT_ONCE,
+                                 .context = &first,
+                                 .work = load_row,
+                                 .pool = state->table->io->pool};
+    int64_t row = rows->start;
+    while (row < rows->end && loop.count < FILES_AT_ONCE) {
+        const struct table_file *file = file_set_first_with(&state->normal, row);
+        first.rows[loop.count++] = row;
+        row = file ? min64(file->rows.end, rows->end) : rows->end;
+    }
+    rows->end = row;
+    return loop.count > 1 ? parallel_run(req, &loop) : true;
+}
+
+bool row_values_write(struct request *req, const struct table_state *state, struct pins *pins,
+                      struct range rows, struct buffer *out)
+{
+    for (struct range part = rows; part.start < rows.end;
+         part = (struct range){part.end, rows.end}) {
+        if (state->snapshot->source->remote) {
+            if (!load_files(req, state, pins, &part))
+                return false;
+        }
+        if (!write_rows(req, state, pins, part, out))
+            return false;
+    }
+    return true;
 }

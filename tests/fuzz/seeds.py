@@ -125,6 +125,17 @@ def avro_seeds():
             yield out.getvalue()
 
 
+def dataset_seeds():
+    features = {"a.b": {"dtype": "video"}, "c": {"dtype": "image"}, "d": {"dtype": "float32"}}
+    counts = {"fps": 29.97, "total_episodes": 2, "total_frames": 9, "features": features}
+    for version, name in (
+        ("v2.1", "{episode_chunk:03d}/{{{episode_index:0>6}}}"),
+        ("v3.0", "{chunk_index}/{file_index:03d}"),
+    ):
+        paths = {"data_path": name, "video_path": "{video_key}/" + name}
+        yield json.dumps({"codebase_version": version} | counts | paths).encode()
+
+
 def parquet_seeds():
     files = (parquet.random_file(seed, most_rows=12) for seed in range(80))
     return [file for file in files if len(file) < 4000]
