@@ -25,6 +25,7 @@ core_sources += files(
   'sound.c',
   'sound_file.c',
   'sound_packets.c',
+  'stored_read.c',
   'timeline.c',
   'times.c',
   'verify.c',

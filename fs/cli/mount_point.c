@@ -1,5 +1,6 @@
 #include "fs/cli/mount_point.h"
 
+#include "core/base/file_uri.h"
 #include "core/base/text.h"
 
 #include <limits.h>
@@ -10,7 +11,11 @@
 static bool hides(const char *point, const char *source)
 {
     char real[PATH_MAX];
-    if (!source || !realpath(source, real))
+    struct error ignored;
+    char *path = source ? file_uri_path(source, &ignored) : NULL;
+    bool exists = path && realpath(path, real);
+    free(path);
+    if (!exists)
         return false;
     const char *rest = real;
     if (!text_take(&rest, point))

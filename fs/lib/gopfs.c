@@ -3,6 +3,7 @@
 
 #include "core/base/options.h"
 #include "core/base/text.h"
+#include "core/net/hub.h"
 #include "core/storage/storage.h"
 #include "fs/lib/call.h"
 #include "fs/tree/failures.h"
@@ -50,6 +51,8 @@ static bool open_tree(struct request *req, gopfs_tree *tree, const char *source,
     if (!tree->io)
         return false;
     tree->io->log.target = warnings;
+    if (!hub_set_commits(tree->io->hub, latest, &req->error))
+        return false;
     request_renew(req, tree->options.timeout);
     tree->tree = tree_open(req, tree->io, is_list ? NULL : source, is_list ? source : NULL, hidden);
     if (!tree->tree)
@@ -164,7 +167,8 @@ void gopfs_stat(const gopfs_node *handle, struct gopfs_stat *out)
                                .inode = status.inode,
                                .memory = node_bytes(node),
                                .decoded = status.decoded,
-                               .page = status.page};
+                               .page = status.page,
+                               .uncached = node->ops->uncached};
 }
 
 struct public_listing {

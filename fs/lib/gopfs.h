@@ -60,13 +60,14 @@ const struct gopfs_error *gopfs_error(const gopfs_request *request);
 /* Is told of what fails no call but should be known, from any thread. */
 typedef void gopfs_warning_fn(void *context, const char *message);
 
-/* Opens a video, a pack, a blob file, a directory or a table, by path, URL or s3:// URI. The tokens
+/* Opens a video, a pack, a blob file, a directory or a table, by path, URL or URI. The tokens
  * and headers of the user go to this source's host alone.
  *
  * `options` is NULL or ends with NULL. They are those of a mount, such as "memory=1G". "list" says
  * that `source` is a file of paths and URLs, and "hide=PATH" leaves a local directory out of the
  * tree. "latest=JSON" takes another tree's .gopfs/latest.json, so that tables show the same
- * snapshots. `warn` may be NULL. Returns NULL after a failure. */
+ * snapshots, and hf:// sources the same commits. `warn` may be NULL. Returns NULL after a failure.
+ */
 gopfs_tree *gopfs_open(gopfs_request *request, const char *source, const char *const *options,
                        gopfs_warning_fn *warn, void *context);
 /* No call may be running, and every node must have been released. Takes NULL too. */
@@ -94,11 +95,12 @@ struct gopfs_stat {
     int changes; /* nonzero if another lookup of the name may find other bytes */
     int64_t size;
     int64_t mtime_seconds, mtime_nanoseconds;
-    uint64_t inode;  /* a hash of the path, so the same in every tree */
-    int64_t memory;  /* what holding the node takes of the option `memory` */
-    int64_t decoded; /* nonzero for decoded pictures: large, and seldom worth keeping */
-    int64_t page;    /* nonzero for a web page that gopfs made, unlike any file of the source */
-    int64_t reserved[2];
+    uint64_t inode;   /* a hash of the path, so the same in every tree */
+    int64_t memory;   /* what holding the node takes of the option `memory` */
+    int64_t decoded;  /* nonzero for decoded pictures: large, and seldom worth keeping */
+    int64_t page;     /* nonzero for a web page that gopfs made, unlike any file of the source */
+    int64_t uncached; /* nonzero if reading ahead of what is wanted would cost requests */
+    int64_t reserved[1];
 };
 
 /* It never waits, and cannot fail. */

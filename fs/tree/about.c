@@ -1,6 +1,7 @@
 #include "fs/tree/about.h"
 
 #include "core/decode/decoder_pool.h"
+#include "core/net/hub.h"
 #include "fs/tree/failures.h"
 #include "fs/tree/files.h"
 #include "fs/tree/heat.h"
@@ -85,6 +86,8 @@ static struct node *make_latest(struct request *req, struct node_slot slot)
 {
     struct buffer text = {0};
     bool ok = tables_write_latest(slot.context->tables, &text, &req->error);
+    if (ok)
+        ok = hub_write_commits(slot.context->io->hub, &text, &req->error);
     return report_node(slot, ok, &text, &req->error);
 }
 

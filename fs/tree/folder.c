@@ -4,6 +4,7 @@
 #include "core/io/read.h"
 #include "core/storage/folder.h"
 #include "core/storage/pins.h"
+#include "core/video/stored_read.h"
 #include "fs/tree/blob.h"
 #include "fs/tree/dataset.h"
 #include "fs/tree/pack.h"
@@ -22,9 +23,17 @@ static bool read_passed(struct request *req, struct node *node, struct range ran
     return pins_add(node->context->pins, node->source, &req->error);
 }
 
+static bool read_stored(struct request *req, struct node *node, struct range range, void *out)
+{
+    if (!stored_read(req, node->source, file_type_of_name(node->name), range, out))
+        return false;
+    return pins_add(node->context->pins, node->source, &req->error);
+}
+
 /* Showing a file's size pins it. But a size from a server's listing may be out of date, and goes to
  * the kernel with a plain `ls` too, so then the first read does. */
-static bool open_passed(struct request *req, struct pins *pins, struct source *source)
+static bool open_passed(struct request *req, struct pins *pins, struct source *source,
+                        enum file_type type)
 {
     if (source_is_open(source)) {
         if (!source->remote)
@@ -34,17 +43,24 @@ static bool open_passed(struct request *req, struct pins *pins, struct source *s
     }
     if (!pins_guard(pins, source, &req->error))
         return false;
-    return source_open(req, source, file_type_edge(TYPE_OTHER));
+    return source_open(req, source, file_type_edge(type));
 }
 
-static struct node *passed_node(struct request *req, struct node_slot slot, struct source *source)
+static struct node *passed_node(struct request *req, struct node_slot slot, struct source *source,
+                                enum file_type type)
 {
-    static const struct node_ops ops = {.type = NODE_FILE, .read = read_passed};
-    if (!open_passed(req, slot.context->pins, source)) {
+    static const struct node_ops plain_ops = {.type = NODE_FILE, .read = read_passed};
+    static const struct node_ops remote_video_ops = {
+        .type = NODE_FILE, .uncached = true, .read = read_stored};
+    if (!open_passed(req, slot.context->pins, source, type)) {
         node_source_failed(&req->error);
         return NULL;
     }
-    struct node_parts parts = {.ops = &ops, .size = source->version.size, .source = source};
+    struct node_parts parts = {
+        .ops = type != TYPE_OTHER && source->remote ? &remote_video_ops : &plain_ops,
+        .size = source->version.size,
+        .source = source,
+    };
     return node_new(slot, &parts, &req->error);
 }
 
@@ -72,29 +88,36 @@ struct node *source_node(struct request *req, struct node_slot slot, struct sour
     case TYPE_OTHER:
         break;
     }
-    return passed_node(req, slot, source);
+    return passed_node(req, slot, source, type);
+}
+
+/* A walk looks for videos, in whatever form readers see them. */
+static bool shows_videos_as_files(const struct node *directory, const struct node_listing *listing)
+{
+    return directory->context->io->options.videos_are_files && !(listing && listing->for_walk);
 }
 
 /* A file that is shown as a directory is pinned only when something inside it is used. */
 static struct node *entry_node(struct request *req, struct node_slot slot, struct source *source,
-                               enum file_type type)
+                               bool stays_file)
 {
-    if (type != TYPE_OTHER) {
-        if (!pins_guard(slot.context->pins, source, &req->error))
-            return NULL;
-    }
+    enum file_type type = file_type_of_name(slot.name);
+    if (stays_file)
+        return passed_node(req, slot, source, type);
+    if (!pins_guard(slot.context->pins, source, &req->error))
+        return NULL;
     return source_node(req, slot, source, type);
 }
 
 /* Releases the place. */
 static struct node *place_node(struct request *req, struct node_slot slot, struct place *place,
-                               enum file_type type)
+                               bool stays_file)
 {
     struct node *node;
     if (place->folder)
         node = folder_node(slot, place->folder, &req->error);
     else
-        node = entry_node(req, slot, place->source, type);
+        node = entry_node(req, slot, place->source, stays_file);
     place_release(place);
     return node;
 }
@@ -106,7 +129,8 @@ static struct node *lookup_own(struct request *req, struct node *directory, cons
     struct place place = {0};
     if (!folder_find(req, directory->folder, name, type == TYPE_OTHER ? NULL : &edge, &place))
         return NULL;
-    return place_node(req, node_slot_in(directory, name), &place, type);
+    bool stays_file = type == TYPE_OTHER || shows_videos_as_files(directory, NULL);
+    return place_node(req, node_slot_in(directory, name), &place, stays_file);
 }
 
 static struct node *directory_of_file(struct request *req, struct node_slot slot,
@@ -202,33 +226,33 @@ struct folder_listing {
 
 /* NULL if that fails: the entry is listed all the same, and its lookup tells the cause. */
 static struct node *listed_node(const struct folder_listing *state,
-                                const struct folder_entry *found, enum file_type type)
+                                const struct folder_entry *found, bool stays_file)
 {
     struct request attempt = request_child(state->req);
     struct place place = {0};
     if (!folder_enter(&attempt, state->directory->folder, found, &place))
         return NULL;
     /* Finding out whether the listing or the pin is out of date would take a request. */
-    if (place.source && source_is_open(place.source) && type == TYPE_OTHER &&
+    if (place.source && source_is_open(place.source) && stays_file &&
         pins_refuse(state->directory->context->pins, place.source)) {
         place_release(&place);
         return NULL;
     }
-    return place_node(&attempt, node_slot_in(state->directory, found->name), &place, type);
+    return place_node(&attempt, node_slot_in(state->directory, found->name), &place, stays_file);
 }
 
 static bool show(void *context, const struct folder_entry *found)
 {
     const struct folder_listing *state = context;
-    enum file_type type = file_type_of_name(found->name);
-    bool passes = !found->is_folder && type == TYPE_OTHER;
+    bool passes = !found->is_folder && (file_type_of_name(found->name) == TYPE_OTHER ||
+                                        shows_videos_as_files(state->directory, state->listing));
     struct node_entry entry = {
         .name = found->name,
         .type = passes ? NODE_FILE : NODE_DIRECTORY,
         .next = found->next + DATASET_MEMBERS,
     };
     if (state->listing->with_nodes && (!passes || found->version))
-        entry.node = listed_node(state, found, type);
+        entry.node = listed_node(state, found, passes);
     return node_listing_show(state->listing, &entry);
 }
 
@@ -236,7 +260,9 @@ static bool list(struct request *req, struct node *directory, const struct node_
 {
     struct tables *tables = directory->context->tables;
     const struct table_view *view;
-    if (listing->position > 0)
+    if (shows_videos_as_files(directory, listing))
+        view = NULL;
+    else if (listing->position > 0)
         view = tables_known(tables, directory->folder);
     else if (!tables_find_or_warn(req, tables, directory->folder, TABLE_LISTED, &view))
         return false;

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/decode/decoder_pool.h"
 #include "core/io/disk_cache.h"
+#include "core/lerobot/names.h"
 #include "core/net/url.h"
 #include "core/pack/pack.h"
 #include "core/storage/folder_http.h"
@@ -112,11 +113,18 @@ static struct node *file_root(struct request *req, struct node_slot slot, struct
     enum file_type type;
     if (!find_root_type(req, source, &type))
         return NULL;
-    /* Nobody tries a mount again, and another tree gets further only from a checkpoint on disk. */
+    /* If this fails, another tree gets further only from a checkpoint on disk. */
     struct io *io = source->io;
-    io->finishes_scans = for_mount || !source->persistent || !disk_cache_is_on(io->remuxed);
+    int64_t fetched = io->bytes;
+    io->finishes_scans = !for_mount && !(source->persistent && disk_cache_is_on(io->remuxed));
     bool opens = check_opens(req, source, type);
     io->finishes_scans = false;
+    /* Nobody tries a mount again, so it leaves the rest of a slow video to its readers. */
+    bool is_slow = !opens && req->error.code == ETIMEDOUT && io->bytes > fetched;
+    if (is_slow && for_mount && type == TYPE_VIDEO) {
+        log_warning(&io->log, "%s: %s", source->name, req->error.text);
+        opens = true;
+    }
     if (!opens)
         return NULL;
     return source_node(req, slot, source, type);
@@ -130,6 +138,12 @@ static struct node *folder_root(struct request *req, struct node_slot slot, stru
             return NULL;
     }
     const struct table_view *view;
+    /* A table then shows its own files, even if gopfs can't read it. */
+    if (slot.context->io->options.videos_are_files) {
+        if (!tables_find_or_warn(req, slot.context->tables, folder, TABLE_LISTED, &view))
+            return NULL;
+        return folder_node(slot, folder, &req->error);
+    }
     if (!tables_find(req, slot.context->tables, folder, TABLE_LISTED, &view))
         return NULL;
     if (view)
@@ -192,8 +206,8 @@ static struct node *web_root(struct request *req, struct node_context *context, 
         code == ETIMEDOUT || code == ECANCELED)
         return NULL;
     struct request attempt = request_child(req);
-    struct folder *folder =
-        folder_open_http(&attempt, context->io, url, "meta/info.json", NULL, context->pins);
+    struct folder *folder = folder_open_http(&attempt, context->io, url, "meta/info.json",
+                                             dataset_name_files, context->pins);
     if (!folder)
         return NULL;
     struct node_slot slot = {.context = context, .name = ""};
