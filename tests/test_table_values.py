@@ -263,7 +263,7 @@ def test_a_remote_range_opens_its_files_at_once(gopfs, serve, tmp_path):
     rows = pa.table({"id": range(40), "site": [str(n) for n in range(40)]})
     table = Table(tmp_path / "lake", rows, partitioned=["site"])
     expected = live_rows(table.table)
-    server = serve(tmp_path, delay_ms=20)
+    server = serve(tmp_path, delay_ms=50)
     command = ["cat", "--no-sign-request", "s3://lake/default.db/episodes/", "latest/rows/0-.jsonl"]
     found = gopfs.json_lines(*command, env={"AWS_ENDPOINT_URL": server.base})
     assert found == [expected[row] for row in range(40)]

@@ -157,7 +157,7 @@ static bool fill_block(struct request *req, struct block_load *load, int64_t off
         int64_t done = places->end;
         int64_t step = FIRST_STEP;
         if (done) {
-            int64_t row_size = divide_up(offset + (int64_t)load->text.size, done);
+            int64_t row_size = max64((offset + (int64_t)load->text.size) / done, 1);
             step = clamp64(4 * BLOCK_SIZE / row_size, 1, GROWTH * done);
         }
         places->end = min64(done + step, selection->count);
