@@ -1,7 +1,9 @@
 """inspect and verify with several sources, and their progress."""
 
+import json
 import re
 
+from harness.lerobot import Dataset
 from harness.samples import samples
 from harness.terminal import shown_by
 
@@ -17,6 +19,16 @@ def test_inspect_joins_what_each_source_gives(gopfs):
     assert header.startswith("CODEC")
     assert [row.split()[-1] for row in rows] == [line["path"] for line in wanted]
     assert totals.startswith(f"4 videos, {sum(line['frames'] for line in wanted)} frames")
+
+
+def test_inspect_shows_the_episodes_of_a_dataset_beside_videos(gopfs, tmp_path):
+    root = Dataset(tmp_path).root
+    info = json.loads((root / "meta/info.json").read_text())
+    lines = gopfs("inspect", root, samples() / "0.mp4").stdout.splitlines()
+    episodes = [line for line in lines if line.startswith("episode ")]
+    assert len(episodes) == info["total_episodes"]
+    assert re.search(re.escape(f"{root}/episodes/000000  ") + r"\w", episodes[0])
+    assert lines[-2] == f"{info['total_episodes']} episodes, {info['total_frames']} rows"
 
 
 def test_a_bad_source_fails_the_command_but_not_the_others(gopfs):
