@@ -181,7 +181,7 @@ def test_paths_resolve_as_in_a_shell(gopfs, pack, video):
         ("pack.json/", "Not a directory"),
         ("2/meta.json", "has 2 videos"),
         ("0/frames/50.png", "has 50 frames"),
-        ("0/video.mov", "No such file"),
+        ("0/video.mov", "the video is video.mp4"),
         ("a\nb", r"a\x0ab: No such file"),
     ]:
         assert cause in only_line(gopfs("cat", pack, path, status=1))
