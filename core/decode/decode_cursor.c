@@ -38,6 +38,8 @@ static bool reset_decoder(struct request *req, struct decode_cursor *cursor,
     struct digest setup;
     if (!video_decoder_setup(video, cursor->codec, &setup, &req->error))
         return false;
+    /* A stream may start on a picture that is drawn over others, which older decoders keep. */
+    cursor->tainted |= cursor->next == 0 && !video_track(video)->codecs[cursor->codec].restartable;
     if (cursor->decoder && !cursor->tainted && digest_equal(cursor->setup, setup)) {
         decoder_restart(cursor->decoder);
         return true;
