@@ -13,6 +13,7 @@ fuzzers = {
   'pack': [],
   'parquet': [],
   'partition': [],
+  'scan': [],
   'vector': [],
   'video': ['boxes.c'],
 }
