@@ -1,25 +1,12 @@
 """Work that outlasts a deadline is kept, so that trying again gets there."""
 
-import errno
-
 import pytest
 
 from harness.media import X264, encode
-from harness.network import noisy_video
+from harness.network import noisy_video, read_until_done
 
 pytest_plugins = ["harness.network"]
 pytestmark = pytest.mark.concurrent
-
-
-def read_until_done(path):
-    """The bytes, and how many tries timed out."""
-    for failures in range(40):
-        try:
-            return path.read_bytes(), failures
-        except OSError as error:
-            if error.errno != errno.ETIMEDOUT:
-                raise
-    pytest.fail("trying again never gets there")
 
 
 def asked_range(request):

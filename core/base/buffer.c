@@ -83,8 +83,8 @@ void buffer_put_zigzag(struct buffer *buffer, int64_t value)
 {
     uint64_t rest = (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
     for (; rest >= 0x80; rest >>= 7)
-        buffer_put_le(buffer, rest | 0x80, 1);
-    buffer_put_le(buffer, rest, 1);
+        buffer_put_be(buffer, rest | 0x80, 1);
+    buffer_put_be(buffer, rest, 1);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

@@ -371,27 +371,38 @@ static bool publish_entry(struct request *req, struct disk_cache *cache, struct 
     return false;
 }
 
-static void put_entry(struct request *req, struct disk_cache *cache, const char *name,
+static bool put_entry(struct request *req, struct disk_cache *cache, const char *name,
                       struct digest key, const void *data, size_t size)
 {
     struct draft draft;
     if (!begin_entry(cache, (int64_t)size, &draft))
-        return;
+        return false;
     struct error err;
     bool written = file_write(draft.file, data, size, &err);
     if (written)
         written = cache_file_seal(draft.file, key, data, &err);
+    bool kept = false;
     if (written)
-        publish_entry(req, cache, &draft, name);
+        kept = publish_entry(req, cache, &draft, name);
     else
         pause_writing(cache, &err);
     draft_close(&draft);
+    return kept;
 }
 
-void disk_cache_put(struct request *req, struct disk_cache *cache, struct digest key,
+bool disk_cache_put(struct request *req, struct disk_cache *cache, struct digest key,
                     const void *data, size_t size)
 {
-    put_entry(req, cache, name_of(key).text, key, data, size);
+    return put_entry(req, cache, name_of(key).text, key, data, size);
+}
+
+/* Its count goes at the next eviction. */
+void disk_cache_remove(struct disk_cache *cache, struct digest key)
+{
+    char *path = path_of(cache, name_of(key).text);
+    if (path)
+        unlink(path);
+    free(path);
 }
 
 static bool open_temporary(struct draft *draft, struct error *err)

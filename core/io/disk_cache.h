@@ -27,9 +27,10 @@ struct source *disk_cache_make(struct request *req, struct disk_cache *cache, st
 
 /* Whether there is a sound entry of exactly `size` bytes. If not, `out` holds nothing of use. */
 bool disk_cache_get(struct disk_cache *cache, struct digest key, void *out, size_t size);
-/* Keeps the bytes if it can. It leaves the request's error alone. */
-void disk_cache_put(struct request *req, struct disk_cache *cache, struct digest key,
+/* Keeps the bytes if it can, and says whether it did. It leaves the request's error alone. */
+bool disk_cache_put(struct request *req, struct disk_cache *cache, struct digest key,
                     const void *data, size_t size);
+void disk_cache_remove(struct disk_cache *cache, struct digest key);
 
 /* Lets one process make an entry while others wait for it. It waits for a part of the request's
  * time at most, and leaves its error alone. The result, which is -1 without a lock, goes to

@@ -39,6 +39,17 @@ def failure_of(path):
     return errno.errorcode[caught.value.errno]
 
 
+def read_until_done(path):
+    """The bytes, and how many tries timed out."""
+    for failures in range(40):
+        try:
+            return path.read_bytes(), failures
+        except OSError as error:
+            if error.errno != errno.ETIMEDOUT:
+                raise
+    pytest.fail("trying again never gets there")
+
+
 def wait_for_request(server, fault=None):
     """Until a FaultyServer has got a request: any, or one that meets `fault`."""
     deadline = time.monotonic() + PATIENCE

@@ -30,7 +30,8 @@ struct fragment_chain {
 
     struct buffer piece; /* what the cache directory doesn't have yet */
     int64_t piece_start;
-    /* A try that ran out of time could not be resumed, so progress earns time. */
+    bool keeps; /* the cache directory takes the pieces */
+    /* A try that ran out of time would not be resumed, so progress earns time. */
     atomic_bool patient;
 
     struct fragment_plan plan;
@@ -65,17 +66,18 @@ static bool key_of_piece(const struct fragment_chain *chain, struct digest *key,
 /* It has a request of its own, since it is most needed when the reader's has ended. */
 static void keep_piece(struct fragment_chain *chain)
 {
-    if (chain->position == chain->piece_start || chain->patient)
+    if (chain->position == chain->piece_start || !chain->keeps)
         return;
     struct request req = request_root();
     request_renew(&req, SECONDS(1));
     struct digest key;
     buffer_put_le(&chain->piece, (uint64_t)chain->position, 8);
-    if (!chain->piece.failed && key_of_piece(chain, &key, &req.error)) {
-        disk_cache_put(&req, chain->io->remuxed, key, chain->piece.data, chain->piece.size);
-        chain->patient =
-            !disk_cache_get(chain->io->remuxed, key, chain->piece.data, chain->piece.size);
-    }
+    chain->keeps = !chain->piece.failed && key_of_piece(chain, &key, &req.error);
+    if (chain->keeps)
+        chain->keeps =
+            disk_cache_put(&req, chain->io->remuxed, key, chain->piece.data, chain->piece.size);
+    if (!chain->keeps)
+        chain->patient = true;
     buffer_free(&chain->piece);
     chain->piece_start = chain->position;
 }
@@ -138,7 +140,7 @@ static bool take_walk(struct fragment_chain *chain, struct fragment_walk *walk, 
     if (!add_moofs(chain, buffer_cursor(&walk->moofs), walk->position, err))
         return false;
     chain->fragments->irregular |= walk->lost;
-    if (!chain->patient)
+    if (chain->keeps)
         buffer_put(&chain->piece, walk->moofs.data, walk->moofs.size);
     buffer_clear(&walk->moofs);
     if (chain->piece.size >= PIECE_SIZE)
@@ -305,7 +307,8 @@ bool fragment_read_all(struct request *req, const struct region *bytes,
     chain->io = source->io;
     chain->fragments = fragments;
     chain->position = chain->piece_start = start;
-    chain->patient = !source->remote;
+    chain->keeps = source->remote;
+    chain->patient = !source->remote || source->io->finishes_scans;
     bool ok = source->remote ? read_remote(req, chain, stored) : walk_to_end(req, chain);
     keep_piece(chain);
     buffer_free(&chain->piece);

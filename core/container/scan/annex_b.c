@@ -1,29 +1,17 @@
 #include "core/container/scan/annex_b.h"
 
 #include "core/base/buffer.h"
+#include "core/codec/start_code.h"
 
-enum { START_CODE_SIZE = 3, LENGTH_SIZE = 4 };
+enum { LENGTH_SIZE = 4 };
 
 /* Returns what stands before the next start code, without the zeros that pad it, and moves past
  * both. A unit never ends in a zero byte. */
 static struct cursor take_unit(struct cursor *in)
 {
-    size_t size = in->left, taken = in->left;
-    for (size_t at = START_CODE_SIZE - 1; at < in->left; at += START_CODE_SIZE) {
-        const uint8_t *one = memchr(in->data + at, 1, in->left - at);
-        if (!one)
-            break;
-        at = (size_t)(one - in->data);
-        if (one[-1] == 0 && one[-2] == 0) {
-            taken = at + 1;
-            size = taken - START_CODE_SIZE;
-            break;
-        }
-    }
-    struct cursor unit = cursor_of(in->data, size);
+    struct cursor unit = take_to_start_code(in);
     while (unit.left && unit.data[unit.left - 1] == 0)
         unit.left--;
-    cursor_skip(in, taken);
     return unit;
 }
 

@@ -1,5 +1,6 @@
-/* Matroska and FLV round times to milliseconds, which is dozens of samples. So a packet starts where
- * the one before it ends unless its time belies that, and its length comes from its own bytes. */
+/* Matroska and FLV round times to milliseconds, which is dozens of samples. So a packet starts
+ * where the one before it ends unless its time belies that, and its length comes from its own
+ * bytes. */
 #include "core/container/scan/audio_times.h"
 
 #include "core/media/dvd_pcm.h"
@@ -14,7 +15,9 @@ static int64_t opus_samples(struct cursor packet)
     static const int speech[] = {480, 960, 1920, 2880};
     uint64_t contents = cursor_peek_be(packet, 0, 1);
     uint64_t mode = contents >> 3, code = contents & 3;
-    int64_t frame = mode < 12 ? speech[mode & 3] : mode < 16 ? 480 << (mode & 1) : 120 << (mode & 3);
+    int64_t frame = mode < 12   ? speech[mode & 3]
+                    : mode < 16 ? 480 << (mode & 1)
+                                : 120 << (mode & 3);
     if (code == 3)
         return frame * (int64_t)(cursor_peek_be(packet, 1, 1) & 63);
     return code == 0 ? frame : 2 * frame;

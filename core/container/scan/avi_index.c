@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 
 enum { CHUNK_HEADER = 8, CHUNK_SIZE_AT = 4, RIFF_HEADER = 12 };
+enum { MOST_CHUNKS_AFTER = 256 };
 
 bool avi_index_may_serve(struct request *req, const struct region *video, bool *may)
 {
@@ -60,14 +61,11 @@ static bool is_orderly(AVStream *stream, int unit, int64_t file_size)
     return count > 0 && end <= file_size && time_of(stream, 0) == 0;
 }
 
-/* Without an index the demuxer lists just the chunks that it has passed. */
-static bool lists_all(const struct recorder *recorder, int64_t file_size)
+static bool says_enough(const struct recorder *recorder, int64_t file_size)
 {
     AVStream *video = recorder->demux->video, *audio = recorder->audio;
     if (!text_is(recorder->demux->format->iformat->name, "avi") ||
         !has_plain_pictures(video->codecpar) || !is_orderly(video, 1, file_size))
-        return false;
-    if (time_of(video, avformat_index_get_entries_count(video) - 1) != video->nb_frames - 1)
         return false;
     if (!audio)
         return true;
@@ -87,6 +85,40 @@ static bool check_chunk(struct request *req, struct scan_window *window, struct 
         return false;
     cursor_skip(&header, CHUNK_SIZE_AT);
     *agrees = *agrees && cursor_le32(&header) == range_length(payload);
+    return true;
+}
+
+static bool is_picture_chunk(struct cursor header, int stream)
+{
+    const char start[] = {(char)('0' + stream / 10), (char)('0' + stream % 10), 'd'};
+    return cursor_starts_with(header, start, sizeof start);
+}
+
+/* Without an index the demuxer lists just the chunks that it has passed, and an index may lack
+ * some. It has all if only empty ones follow its last picture, up to the header's count. */
+static bool check_end(struct request *req, struct scan_window *window, AVStream *video,
+                      bool *agrees)
+{
+    int last = avformat_index_get_entries_count(video) - 1;
+    int64_t count = time_of(video, last) + 1, at = payload_of(video, last).end;
+    for (int i = 0; i < MOST_CHUNKS_AFTER && *agrees; i++) {
+        at += at % 2;
+        struct cursor header = scan_window_peek(req, window, at, CHUNK_HEADER);
+        if (header.failed)
+            return false;
+        if (header.left < CHUNK_HEADER)
+            break;
+        struct cursor rest = cursor_at(header, CHUNK_SIZE_AT);
+        int64_t size = cursor_le32(&rest);
+        if (is_picture_chunk(header, video->index)) {
+            *agrees = size == 0;
+            count++;
+        }
+        bool is_list =
+            cursor_starts_with(header, "LIST", 4) || cursor_starts_with(header, "RIFF", 4);
+        at += is_list ? RIFF_HEADER : CHUNK_HEADER + size;
+    }
+    *agrees = *agrees && count == video->nb_frames;
     return true;
 }
 
@@ -125,9 +157,11 @@ bool avi_index_record(struct request *req, struct recorder *recorder)
 {
     struct scan_window *window = recorder->matchers[SCANNED_VIDEO].window;
     AVStream *video = recorder->demux->video;
-    if (!lists_all(recorder, window->video.length))
+    if (!says_enough(recorder, window->video.length))
         return true;
     bool agrees = true;
+    if (!check_end(req, window, video, &agrees))
+        return false;
     const int ends[] = {avformat_index_get_entries_count(video) - 1, 0};
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         if (!check_chunk(req, window, payload_of(video, ends[i]), &agrees))

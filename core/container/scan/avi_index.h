@@ -7,6 +7,6 @@
 /* Whether a video starts as an AVI does. */
 bool avi_index_may_serve(struct request *req, const struct region *video, bool *may);
 
-/* For an empty record, and a demuxer that has just been opened. If the index says enough, the record
- * becomes complete. Otherwise nothing changes. */
+/* For an empty record, and a demuxer that has just been opened. If the index says enough, the
+ * record becomes complete. Otherwise nothing changes. */
 bool avi_index_record(struct request *req, struct recorder *recorder);

@@ -52,6 +52,22 @@ static bool match_stored(struct request *req, const struct matcher *matcher, int
     return true;
 }
 
+/* How many of the packets at the start of `stored` are full of the next of `bytes`. */
+static int64_t count_full(const struct stream_layout *layout, struct cursor stored,
+                          struct cursor bytes, int64_t most)
+{
+    most = min64(most, (int64_t)stored.left / layout->stride);
+    most = min64(most, (int64_t)bytes.left / TRANSPORT_PAYLOAD);
+    int64_t count = 0;
+    for (; count < most && transport_is_full(stored, layout->pid); count++) {
+        struct cursor packet = cursor_take(&stored, (uint64_t)layout->stride);
+        struct cursor part = cursor_take(&bytes, TRANSPORT_PAYLOAD);
+        if (memcmp(packet.data + TRANSPORT_HEADER, part.data, TRANSPORT_PAYLOAD) != 0)
+            break;
+    }
+    return count;
+}
+
 static bool match_transport(struct request *req, const struct matcher *matcher,
                             struct stream_place start, struct cursor bytes, struct match *out)
 {
@@ -65,6 +81,15 @@ static bool match_transport(struct request *req, const struct matcher *matcher,
         struct cursor stored = scan_window_peek(req, matcher->window, at.position, TRANSPORT_SIZE);
         if (stored.failed)
             return false;
+        int64_t most = at.skip ? 0 : MOST_STRIDES - (at.position - start.position) / stride;
+        int64_t full = count_full(&matcher->layout, stored, bytes, most);
+        if (full) {
+            at.position += (full - 1) * stride;
+            cursor_skip(&bytes, (uint64_t)full * TRANSPORT_PAYLOAD);
+            out->step.length += full * TRANSPORT_PAYLOAD;
+            out->end = (struct stream_place){at.position, TRANSPORT_PAYLOAD};
+            continue;
+        }
         struct cursor payload =
             cursor_at(transport_payload(stored, matcher->layout.pid), (uint64_t)at.skip);
         if (payload.failed)
@@ -88,8 +113,8 @@ static struct cursor next_piece(struct request *req, const struct matcher *match
 {
     const struct stream_layout *layout = &matcher->layout;
     while (at->position < end) {
-        struct cursor stored =
-            scan_window_peek(req, matcher->window, at->position, layout->stride ? TRANSPORT_SIZE : 1);
+        struct cursor stored = scan_window_peek(req, matcher->window, at->position,
+                                                layout->stride ? TRANSPORT_SIZE : 1);
         if (stored.failed)
             return stored;
         if (!layout->stride)
@@ -97,7 +122,11 @@ static struct cursor next_piece(struct request *req, const struct matcher *match
         struct cursor payload = transport_payload(stored, layout->pid);
         if ((int64_t)payload.left > at->skip)
             return cursor_at(payload, (uint64_t)at->skip);
-        *at = (struct stream_place){at->position + (payload.failed ? 1 : layout->stride)};
+        int64_t step = payload.failed ? 1 : layout->stride;
+        while (!payload.failed && step + TRANSPORT_SIZE <= (int64_t)stored.left &&
+               transport_is_foreign(cursor_at(stored, (uint64_t)step), layout->pid))
+            step += layout->stride;
+        *at = (struct stream_place){at->position + step};
     }
     return cursor_of(NULL, 0);
 }

@@ -14,6 +14,7 @@ struct pass {
     struct framing *framing;
     AVPacket *packet;
     bool always_patient;
+    int64_t first_restart; /* the frame that this try starts from */
 };
 
 static bool fail_lost(struct error *err)
@@ -152,10 +153,15 @@ static bool check_size(const struct pass *pass, struct error *err)
                            record_cost(record), err);
 }
 
+/* Whether the next try would start further on than this one did. */
+static bool has_advanced(const struct pass *pass)
+{
+    const struct record_summary *summary = &pass->recorder.record->summary;
+    return !summary->tries.cannot_seek && summary->marks.restart.frame != pass->first_restart;
+}
+
 static bool take_packets(struct request *req, struct pass *pass)
 {
-    struct record_summary *summary = &pass->recorder.record->summary;
-    int64_t first_restart = summary->marks.restart.frame;
     for (int64_t count = 1;; count++) {
         bool ended;
         if (!demux_read(req, pass->recorder.demux, pass->packet, &ended))
@@ -164,8 +170,10 @@ static bool take_packets(struct request *req, struct pass *pass)
             return frame_packet(req, pass, NULL);
         if (!take_packet(req, pass))
             return false;
-        if (summary->marks.restart.frame != first_restart)
+        if (has_advanced(pass)) {
             pass->window.patient = pass->always_patient;
+            pass->window.keeps = false;
+        }
         if (count % PACKETS_PER_CHECK == 0) {
             if (!check_size(pass, &req->error))
                 return false;
@@ -199,56 +207,71 @@ static bool scan_to_end(struct request *req, struct pass *pass)
 
 static bool empty_record(struct scan_record *record, int spill, struct error *err)
 {
+    struct scan_tries tries = record->summary.tries;
     record_free(record);
+    record->summary.tries = tries;
     if (ftruncate(spill, 0) != 0 || lseek(spill, 0, SEEK_SET) != 0)
         return error_errno(err, errno);
     return true;
 }
 
+static void note_try(const struct pass *pass, struct scan_tries *tries)
+{
+    const struct scan_window *window = &pass->window;
+    bool advanced = has_advanced(pass);
+    tries->was_cut = true;
+    tries->stuck = !advanced && window->could_not_keep && window->loads <= tries->loads;
+    tries->loads = advanced ? 0 : window->loads;
+}
+
 static bool try_once(struct request *req, struct pass *pass, bool *resumable)
 {
     struct scan_record *record = pass->recorder.record;
-    int64_t first_restart = record->summary.marks.restart.frame;
-    pass->window.patient = pass->always_patient || record->summary.stuck;
-    pass->window.patience = request_patience(req);
-    if (first_restart == 0) {
+    struct scan_tries *tries = &record->summary.tries;
+    struct scan_window *window = &pass->window;
+    window->patient = pass->always_patient || tries->stuck;
+    window->patience = request_patience(req);
+    window->finds_kept = tries->was_cut;
+    window->keeps = tries->was_cut && !pass->always_patient;
+    pass->first_restart = tries->cannot_seek ? 0 : record->summary.marks.restart.frame;
+    if (pass->first_restart == 0) {
         if (!empty_record(record, pass->recorder.spill, &req->error))
             return false;
     }
     bool ok = scan_to_end(req, pass);
-    if (pass->window.patient && ok)
-        request_credit(req, pass->window.patience, clock_now());
-    *resumable = !ok && pass->window.failed;
-    record->summary.stuck = record->summary.marks.restart.frame == first_restart;
+    if (window->patient && ok)
+        request_credit(req, window->patience, clock_now());
+    *resumable = !ok && window->failed;
+    if (*resumable)
+        note_try(pass, tries);
 
     framing_free(pass->framing);
     av_packet_free(&pass->packet);
     recorder_free(&pass->recorder);
     demux_free(pass->recorder.demux);
-    scan_window_free(&pass->window);
+    scan_window_free(window);
     return ok;
 }
 
-bool scan_pass(struct request *req, const struct region *video, struct scan_record *record,
-               int spill, bool *resumable)
+bool scan_pass(struct request *req, const struct region *video, struct digest key,
+               struct scan_record *record, int spill, bool *resumable)
 {
     const struct source *source = video->source;
-    *resumable = false;
     struct cache_need need = {.bytes = scan_window_cost(video), .remote = source->remote};
+    *resumable = false;
     if (!cache_admit(req, source->io->cache, need))
         return false;
-    const struct pass start = {.window.video = *video,
+    const struct pass start = {.window = {.video = *video, .key = key},
                                .recorder = {.record = record, .spill = spill},
                                .always_patient = !source->remote || source->io->finishes_scans};
     struct pass pass = start;
-    struct patience patience = request_patience(req);
-    if (try_once(req, &pass, resumable))
-        return true;
-    if (!pass.resume.lost)
-        return false;
-    request_credit(req, patience, clock_now());
-    record->summary.marks.restart.frame = 0;
-    pass = start;
-    pass.always_patient = true;
-    return try_once(req, &pass, resumable);
+    bool ok = try_once(req, &pass, resumable);
+    if (!ok && pass.resume.lost) {
+        record->summary.tries.cannot_seek = true;
+        pass = start;
+        ok = try_once(req, &pass, resumable);
+    }
+    if (source->remote && record->summary.tries.was_cut && !*resumable)
+        scan_window_remove_kept(video, key);
+    return ok;
 }

@@ -7,7 +7,7 @@
  * A remote video above `scan_limit=` is EREFUSED, unless its index says enough.
  *
  * While a local scan advances, so does the request's deadline. A remote one ends by it, unless the
- * try before got no further, or the demuxer can't find its way back. If that or the source is why it
- * fails, the record is `resumable`: a checkpoint for the next try. */
-bool scan_pass(struct request *req, const struct region *video, struct scan_record *record,
-               int spill, bool *resumable);
+ * try before was stuck. If that or the source is why it fails, the record is `resumable`: a
+ * checkpoint for the next try. `key` is the record's, in the cache directory. */
+bool scan_pass(struct request *req, const struct region *video, struct digest key,
+               struct scan_record *record, int spill, bool *resumable);

@@ -37,8 +37,8 @@ struct recipe_reader {
 };
 
 struct recipe {
-    int64_t size;       /* of the packet */
-    int64_t given_size; /* of what the steps give */
+    int64_t size;        /* of the packet */
+    int64_t given_size;  /* of what the steps give */
     struct range stored; /* covers them; empty, at the stream's position, if none is in the file */
     struct recipe_reader steps;
 };

@@ -2,6 +2,7 @@
  * Numbers are stored as the steps between packets, which repeat. */
 #include "core/container/scan/record.h"
 
+#include "core/container/scan/transport.h"
 #include "core/io/files.h"
 
 #include <zstd.h>
@@ -63,7 +64,9 @@ static int64_t take_step(struct cursor *in, int64_t from)
 /* What a frame's times are counted from. */
 static int64_t time_of(const struct frame_facts *facts)
 {
-    return facts->dts != AV_NOPTS_VALUE ? facts->dts : facts->pts != AV_NOPTS_VALUE ? facts->pts : 0;
+    return facts->dts != AV_NOPTS_VALUE   ? facts->dts
+           : facts->pts != AV_NOPTS_VALUE ? facts->pts
+                                          : 0;
 }
 
 void record_put_parts(struct buffer *out, const struct packet_parts *parts)
@@ -218,21 +221,18 @@ bool record_write(const struct scan_record *record, int descriptor, struct error
     return file_write(descriptor, &trailer, sizeof trailer, err);
 }
 
-static bool fail_damaged(struct error *err)
-{
-    return error_set(err, EIO, "its table of packets is damaged");
-}
-
 static bool read_packed(struct request *req, struct source *file, struct range range, int64_t size,
                         struct buffer *out)
 {
+    if (!io_check_memory(file->io, "its table of packets", size, &req->error))
+        return false;
     struct buffer packed = {0};
     uint8_t *from = buffer_extend(&packed, (size_t)range_length(range));
     uint8_t *to = buffer_extend(out, (size_t)size);
     bool ok = from && to ? region_read_range(req, region_of(file), &hint_direct, range, from)
                          : error_memory(&req->error);
     if (ok && ZSTD_decompress(to, out->size, from, packed.size) != out->size)
-        ok = fail_damaged(&req->error);
+        ok = record_fail_damaged(&req->error);
     buffer_free(&packed);
     return ok;
 }
@@ -245,15 +245,46 @@ bool record_admit(struct request *req, struct io *io, const struct record_summar
     return cache_admit(req, io->cache, (struct cache_need){.bytes = bytes});
 }
 
+static bool is_time_base(AVRational base)
+{
+    return base.num > 0 && base.den > 0;
+}
+
+/* A checkpoint from before the first packet has no times yet. Each packet has some facts. */
+static bool is_plausible(const struct record_trailer *trailer, int64_t end)
+{
+    const struct record_summary *summary = &trailer->summary;
+    int64_t at = summary->spill_size;
+    for (int i = 0; i < BUFFERS; i++) {
+        int64_t size = trailer->buffers[i].size, packed_size = trailer->buffers[i].packed_size;
+        if (at < 0 || packed_size < 0 || packed_size > end - at || size < 0 || size > INT32_MAX)
+            return false;
+        at += packed_size;
+    }
+    for (size_t i = 0; i < SCANNED_STREAMS; i++) {
+        int stride = summary->layouts[i].stride;
+        if (summary->counts[i] < 0 ||
+            summary->counts[i] > trailer->buffers[i * STREAM_BUFFERS].size)
+            return false;
+        if (stride && (stride < TRANSPORT_SIZE || stride > LONGEST_STRIDE))
+            return false;
+    }
+    const struct stream_timing *timing = &summary->timing;
+    bool is_timed = is_time_base(timing->time_base) && is_time_base(timing->audio_time_base);
+    return at == end && (is_timed || !summary->complete);
+}
+
 bool record_read(struct request *req, struct source *file, struct scan_record *out)
 {
     struct record_trailer trailer;
     int64_t end = file->version.size - (int64_t)sizeof trailer;
     if (end < 0)
-        return fail_damaged(&req->error);
+        return record_fail_damaged(&req->error);
     struct range last = {end, file->version.size};
     if (!region_read_range(req, region_of(file), &hint_direct, last, &trailer))
         return false;
+    if (!is_plausible(&trailer, end))
+        return record_fail_damaged(&req->error);
     out->summary = trailer.summary;
     if (!record_admit(req, file->io, &out->summary))
         return false;
@@ -264,7 +295,5 @@ bool record_read(struct request *req, struct source *file, struct scan_record *o
             return false;
         at = range.end;
     }
-    if (at != end)
-        return fail_damaged(&req->error);
     return true;
 }

@@ -24,6 +24,15 @@ static inline bool packet_parts_are_plain(const struct packet_parts *parts)
     return !parts->hidden_count && !parts->palette_size && !parts->alpha_size;
 }
 
+/* What a try at scanning tells the next, even if that starts from the beginning. */
+struct scan_tries {
+    bool was_cut;     /* there has been one */
+    bool cannot_seek; /* the demuxer has not found its way back to a restart point */
+    /* Of the last try, unless it got to a new restart point: */
+    int64_t loads;
+    bool stuck; /* it got no further than the one before, and could keep no blocks */
+};
+
 /* Plain data. */
 struct record_summary {
     bool complete;
@@ -40,13 +49,13 @@ struct record_summary {
     struct recorded_frame last_frame;
     struct recorded_audio last_audio;
     struct checkpoint_marks marks;
-    bool stuck; /* the last try got to no new restart point */
+    struct scan_tries tries;
 };
 
 struct stream_record {
     struct buffer facts, recipes;
-    /* For each setting of its codec: the parameters, as stored_parameters.h has them, and the body of
-     * a moov, which is empty if MP4 can't hold the stream. See record_take_description. */
+    /* For each setting of its codec: the parameters, as stored_parameters.h has them, and the body
+     * of a moov, which is empty if MP4 can't hold the stream. See record_take_description. */
     struct buffer descriptions;
 };
 
@@ -75,6 +84,12 @@ struct recorded_description {
 
 void record_add_description(struct stream_record *stream, struct recorded_description description);
 struct recorded_description record_take_description(struct cursor *descriptions);
+
+/* For a record that contradicts itself. */
+static inline bool record_fail_damaged(struct error *err)
+{
+    return error_set(err, EIO, "its table of packets is damaged");
+}
 
 /* Waits for the memory that it takes to make a track of such a record. */
 bool record_admit(struct request *req, struct io *io, const struct record_summary *summary);

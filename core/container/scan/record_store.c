@@ -83,6 +83,7 @@ static bool read_if_sound(struct request *req, struct source **file, struct scan
 struct scan_job {
     struct request *req; /* the reader's */
     const struct region *video;
+    struct digest key;
     struct source *checkpoint; /* or NULL */
     struct scan_record *record;
     bool has_run, ok;
@@ -102,6 +103,18 @@ static bool copy_spill(struct request *req, const struct scan_job *job, int desc
     return true;
 }
 
+/* Then a checkpoint must not take its place. */
+static bool is_complete_by_now(struct request *req, const struct scan_job *job)
+{
+    struct source *file = disk_cache_open(job->video->source->io->remuxed, job->key);
+    struct scan_record stored = {0};
+    read_if_sound(req, &file, &stored);
+    bool complete = stored.summary.complete;
+    record_free(&stored);
+    source_release(file);
+    return complete;
+}
+
 static bool scan_into(struct request *writing, void *context, int descriptor)
 {
     struct scan_job *job = context;
@@ -113,12 +126,12 @@ static bool scan_into(struct request *writing, void *context, int descriptor)
     if (!copy_spill(writing, job, descriptor))
         return false;
     bool resumable;
-    job->ok = scan_pass(job->req, job->video, job->record, descriptor, &resumable);
-    if (!job->ok && !resumable) {
+    job->ok = scan_pass(job->req, job->video, job->key, job->record, descriptor, &resumable);
+    request_renew(writing, WRITING_TIME);
+    if (!job->ok && (!resumable || is_complete_by_now(writing, job))) {
         writing->error = job->req->error;
         return false;
     }
-    request_renew(writing, WRITING_TIME);
     return record_write(job->record, descriptor, &writing->error);
 }
 
@@ -131,8 +144,9 @@ static void explain_cut(const struct scan_job *job, struct error *err)
                  text_of_size(done).text, text_of_size(job->video->length).text);
 }
 
-static struct source *scan(struct scan_job *job, struct digest key)
+static struct source *scan(struct scan_job *job)
 {
+    struct digest key = job->key;
     struct request *req = job->req;
     struct io *io = job->video->source->io;
     struct request writing = request_root();
@@ -151,8 +165,9 @@ static struct source *scan(struct scan_job *job, struct digest key)
 }
 
 /* Another process may have finished it meanwhile. */
-static struct source *finish(struct scan_job *job, struct digest key)
+static struct source *finish(struct scan_job *job)
 {
+    struct digest key = job->key;
     struct request *req = job->req;
     struct io *io = job->video->source->io;
     job->checkpoint = disk_cache_open(io->remuxed, key);
@@ -167,7 +182,7 @@ static struct source *finish(struct scan_job *job, struct digest key)
         if (!read_if_sound(req, &job->checkpoint, job->record))
             return NULL;
     }
-    struct source *file = scan(job, key);
+    struct source *file = scan(job);
     if (!file || record_admit(req, io, &job->record->summary))
         return file;
     source_release(file);
@@ -187,9 +202,9 @@ struct source *record_store_get(struct request *req, const struct region *video,
     if (out->summary.complete)
         return file;
     source_release(file);
-    struct scan_job job = {.req = req, .video = video, .record = out};
+    struct scan_job job = {.req = req, .video = video, .key = key, .record = out};
     int lock = video->source->persistent ? disk_cache_lock(req, io->remuxed, key) : -1;
-    file = finish(&job, key);
+    file = finish(&job);
     disk_cache_unlock(lock);
     source_release(job.checkpoint);
     return file;

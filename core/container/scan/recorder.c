@@ -20,7 +20,7 @@ static struct stream_layout layout_of(const struct demux *demux, const AVStream 
     int64_t stride = 0;
     if (stream && text_is(demux->format->iformat->name, "mpegts"))
         av_opt_get_int(demux->format->priv_data, "ts_packetsize", 0, &stride);
-    if (stride < TRANSPORT_SIZE)
+    if (stride < TRANSPORT_SIZE || stride > LONGEST_STRIDE)
         return (struct stream_layout){0};
     return (struct stream_layout){.stride = (int)stride, .pid = stream->id};
 }
@@ -39,7 +39,8 @@ void recorder_begin(struct recorder *recorder, struct scan_window *window)
             summary->layouts[i] = layout_of(recorder->demux, streams[i]);
     }
     for (int i = 0; i < SCANNED_STREAMS; i++)
-        recorder->matchers[i] = (struct matcher){window, summary->layouts[i], summary->next_places[i]};
+        recorder->matchers[i] =
+            (struct matcher){window, summary->layouts[i], summary->next_places[i]};
 }
 
 void recorder_free(struct recorder *recorder)
@@ -66,7 +67,8 @@ static bool describe(struct recorder *recorder, enum scanned_stream which, const
 {
     const AVStream *video = recorder->demux->video;
     struct buffer parameters = {0}, moov = {0};
-    stored_parameters_put((which == SCANNED_VIDEO ? video : recorder->audio)->codecpar, &parameters);
+    stored_parameters_put((which == SCANNED_VIDEO ? video : recorder->audio)->codecpar,
+                          &parameters);
     bool ok = !*in_mp4 || description_make(video, recorder->audio, packet, &moov, err);
     struct stream_record *stream = &recorder->record->streams[which];
     record_add_description(
@@ -300,7 +302,8 @@ static bool describe_listed(struct request *req, struct recorder *recorder,
         av_packet_free(&packet);
         return error_memory(&req->error);
     }
-    packet->stream_index = (which == SCANNED_VIDEO ? recorder->demux->video : recorder->audio)->index;
+    packet->stream_index =
+        (which == SCANNED_VIDEO ? recorder->demux->video : recorder->audio)->index;
     bool ok = scan_window_read(req, recorder->matchers[which].window, stored, packet->data);
     if (ok && which == SCANNED_VIDEO)
         ok = describe_video(recorder, packet, &req->error);

@@ -1,5 +1,6 @@
-/* Adds the packets that a scan meets to its record: their facts, their recipes, and the descriptions
- * of their streams. After a failure to read, the record is as it was. For one thread at a time. */
+/* Adds the packets that a scan meets to its record: their facts, their recipes, and the
+ * descriptions of their streams. After a failure to read, the record is as it was. For one thread
+ * at a time. */
 #pragma once
 
 #include "core/container/scan/record.h"
@@ -16,7 +17,8 @@ struct recorder {
 void recorder_begin(struct recorder *recorder, struct scan_window *window);
 void recorder_free(struct recorder *recorder);
 
-/* `position` is the demuxer's for this packet, or else for the latest of its stream that had one. */
+/* `position` is the demuxer's for this packet, or else for the latest of its stream that had one.
+ */
 bool recorder_add_frame(struct request *req, struct recorder *recorder, const struct framed *frame,
                         int64_t position);
 bool recorder_add_audio(struct request *req, struct recorder *recorder, const AVPacket *packet,

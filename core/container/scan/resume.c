@@ -34,7 +34,7 @@ bool resume_begin(struct request *req, struct resume *resume, struct demux *demu
                               .demux = demux,
                               .frames = marks->restart.frame,
                               .has_audio_stream = has_audio_stream,
-.seeking = marks->restart.frame > 0,
+                              .seeking = marks->restart.frame > 0,
                               .audio_is_behind = marks->has_audio,
                               .video.position = -1,
                               .audio.position = -1,
@@ -171,8 +171,8 @@ void resume_keep_frame(struct resume *resume)
     const struct restart_point *candidate = &resume->candidate;
     bool has_settled = candidate->frame && resume->frames - candidate->frame >= SETTLING_FRAMES;
     bool is_silent = resume->frames - resume->frames_at_audio >= SILENT_FRAMES;
-    if (has_settled && (!resume->has_audio_stream || is_silent ||
-                        resume->audio_positions >= SETTLING_POSITIONS)) {
+    if (has_settled &&
+        (!resume->has_audio_stream || is_silent || resume->audio_positions >= SETTLING_POSITIONS)) {
         marks->restart = *candidate;
         resume->candidate.frame = 0;
     }

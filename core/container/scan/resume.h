@@ -1,6 +1,6 @@
 /* Lets a scan go on where an earlier one was cut off. A demuxer can't be stored, so a new one seeks
- * to a frame some way back. Its packets count only after the last known one of their stream has come
- * again, which also tells how the seek has moved their times. For one thread at a time.
+ * to a frame some way back. Its packets count only after the last known one of their stream has
+ * come again, which also tells how the seek has moved their times. For one thread at a time.
  *
  * Where that fails, the scan is `lost`, and has to start from the beginning. */
 #pragma once
@@ -33,7 +33,7 @@ struct checkpoint_marks {
 struct resume {
     struct checkpoint_marks *marks;
     struct demux *demux;
-    int64_t frames; /* the number of the next frame */
+    int64_t frames;                  /* the number of the next frame */
     struct packet_mark video, audio; /* the latest that were seen */
     bool lost;
 

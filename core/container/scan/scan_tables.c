@@ -32,11 +32,6 @@ struct table_maker {
     int64_t audio_start, pcm_end;
 };
 
-static bool fail_damaged(struct error *err)
-{
-    return error_set(err, EIO, "its table of packets is damaged");
-}
-
 static struct cursor facts_of(const struct table_maker *maker, enum scanned_stream which)
 {
     return buffer_cursor(&maker->record->streams[which].facts);
@@ -64,7 +59,7 @@ static bool make_times(struct table_maker *maker, struct error *err)
         times->audio[i] = audio.stamp;
     }
     if (frames.failed || sounds.failed || times->count < 1)
-        return fail_damaged(err);
+        return record_fail_damaged(err);
     return frame_times_make(&summary->timing, times, err);
 }
 
@@ -172,8 +167,8 @@ static bool take_from_moov(struct table_maker *maker, enum scanned_stream which,
         struct movie_track *to = which == SCANNED_VIDEO ? &maker->movie.video : &maker->movie.audio;
         struct cursor entry = from->descriptions->entry;
         buffer_put(&maker->entries[which], entry.data, entry.left);
-        to->placement = cursor_of(moov.data + (from->placement.data - both.data - start),
-                                  from->placement.left);
+        to->placement =
+            cursor_of(moov.data + (from->placement.data - both.data - start), from->placement.left);
         to->language = from->language;
         to->stsd_version = from->stsd_version;
         maker->movie.quicktime = movie.quicktime;
@@ -198,17 +193,19 @@ static bool add_entry(struct table_maker *maker, enum scanned_stream which,
                            err);
 }
 
-static bool describe(struct table_maker *maker, enum scanned_stream which, struct movie_track *track,
-                     struct error *err)
+static bool describe(struct table_maker *maker, enum scanned_stream which,
+                     struct movie_track *track, struct error *err)
 {
-    for (struct cursor all = buffer_cursor(&maker->record->streams[which].descriptions); all.left;) {
+    for (struct cursor all = buffer_cursor(&maker->record->streams[which].descriptions);
+         all.left;) {
         if (!add_entry(maker, which, record_take_description(&all), err))
             return false;
         track->description_count++;
     }
     if (!buffer_check(&maker->entries[which], err))
         return false;
-    track->descriptions = allocate((size_t)track->description_count, sizeof *track->descriptions, err);
+    track->descriptions =
+        allocate((size_t)track->description_count, sizeof *track->descriptions, err);
     if (!track->descriptions)
         return false;
     struct cursor entries = buffer_cursor(&maker->entries[which]);
@@ -266,7 +263,7 @@ static bool add_frame(struct table_maker *maker, const struct mapped_packet *map
     record_take_frame(&maker->facts[SCANNED_VIDEO], &maker->frame);
     if (frame->codec < 0 || frame->codec >= maker->movie.video.description_count ||
         frame->parts.alpha_size < 0 || frame->parts.alpha_size >= mapped->size)
-        return fail_damaged(err);
+        return record_fail_damaged(err);
     if (facts->sync)
         out->sync_positions[maker->sync_count++] = mapped->stored_at - frame->lead;
     if (!packet_parts_are_plain(&frame->parts)) {
@@ -344,7 +341,7 @@ static bool add_packet(void *context, const struct mapped_packet *packet, struct
     struct table_maker *maker = context;
     int64_t number = maker->counts[packet->stream]++;
     if (number >= maker->record->summary.counts[packet->stream])
-        return fail_damaged(err);
+        return record_fail_damaged(err);
     if (packet->stream == SCANNED_VIDEO)
         return add_frame(maker, packet, number, err);
     return add_audio(maker, packet, number, err);

@@ -1,14 +1,80 @@
 #include "core/container/scan/scan_window.h"
 
+#include "core/io/disk_cache.h"
+#include "core/io/range_cache.h"
 #include "core/io/read.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
+enum { REQUESTS_AHEAD = 16 };
+
 void scan_window_free(struct scan_window *window)
 {
     for (int i = 0; i < WINDOW_BLOCKS; i++)
         free(window->blocks[i].bytes);
+}
+
+/* A key is a hash, so those made by adding to it collide no more than keys do. */
+static struct digest key_of_block(struct digest key, int64_t start)
+{
+    key.words[0] += 1 + (uint64_t)(start / READAHEAD_BLOCK);
+    return key;
+}
+
+void scan_window_remove_kept(const struct region *video, struct digest key)
+{
+    for (int64_t start = 0; start < video->length; start += READAHEAD_BLOCK)
+        disk_cache_remove(video->source->io->remuxed, key_of_block(key, start));
+}
+
+/* It reads ahead as for a file, but in smaller requests: on a slow link, one that outlasts the
+ * deadline is lost with its process. */
+static bool fetch(struct request *req, const struct region *video, struct range range, uint8_t *out)
+{
+    struct source *source = video->source;
+    range = (struct range){video->offset + range.start, video->offset + range.end};
+    if (!range_check(range, source->version.size, &req->error))
+        return false;
+    struct readahead_step step = {
+        .id = source->id,
+        .unit = range,
+        .next = range.end,
+        .limit = min64(video->offset + video->length, source->version.size),
+        .blocks = true,
+        .asked = range,
+        .missing = range_cache_first_missing(source, range),
+    };
+    struct readahead_advice advice = readahead_advise(source->io->readahead, &step);
+    int64_t blocks = (advice.ahead.end - range.start) / REQUESTS_AHEAD / READAHEAD_BLOCK;
+    range_cache_prefetch(source, advice.ahead, max64(blocks, 1) * READAHEAD_BLOCK);
+    struct span_reader reader = {source};
+    bool ok = range_cache_read(req, &reader, range, range, out);
+    range_cache_end_reading(&reader);
+    return ok;
+}
+
+/* What was kept is no wait for the network, and so earns credit. */
+static bool read_block(struct request *req, struct scan_window *window, struct range range,
+                       uint8_t *out)
+{
+    const struct region *video = &window->video;
+    if (!video->source->remote)
+        return region_read_range(req, video, &hint_direct, range, out);
+    struct disk_cache *disk = video->source->io->remuxed;
+    struct digest key = key_of_block(window->key, range.start);
+    size_t size = (size_t)range_length(range);
+    if (window->finds_kept && disk_cache_get(disk, key, out, size)) {
+        request_credit(req, window->patience, clock_now());
+        return true;
+    }
+    if (!fetch(req, video, range, out))
+        return false;
+    if (window->keeps) {
+        bool kept = disk_cache_put(req, disk, key, out, size);
+        window->could_not_keep |= !kept && !request_is_over(req);
+    }
+    return true;
 }
 
 static bool load(struct request *req, struct scan_window *window, int64_t start,
@@ -26,15 +92,17 @@ static bool load(struct request *req, struct scan_window *window, int64_t start,
     window->failed = true;
     if (!request_check(req))
         return false;
-    if (!region_read_range(req, &window->video, &hint_file, range, block->bytes))
+    if (!read_block(req, window, range, block->bytes))
         return false;
+    window->loads++;
     window->failed = false;
     block->range = range;
     return true;
 }
 
 /* The bytes from `position`, which is in the video, to the end of its block. */
-static struct cursor rest_of_block(struct request *req, struct scan_window *window, int64_t position)
+static struct cursor rest_of_block(struct request *req, struct scan_window *window,
+                                   int64_t position)
 {
     struct scan_block *found = NULL, *oldest = window->blocks;
     for (struct scan_block *at = window->blocks; at < window->blocks + WINDOW_BLOCKS; at++) {
@@ -72,7 +140,7 @@ bool scan_window_read(struct request *req, void *context, struct range range, ui
 }
 
 struct cursor scan_window_fetch(struct request *req, struct scan_window *window, int64_t position,
-                           int64_t least)
+                                int64_t least)
 {
     assert(position >= 0 && least >= 1 && least <= LONGEST_PEEK);
     least = min64(least, window->video.length - position);

@@ -1,7 +1,10 @@
 /* The blocks of a video that a scan has read last. The demuxer reads through it, so a packet can be
  * compared with the stored bytes at no further cost. For one thread at a time.
  *
- * A load fails at the request's deadline. If the window is `patient`, each load earns it credit. */
+ * A load fails at the request's deadline. If the window is `patient`, each load earns it credit.
+ *
+ * A scan that was cut off has to read some blocks again: the header, and what follows its restart
+ * point. The cache directory can hold those until it is done, so that every try gets further. */
 #pragma once
 
 #include "core/io/readahead.h"
@@ -9,11 +12,16 @@
 
 enum { WINDOW_BLOCKS = 8, LONGEST_PEEK = 256 };
 
-/* Start with zeros and `video`. */
+/* Start with zeros and the first six. */
 struct scan_window {
     struct region video;
+    struct digest key; /* the record's */
     bool patient;
     struct patience patience;
+    bool finds_kept, keeps; /* blocks in the cache directory */
+
+    bool could_not_keep;
+    int64_t loads;
     int64_t farthest_read; /* by scan_window_read */
     bool failed;           /* a read of the source has, or the time was up */
 
@@ -33,18 +41,20 @@ static inline int64_t scan_window_cost(const struct region *video)
 }
 
 void scan_window_free(struct scan_window *window);
+/* Removes what any window has kept of this video. */
+void scan_window_remove_kept(const struct region *video, struct digest key);
 
 /* `context` is a window, and `range` lies in the video. */
 bool scan_window_read(struct request *req, void *context, struct range range, uint8_t *out);
 
 /* For scan_window_peek. */
 struct cursor scan_window_fetch(struct request *req, struct scan_window *window, int64_t position,
-                           int64_t least);
+                                int64_t least);
 
 /* Some of the bytes from `position` on, until the next call: at least `least`, which is 1 to
  * LONGEST_PEEK, unless the video ends sooner. After an error the cursor has failed. */
 static inline struct cursor scan_window_peek(struct request *req, struct scan_window *window,
-                                        int64_t position, int64_t least)
+                                             int64_t position, int64_t least)
 {
     const struct scan_block *block = window->latest;
     if (!block || position < block->range.start || position + least > block->range.end)

@@ -1,32 +1,32 @@
 #include "core/container/scan/stored_parameters.h"
 
-#define EACH_NUMBER(DO)          \
-    DO(codec_type)               \
-    DO(codec_id)                 \
-    DO(codec_tag)                \
-    DO(format)                   \
-    DO(bits_per_coded_sample)    \
-    DO(bits_per_raw_sample)      \
-    DO(profile)                  \
-    DO(level)                    \
-    DO(width)                    \
-    DO(height)                   \
-    DO(sample_aspect_ratio.num)  \
-    DO(sample_aspect_ratio.den)  \
-    DO(field_order)              \
-    DO(color_range)              \
-    DO(color_primaries)          \
-    DO(color_trc)                \
-    DO(color_space)              \
-    DO(chroma_location)          \
-    DO(video_delay)              \
-    DO(bit_rate)                 \
-    DO(sample_rate)              \
-    DO(block_align)              \
-    DO(frame_size)               \
-    DO(initial_padding)          \
-    DO(trailing_padding)         \
-    DO(seek_preroll)             \
+#define EACH_NUMBER(DO)         \
+    DO(codec_type)              \
+    DO(codec_id)                \
+    DO(codec_tag)               \
+    DO(format)                  \
+    DO(bits_per_coded_sample)   \
+    DO(bits_per_raw_sample)     \
+    DO(profile)                 \
+    DO(level)                   \
+    DO(width)                   \
+    DO(height)                  \
+    DO(sample_aspect_ratio.num) \
+    DO(sample_aspect_ratio.den) \
+    DO(field_order)             \
+    DO(color_range)             \
+    DO(color_primaries)         \
+    DO(color_trc)               \
+    DO(color_space)             \
+    DO(chroma_location)         \
+    DO(video_delay)             \
+    DO(bit_rate)                \
+    DO(sample_rate)             \
+    DO(block_align)             \
+    DO(frame_size)              \
+    DO(initial_padding)         \
+    DO(trailing_padding)        \
+    DO(seek_preroll)            \
     DO(ch_layout.nb_channels)
 
 void stored_parameters_put(const AVCodecParameters *codec, struct buffer *out)
