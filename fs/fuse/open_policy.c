@@ -11,10 +11,12 @@ enum { NPY_HEADER_BYTES = 128 };
 
 static bool is_direct(const struct open_policy *policy, const struct inode *file, int64_t cached)
 {
+    if (!policy->maps_direct_files)
+        return false;
     struct gopfs_stat status;
     gopfs_stat(file->node, &status);
-    return policy->maps_direct_files && status.decoded && status.size >= LEAST_DIRECT_SIZE &&
-           cached < status.size;
+    return status.uncached ||
+           (status.decoded && status.size >= LEAST_DIRECT_SIZE && cached < status.size);
 }
 
 enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file,
@@ -24,10 +26,10 @@ enum open_way open_policy_choose(struct open_policy *policy, const struct inode 
     if (!policy->maps_direct_files)
         return plainest;
     if (is_direct(policy, file, cached)) {
-        policy->decodes = true;
+        policy->has_direct = true;
         return OPEN_DIRECT;
     }
-    if (policy->decodes || !text_is(file->key.parent->name, "gops"))
+    if (policy->has_direct || !text_is(file->key.parent->name, "gops"))
         return OPEN_CACHED;
     return ++policy->gop_files < GOP_FILES_TO_DECIDE ? OPEN_CACHED : plainest;
 }

@@ -1,7 +1,8 @@
 /* How the kernel is to read a file that it opens. Thread-safe, once the flags are set.
  *
  * Decoded pictures are large and read once, so they bypass the page cache: filling it takes three
- * times as long as the copy to the reader. Only the answer to an OPEN can say so. But that trip and
+ * times as long as the copy to the reader. So do the stored bytes of a remote video, since the
+ * kernel's readahead would cost requests. Only the answer to an OPEN can say so. But that trip and
  * its RELEASE double the cost of a GOP file, and the kernel can be told to stop asking only for all
  * files and for good. So a mount does that if it is first used for GOP files. */
 #pragma once
@@ -15,7 +16,7 @@ struct open_policy {
     bool optional;          /* open files without asking */
     bool maps_direct_files; /* mmap a file that bypasses the page cache */
 
-    atomic_bool decodes; /* a file has been opened directly */
+    atomic_bool has_direct; /* a file has been opened directly */
     atomic_int gop_files;
 };
 
