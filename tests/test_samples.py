@@ -5,6 +5,7 @@ import os
 import random
 import threading
 import time
+from bisect import bisect_left, bisect_right
 from contextlib import closing, suppress
 from fractions import Fraction
 from http.client import HTTPConnection
@@ -40,17 +41,18 @@ class Clock:
         self.starts = starts
 
     def snapped(self, time):
-        near = min(self.starts, key=lambda start: abs(start - time))
+        after = bisect_left(self.starts, time)
+        near = min(self.starts[max(after - 1, 0) : after + 1], key=lambda start: abs(start - time))
         return near if abs(near - time) <= Fraction(1, 1000) else time
 
     def frame(self, time, nearest=False):
         starts = self.starts[:-1]
         if nearest:
             return min(range(len(starts)), key=lambda n: abs(starts[n] - time))
-        return sum(start <= self.snapped(time) for start in starts) - 1
+        return bisect_right(starts, self.snapped(time)) - 1
 
     def first_from(self, time):
-        return sum(start < self.snapped(time) for start in self.starts)
+        return bisect_left(self.starts, self.snapped(time))
 
     def spell(self, pick, frame):
         """A time in that frame as some program prints it, and its exact value."""
