@@ -137,7 +137,7 @@ def save_expected(options: argparse.Namespace) -> None:
         )
 
     items = [dataset[row] for row in range(len(dataset))]
-    pictures = {
+    pictures: dict[str, Any] = {
         key: np.stack([pixels_of(item.pop(key))[::step, ::step] for item in items])
         for key, step in [*((camera, options.step) for camera in cameras), (TOUCH, 1)]
     }

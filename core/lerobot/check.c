@@ -91,7 +91,7 @@ static bool check_data(struct request *req, const struct dataset *dataset,
     struct episode_place place;
     if (!check_stated_rows(dataset, episode, &req->error))
         return false;
-    if (!placement_find(req, dataset, episode, true, &place))
+    if (!placement_find(req, dataset, episode, &place))
         return false;
     struct folder *folder = dataset->info->root.folder;
     if (!file_number_equal(place.file, episode->data))

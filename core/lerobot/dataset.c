@@ -1,7 +1,5 @@
 #include "core/lerobot/dataset.h"
 
-#include "core/lerobot/episode_list.h"
-
 #include <math.h>
 #include <stdlib.h>
 

@@ -10,6 +10,7 @@
 /* A recording has a row group for each episode. A converted file has far fewer. */
 #define FOOTER_AN_EPISODE KIB(2)
 #define LARGEST_FOOTER_GUESS MIB(4)
+#define NARROW_ROW KIB(2)
 
 struct parquet *data_file_open(struct request *req, const struct dataset *dataset,
                                const struct episode *episode, struct file_number number)
@@ -20,6 +21,9 @@ struct parquet *data_file_open(struct request *req, const struct dataset *datase
     if (!source)
         return NULL;
     struct parquet *file = parquet_open(req, source);
+    /* Whoever wants a frame will want its row too, and then that takes no request. */
+    if (file && source->version.size / NARROW_ROW < parquet_row_count(file))
+        data_file_choose_row(file, dataset->info);
     source_release(source);
     return file;
 }
@@ -48,7 +52,6 @@ void data_file_choose_row(struct parquet *file, const struct dataset_info *info)
 struct search {
     const struct dataset *dataset;
     const struct episode *episode;
-    bool for_rows;
     bool found;
     struct episode_place place;
     struct error miss; /* why it isn't where the list says */
@@ -65,8 +68,6 @@ static bool choose_keys(const struct search *search, struct parquet *file,
         if (!columns[i])
             return false;
     }
-    if (search->for_rows)
-        data_file_choose_row(file, search->dataset->info);
     int64_t offset = search->place.offset;
     parquet_expect(file, (struct range){offset, offset + search->episode->length});
     return true;
@@ -242,12 +243,12 @@ static void *load(struct request *req, void *context)
 }
 
 bool placement_find(struct request *req, const struct dataset *dataset,
-                    const struct episode *episode, bool for_rows, struct episode_place *out)
+                    const struct episode *episode, struct episode_place *out)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load, free};
     const struct dataset_root *root = &dataset->info->root;
     struct cache_key key = {.kind = &kind, .id = root->id, .numbers = {episode->index}};
-    struct search search = {.dataset = dataset, .episode = episode, .for_rows = for_rows};
+    struct search search = {.dataset = dataset, .episode = episode};
     struct cached_placement *value = cache_get(req, root->folder->io->cache, &key, &search);
     if (!value)
         return false;

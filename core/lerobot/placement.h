@@ -14,10 +14,10 @@ struct episode_place {
     int64_t irregular;
 };
 
-/* The episode isn't empty. With `for_rows`, a miss fetches the rows' other columns along with those
- * that it needs. What is cached is found even after the deadline. Errors don't name the episode. */
+/* The episode isn't empty. What is cached is found even after the deadline. Errors don't name the
+ * episode. */
 bool placement_find(struct request *req, const struct dataset *dataset,
-                    const struct episode *episode, bool for_rows, struct episode_place *out);
+                    const struct episode *episode, struct episode_place *out);
 
 /* Opens a data file that the episode may be in. ENOENT if it is not there. */
 struct parquet *data_file_open(struct request *req, const struct dataset *dataset,

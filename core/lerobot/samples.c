@@ -45,7 +45,7 @@ bool episode_put_rows(struct request *req, const struct dataset *dataset,
                       const struct episode *episode, struct range frames, struct buffer *out)
 {
     struct episode_place place;
-    if (!placement_find(req, dataset, episode, true, &place))
+    if (!placement_find(req, dataset, episode, &place))
         return episode_failed(episode, &req->error);
     struct parquet *file = data_file_open(req, dataset, episode, place.file);
     if (!file)
@@ -109,7 +109,7 @@ static bool find_start(struct request *req, const struct dataset *dataset,
                        const struct episode *episode, double *start)
 {
     struct episode_place place = {.irregular = -1};
-    if (episode->length > 0 && !placement_find(req, dataset, episode, false, &place))
+    if (episode->length > 0 && !placement_find(req, dataset, episode, &place))
         return false;
     *start = place.start;
     if (place.irregular >= 0)
@@ -131,10 +131,10 @@ bool episode_video(struct request *req, const struct dataset *dataset,
 }
 
 static bool confirm_first_row(struct request *req, const struct dataset *dataset,
-                              const struct episode *episode, bool for_rows)
+                              const struct episode *episode)
 {
     struct episode_place place;
-    if (!placement_find(req, dataset, episode, for_rows, &place))
+    if (!placement_find(req, dataset, episode, &place))
         return false;
     /* Datasets that were merged by hand keep stale indexes, and lerobot goes by position. */
     bool lengths_add_up =
@@ -147,10 +147,10 @@ static bool confirm_first_row(struct request *req, const struct dataset *dataset
 }
 
 const struct episode *dataset_locate_row(struct request *req, const struct dataset *dataset,
-                                         int64_t row, bool for_rows)
+                                         int64_t row)
 {
     const struct episode *episode = dataset_episode_of_row(dataset, row, &req->error);
-    if (!episode || confirm_first_row(req, dataset, episode, for_rows))
+    if (!episode || confirm_first_row(req, dataset, episode))
         return episode;
     episode_failed(episode, &req->error);
     return NULL;
@@ -170,11 +170,11 @@ static bool read_image(struct request *req, struct parquet *file, const char *ke
 bool dataset_visit_image(struct request *req, const struct dataset *dataset, const char *key,
                          int64_t row, image_visitor *visit, void *context)
 {
-    const struct episode *episode = dataset_locate_row(req, dataset, row, false);
+    const struct episode *episode = dataset_locate_row(req, dataset, row);
     if (!episode)
         return false;
     struct episode_place place;
-    if (!placement_find(req, dataset, episode, false, &place))
+    if (!placement_find(req, dataset, episode, &place))
         return episode_failed(episode, &req->error);
     struct parquet *file = data_file_open(req, dataset, episode, place.file);
     if (!file)

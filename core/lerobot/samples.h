@@ -20,9 +20,9 @@ bool episode_stated_video(struct request *req, const struct dataset *dataset,
                           struct video_location *out);
 
 /* The episode of a row, once its data has confirmed that it starts where the list says. ENOENT if
- * the row is out of range. `for_rows` is as in placement.h. */
+ * the row is out of range. */
 const struct episode *dataset_locate_row(struct request *req, const struct dataset *dataset,
-                                         int64_t row, bool for_rows);
+                                         int64_t row);
 
 /* Shows the stored file of a row's image. ENOENT if it has none. */
 typedef bool image_visitor(void *context, struct cursor bytes, struct error *err);

@@ -11,6 +11,12 @@ struct video_window {
     int64_t episode;
 };
 
+/* Where a window lies in its whole video. */
+struct window_fit {
+    int64_t first_frame, frames_after;
+    double worst_offset; /* seconds between a frame and the time at which it is due */
+};
+
 /* It borrows its source, which is open. */
 struct video_location {
     struct region bytes;

@@ -8,7 +8,7 @@
 #include "core/video/edits.h"
 #include "core/video/location.h"
 #include "core/video/order.h"
-#include "core/video/properties.h"
+#include "core/video/video_picture.h"
 
 /* The keyframes that the track's sync packets give. */
 struct track_keyframes {

@@ -67,7 +67,7 @@ bool video_decoder_setup(const struct video *video, int codec, struct digest *ou
     buffer_put(&content, &its->setup, sizeof its->setup);
     buffer_put_le(&content, (uint64_t)video->order.depth, 4);
     if (!its->restartable)
-        buffer_put(&content, &video->id, sizeof video->id);
+        buffer_put(&content, video->whole ? &video->whole->id : &video->id, sizeof video->id);
     bool ok = digest_of(&content, out, err);
     buffer_free(&content);
     return ok;

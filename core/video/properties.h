@@ -1,7 +1,7 @@
 /* What is known of an open video without any I/O. Thread-safe. */
 #pragma once
 
-#include "core/io/source.h"
+#include "core/video/location.h"
 #include "core/video/video_picture.h"
 
 struct video;
@@ -17,11 +17,6 @@ struct video_audio {
     const char *lost_codec; /* of audio that MP4 can't hold, or NULL */
 };
 
-/* Where a window lies in its whole video. */
-struct window_fit {
-    int64_t first_frame, frames_after;
-    double worst_offset; /* seconds between a frame and the time at which it is due */
-};
 /* All zeros for a video that is no window. */
 struct window_fit video_window_fit(const struct video *video);
 

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/lerobot/samples.h"
 #include "core/storage/folder_http.h"
+#include "core/storage/storage.h"
 #include "fs/tree/blob_names.h"
 #include "fs/tree/episode.h"
 #include "fs/tree/files.h"
@@ -32,6 +33,16 @@ static bool match_entry(void *context, const struct folder_entry *entry)
     return !search->found;
 }
 
+/* Whether a failure says nothing of what the folder holds, so that asking again may do better. */
+static bool is_passing(const struct request *req, const struct folder *folder)
+{
+    int code = req->error.code;
+    if (code == ENOMEM || request_is_over(req))
+        return true;
+    return uri_is_remote(folder_name(folder)) && code != ENOENT && code != EACCES &&
+           code != EFBIG && !error_is_permanent(&req->error);
+}
+
 /* A dataset has few entries, so the first page of a server's listing is enough, and is cached. */
 static bool has_entry(struct request *req, struct folder *folder, const char *name, bool *has)
 {
@@ -49,7 +60,7 @@ static bool has_entry(struct request *req, struct folder *folder, const char *na
     struct place place = {0};
     *has = folder_find(req, folder, name, NULL, &place);
     place_release(&place);
-    return *has || !request_is_over(req);
+    return *has || !is_passing(req, folder);
 }
 
 static bool name_member(struct request *req, struct folder *folder, enum member member,
@@ -88,7 +99,7 @@ static bool find_frames(struct request *req, const void *context, struct range r
 {
     const struct camera_rows *own = context;
     const struct dataset *dataset = own->dataset;
-    const struct episode *episode = dataset_locate_row(req, dataset, rows.start, false);
+    const struct episode *episode = dataset_locate_row(req, dataset, rows.start);
     if (!episode)
         return false;
     if (!episode_video(req, dataset, episode, own->data->feature, &out->video))
@@ -187,7 +198,7 @@ static bool put_rows(struct request *req, const struct dataset *dataset, struct 
                      struct buffer *out)
 {
     while (rows.start < rows.end) {
-        const struct episode *episode = dataset_locate_row(req, dataset, rows.start, true);
+        const struct episode *episode = dataset_locate_row(req, dataset, rows.start);
         if (!episode)
             return false;
         struct range frames = {rows.start - episode->first_row,
@@ -258,27 +269,28 @@ static struct node *member_node(struct node_slot slot, enum member member,
     return node_new(slot, &parts, err);
 }
 
-/* A damaged dataset is one all the same, and its members tell the cause. */
+/* The members of a dataset that is at fault tell the cause. If it is refused, they aren't listed.
+ */
+enum detection { NO_DATASET, REFUSED_DATASET, DATASET };
+
 static bool detect(struct request *req, const struct node *directory, struct dataset_root *root,
-                   bool *is_dataset)
+                   enum detection *out)
 {
-    if (!has_entry(req, directory->folder, "meta", is_dataset))
+    *out = NO_DATASET;
+    bool has_meta;
+    if (!has_entry(req, directory->folder, "meta", &has_meta))
         return false;
-    if (!*is_dataset)
+    if (!has_meta)
         return true;
     if (!dataset_root_of(directory->folder, directory->context->pins, root, &req->error))
         return false;
     struct dataset_info *info = dataset_info_open(req, root);
-    if (info) {
-        cache_release(info);
-        return true;
-    }
-    int code = req->error.code;
-    if (code == EREFUSED)
-        log_warning(&node_io(directory)->log, "%s; showing its files as they are", req->error.text);
-    *is_dataset = code == EDAMAGED || code == ESTALE;
-    return *is_dataset || code == EREFUSED || code == ENOENT || code == EACCES || code == ELOOP ||
-           code == EFBIG;
+    if (info || req->error.code == EDAMAGED || req->error.code == ESTALE)
+        *out = DATASET;
+    else if (req->error.code == EREFUSED)
+        *out = REFUSED_DATASET;
+    cache_release(info);
+    return *out != NO_DATASET || !is_passing(req, directory->folder);
 }
 
 bool dataset_lookup(struct request *req, struct node *directory, const char *name,
@@ -290,10 +302,10 @@ bool dataset_lookup(struct request *req, struct node *directory, const char *nam
     if (!text_is(bare, member_names[member]))
         return true;
     struct dataset_root root;
-    bool is_dataset;
-    if (!detect(req, directory, &root, &is_dataset))
+    enum detection found;
+    if (!detect(req, directory, &root, &found))
         return false;
-    if (!is_dataset)
+    if (found == NO_DATASET)
         return true;
     struct member_name ours;
     if (!name_member(req, directory->folder, member, &ours))
@@ -309,10 +321,12 @@ bool dataset_list(struct request *req, struct node *directory, const struct node
 {
     *more = true;
     struct dataset_root root;
-    bool is_dataset = false;
-    if (listing->position < DATASET_MEMBERS && !detect(req, directory, &root, &is_dataset))
+    enum detection found = NO_DATASET;
+    if (listing->position < DATASET_MEMBERS && !detect(req, directory, &root, &found))
         return false;
-    for (int64_t at = listing->position; is_dataset && *more && at < DATASET_MEMBERS; at++) {
+    if (found == REFUSED_DATASET)
+        log_warning(&node_io(directory)->log, "%s; showing its files as they are", req->error.text);
+    for (int64_t at = listing->position; found == DATASET && *more && at < DATASET_MEMBERS; at++) {
         struct member_name name;
         if (!name_member(req, directory->folder, (enum member)at, &name))
             return false;

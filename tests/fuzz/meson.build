@@ -2,6 +2,7 @@
 fuzzers = {
   'avro': [],
   'blob': [],
+  'dataset': [],
   'entry': [],
   'fragments': [],
   'framing': [],
