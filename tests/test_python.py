@@ -197,6 +197,7 @@ print(tree.array("frames/120.npy").shape)
     "call",
     [
         "tree.array('frames/120.npy')",
+        "setattr(tree, '_frames_are_quick', True) or tree.array('frames/120.npy')",
         "tree.arrays(['frames/120.npy', 'frames/220.npy'])",
         "tree.open('gops/30.mp4').read(9)",
         "gopfs.open(url, timeout=1000)",
@@ -218,6 +219,16 @@ def test_ctrl_c_ends_a_call_and_spoils_nothing(faulty, tmp_path, call):
         assert child.communicate("\n", PATIENCE)[0] == "(96, 128, 3)\n"
     assert child.returncode == 0
     assert not (tmp_path / "out.video").exists()
+
+
+def test_a_frame_that_is_slower_than_expected_comes_all_the_same(faulty):
+    server = faulty()
+    tree = package.open(server.url("a.mp4"))
+    tree.read("meta.json")
+    server.set(delay=0.6)
+    tree._frames_are_quick = True  # A server stands in for a slow disk or a long GOP.
+    assert np.array_equal(tree.array("frames/120.npy"), rgb(noisy_video(), 128, 96)[120])
+    assert not tree._frames_are_quick
 
 
 UNCHANGED = """

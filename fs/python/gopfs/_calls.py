@@ -1,14 +1,18 @@
 """Calls into the library that Ctrl-C can end.
 
 Python runs signal handlers only in the main thread, and only while that is outside C. So the main
-thread hands its calls to another and waits. If a handler raises, it cancels the call.
+thread hands its calls to another and waits. If a handler raises, it cancels the call. A small frame
+would feel that, so the main thread first tries to get one itself, for a moment.
 """
 
+import errno
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from queue import SimpleQueue
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -62,12 +66,43 @@ class Call(Generic[T]):
         self.wait()
 
 
+class Watchdog:
+    """Cancels the request that it is given, after one or two times SIGNAL_SECONDS."""
+
+    def __init__(self) -> None:
+        self.request: Request | None = None
+        self._asleep = False
+        self._alarms: SimpleQueue[None] = SimpleQueue()
+        threading.Thread(target=self._run, name="gopfs", daemon=True).start()
+
+    def watch(self, request: Request | None) -> None:
+        self.request = request
+        if request and self._asleep:
+            self._asleep = False
+            self._alarms.put(None)
+
+    def _run(self) -> None:
+        while True:
+            self._asleep = True
+            if not self.request:
+                self._alarms.get()
+            self._asleep = False
+            seen = self.request
+            time.sleep(SIGNAL_SECONDS)
+            if seen and seen is self.request:
+                seen.cancel()
+
+
 class Threads:
     """Those of one process. They start when they are first needed."""
 
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(MOST_AT_ONCE, thread_name_prefix="gopfs")
         self._main_calls: SimpleQueue[Call[Any]] | None = None
+
+    @cached_property
+    def watchdog(self) -> Watchdog:
+        return Watchdog()
 
     def run_for_main(self, call: Call[Any]) -> None:
         """Always on the same thread, whose core then has the decoder in its cache."""
@@ -105,6 +140,24 @@ def call(work: Work[T]) -> T:
         handed.end()
         raise
     return handed.result()
+
+
+def call_briefly(work: Work[T]) -> T | None:
+    """Runs on this thread. The main thread gives up after a moment, and gets None."""
+    request = Request()
+    if threading.current_thread() is not threading.main_thread():
+        return work(request)
+    watchdog = threads.watchdog
+    outer = watchdog.request  # A signal handler may make calls too.
+    try:
+        watchdog.watch(request)
+        return work(request)
+    except OSError as failure:
+        if failure.errno != errno.ECANCELED:
+            raise
+        return None
+    finally:
+        watchdog.watch(outer)
 
 
 @contextmanager

@@ -137,10 +137,12 @@ class Node:
     def __init__(self, request: Request, handle: Handle, path: Path) -> None:
         self._handle = handle
         self.path = path
-        self.pointer = lib.gopfs_lookup(request.pointer, handle.root, encode(path), 0)
+        # All in C, so that no KeyboardInterrupt comes between getting the pointer and keeping it.
+        found = map(lib.gopfs_lookup, [request.pointer], [handle.root], [encode(path)], [0])
+        handle.nodes.update(zip([id(self)], found, strict=False))
+        self.pointer = handle.nodes[id(self)]
         if not self.pointer:
             raise request.error(path)
-        handle.nodes[id(self)] = self.pointer
         status = Stat()
         lib.gopfs_stat(self.pointer, status)
         self.is_directory: bool = status.type == DIRECTORY

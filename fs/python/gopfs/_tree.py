@@ -11,7 +11,7 @@ from typing import Any
 import numpy
 from numpy.typing import NDArray
 
-from gopfs._calls import call, call_all
+from gopfs._calls import call, call_all, call_briefly
 from gopfs._library import Handle, Node, Option, Path, Request, option_texts
 from gopfs._secrets import seal, unseal
 
@@ -47,6 +47,7 @@ class Tree:
         self._source = absolute(os.fspath(source))
         self._options = {name: portable(name, value) for name, value in options.items()}
         self._handle: Handle | None = None
+        self._frames_are_quick = os.path.isabs(self._source) and not options.get("list")
         defaults: dict[str, Option] = {"memory": DEFAULT_MEMORY}
         if len(os.sched_getaffinity(0)) > MOST_DEFAULT_THREADS:
             defaults["threads"] = MOST_DEFAULT_THREADS
@@ -86,7 +87,13 @@ class Tree:
 
     def array(self, path: Path) -> NDArray[Any]:
         """A `.npy` file as a writable array, into which its frames are decoded."""
-        return call(partial(self._array, path))
+        work = partial(self._array, path)
+        if self._frames_are_quick and is_one_frame(path):
+            frame = call_briefly(work)
+            if frame is not None:
+                return frame
+            self._frames_are_quick = False
+        return call(work)
 
     def arrays(self, paths: Iterable[Path]) -> list[NDArray[Any]]:
         """Several `.npy` files, fetched and decoded in parallel."""
@@ -124,6 +131,11 @@ class Tree:
             return array_in(data)
         except (ValueError, TypeError, EOFError) as failure:
             raise OSError(errno.EIO, f"no array: {failure}", os.fspath(path)) from None
+
+
+def is_one_frame(path: Path) -> bool:
+    name = os.fspath(path).rpartition("/")[2]
+    return "," not in name and "-" not in name
 
 
 def reopen(source: Any, options: dict[str, Option]) -> Tree:
