@@ -9,8 +9,9 @@
 enum { STREAM_COUNT = 256 };
 /* Random readers, sorted ones above all, often make runs of two, and now and then of three or four.
  * So the third unit brings a few more in its own request, and only the fifth opens a window. But
- * they give themselves away by their short runs: while there are none, the third opens a window. */
-enum { LIKELY_RUN = 3, SURE_RUN = 5 };
+ * they give themselves away by their short runs: while there are none, the third opens a window.
+ * That is too soon in the first part of a video, where a sorted reader has left none yet. */
+enum { LIKELY_RUN = 3, SURE_RUN = 5, FIRST_PART = 16 };
 /* What a quick reader takes in two round trips. It comes in requests of 1, 2, 3 and 4 tenths, so
  * that each ends just before it is needed. */
 #define EARLY_WINDOW MIB(4)
@@ -132,15 +133,23 @@ static bool knows_short_runs(const struct readahead *readahead, const struct rea
     return false;
 }
 
+static bool is_early(const struct readahead *readahead, const struct readahead_stream *stream,
+                     const struct readahead_step *step)
+{
+    bool in_first_part = step->unit.start < step->limit / FIRST_PART;
+    return !step->blocks && stream->run == (in_first_part ? SURE_RUN : LIKELY_RUN) &&
+           !knows_short_runs(readahead, stream);
+}
+
 static void plan_early(struct readahead_stream *stream, const struct readahead_step *step,
                        int64_t largest, struct readahead_advice *advice)
 {
     int64_t window = min64(min64(EARLY_GROWTH * stream->consumed, EARLY_WINDOW), largest);
     int64_t end = min64(step->unit.end + window, step->limit);
-    if (end <= step->unit.end)
+    if (end <= max64(stream->ahead, step->unit.end))
         return;
+    advice->ahead = (struct range){max64(stream->ahead, step->unit.start), end};
     stream->ahead = end;
-    advice->ahead = (struct range){step->unit.start, end};
     advice->ramp = max64(divide_up(range_length(advice->ahead), RAMP_PARTS),
                          max64(range_length(step->unit), READAHEAD_BLOCK));
 }
@@ -205,7 +214,7 @@ struct readahead_advice readahead_advise(struct readahead *readahead,
     else if (!step->blocks && step->next >= 0)
         stream->next = step->next;
     bool leads = moves && stream->next >= 0;
-    if (leads && stream->run == LIKELY_RUN && !step->blocks && !knows_short_runs(readahead, stream))
+    if (leads && is_early(readahead, stream, step))
         plan_early(stream, step, largest_window(readahead, now), &advice);
     else if (leads && (stream->run == LIKELY_RUN || stream->run >= SURE_RUN))
         plan_ahead(stream, step, largest_window(readahead, now), &advice);

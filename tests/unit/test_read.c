@@ -117,6 +117,28 @@ TEST(small_units_in_order_take_few_requests)
     }
 }
 
+TEST(a_run_opens_a_window_early_unless_its_reader_may_be_random)
+{
+    cut_units(1, 1000, 1000);
+    const struct {
+        int first, count;
+        bool was_random, opens;
+    } cases[] = {
+        {100, 2, false, false}, {100, 3, false, true}, {100, 4, true, false},
+        {0, 4, false, false},   {0, 5, false, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        begin(MIB(512), GIB(1));
+        if (cases[i].was_random)
+            read_unit(50);
+        for (int step = 0; step < cases[i].count; step++)
+            read_unit(cases[i].first + step);
+        finish();
+        assert_in_range(server.bytes, cases[i].opens ? 300000 : 2000,
+                        cases[i].opens ? 600000 : 7000);
+    }
+}
+
 TEST(interleaved_readers_are_told_apart)
 {
     begin(MIB(512), GIB(1));
@@ -452,6 +474,7 @@ int main(void)
         IO_TEST(a_unit_costs_one_request_for_just_what_is_missing),
         IO_TEST(random_readers_trigger_next_to_no_readahead_even_when_sorted),
         IO_TEST(small_units_in_order_take_few_requests),
+        IO_TEST(a_run_opens_a_window_early_unless_its_reader_may_be_random),
         IO_TEST(interleaved_readers_are_told_apart),
         IO_TEST(a_big_file_in_order_comes_once),
         IO_TEST(a_fast_reader_gets_a_window_of_many_requests),
