@@ -285,8 +285,8 @@ def test_a_strip_of_many_gops_has_only_those_in_view(browser, served, gopfs, vid
     assert texts(browser, ".gop") == [f"GOP {last} · 1 frame · {size / 1000:.3g} kB"]
 
 
-def test_cards_show_facts_pictures_and_causes(browser, base, gopfs, videos):
-    visit(browser, f"{base}index.html")
+def test_cards_show_facts_pictures_and_causes(browser, served, gopfs, videos):
+    visit(browser, f"{served}index.html")
     assert texts(browser, ".card .name") == sorted(os.listdir(videos))
     size = (videos / "a.mp4").stat().st_size / 1000
     facts = ["0:05.1", "a.mp4", "", f"64\u00d732 · h264 · {size:.3g} kB"]
@@ -315,12 +315,12 @@ def test_strange_names_stay_text_and_lead_to_their_videos(browser, base):
             assert browser.evaluate("window.hacked") is None
 
 
-def test_a_sources_own_files_keep_their_names(browser, base, gopfs, videos):
+def test_a_sources_own_files_keep_their_names(browser, mounted, gopfs, videos):
     assert gopfs.cat(videos, "own/index.html") == b"theirs"
     gopfs.cat(videos, "strange/%index.html", status=1)
-    visit(browser, f"{base}index.html")
+    visit(browser, f"{mounted}index.html")
     follow(browser, "[title=own]")
-    assert browser.evaluate("location.href") == f"{base}own/%25index.html"
+    assert browser.evaluate("location.href") == f"{mounted}own/%25index.html"
     follow(browser, "[title='a.mp4']")
     follow(browser, "#trail a:last-child")
     assert texts(browser, ".name") == ["%page", "a.mp4"]
@@ -349,7 +349,7 @@ def test_a_dataset_shows_its_episodes_and_filters_them_by_task(browser, served):
     assert texts(browser, ".tasks") == TASKS[:1]
 
 
-def test_an_episodes_cameras_and_plots_keep_in_step(browser, base):
+def test_an_episodes_cameras_and_plots_keep_in_step(browser, mounted):
     def assert_shows(frame):
         browser.wait()
         row = EPISODE + frame
@@ -362,7 +362,7 @@ def test_an_episodes_cameras_and_plots_keep_in_step(browser, base):
         for number, offset in enumerate(CAMERAS.values(), 1):
             assert bar_code(browser, f".screen:nth-child({number})") == offset + row
 
-    visit(browser, f"{base}robot/episodes/000001/index.html")
+    visit(browser, f"{mounted}robot/episodes/000001/index.html")
     assert texts(browser, ".camera") == list(CAMERAS)
     assert texts(browser, ".plots h2, .tasks") == [TASKS[1], "state"]
     browser.click(".plots .track", 50.5 / EPISODE)

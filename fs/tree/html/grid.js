@@ -62,8 +62,8 @@ function directoryCard({ name, path }) {
   const task = element("p", { className: "task" });
   const facts = element("p", { className: "facts note" }, "\u00a0");
   const card = cardOf(`${path}index.html`, name, thumb, task, facts);
-  const inTable = /([^/]+)\/files\/([^/]+)\/[^/]+\/$/.exec(path);
-  if (inTable) card.append(note(joined(textOf(inTable[1]), textOf(inTable[2]))));
+  const inTable = /([^/]+)\/files\/([^/]+)\//.exec(path);
+  if (inTable) card.append(note(joined(textOf(inTable[1]), inTable[2] !== name && textOf(inTable[2]))));
   card.ariaBusy = true;
   attempt(thumb, () => fillCard(card, thumb, path)).then(() => (card.ariaBusy = false));
   return card;
