@@ -25,6 +25,9 @@ READS = [
     "cat table latest/camera/rows/0.json",
     "cat table latest/mask/rows/2",
     "cat table latest/rows/5,0,2.jsonl",
+    "cat v2.video index.html",
+    "cat v2.video 000001/%page/timeline@0@.js",
+    "cat v2.video %page/card@0@000001.js",
     "keyframes v2.video",
 ]
 

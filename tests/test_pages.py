@@ -17,6 +17,7 @@ from PIL import Image
 
 from chromium import open_browser
 from harness import blobs
+from harness.lerobot import TOUCH, Dataset
 from harness.media import X264, ffmpeg
 from harness.package import package
 from harness.packs import Pack
@@ -193,6 +194,11 @@ def bar_code(browser, selector):
     return sum(int(line[int((bit + 0.5) * len(line) / BITS)] > 127) << bit for bit in range(BITS))
 
 
+def assert_comes_to(browser, selector, frame):
+    """A video element paints a little after it says that it has sought or ended."""
+    assert any(bar_code(browser, selector) == frame for _ in range(50)), bar_code(browser, selector)
+
+
 def assert_rests_at(browser, frame):
     browser.wait()
     assert texts(browser, ".screen span.badge") == [f"frame {frame}"]
@@ -223,9 +229,12 @@ def test_the_player_shows_the_frame_that_it_counts(browser, mounted, name):
     browser.press(" ")
     frame = int(browser.evaluate("document.querySelector('#frame').value"))
     assert_rests_at(browser, frame)
+    # Under the exact picture, Chromium may keep a later frame after a seek that comes with a pause.
     browser.wait("!document.querySelector('video').seeking")
+    browser.press("ArrowLeft")
+    assert_rests_at(browser, frame - 1)
     browser.evaluate("document.querySelector('.screen img').hidden = true")
-    assert bar_code(browser, "video") == frame
+    assert_comes_to(browser, "video", frame - 1)
     is_encoded = "@encode" in browser.evaluate("document.querySelector('video').src")
     assert is_encoded == (name == "old.avi")
 
@@ -267,10 +276,10 @@ def test_a_range_gives_paths_to_copy_and_its_clip_plays(browser, base):
         document.body.prepend(clip);
     }}""")
     browser.wait("clip.readyState > 1")
-    assert bar_code(browser, "#clip") == 21
+    assert_comes_to(browser, "#clip", 21)
     browser.evaluate("clip.play()")
     browser.wait("clip.ended")
-    assert bar_code(browser, "#clip") == 29
+    assert_comes_to(browser, "#clip", 29)
 
 
 def test_a_strip_of_many_gops_has_only_those_in_view(browser, served, gopfs, videos):
@@ -360,7 +369,7 @@ def test_an_episodes_cameras_and_plots_keep_in_step(browser, mounted):
         )
         assert place == pytest.approx(100 * frame / EPISODE)
         for number, offset in enumerate(CAMERAS.values(), 1):
-            assert bar_code(browser, f".screen:nth-child({number})") == offset + row
+            assert_comes_to(browser, f".screen:nth-child({number})", offset + row)
 
     visit(browser, f"{mounted}robot/episodes/000001/index.html")
     assert texts(browser, ".camera") == list(CAMERAS)
@@ -375,6 +384,19 @@ def test_an_episodes_cameras_and_plots_keep_in_step(browser, mounted):
     browser.wait("cameras.every((video) => video.played.length && video.played.end(0) > 1.1)")
     browser.wait(f"document.querySelector('.screen img').alt === 'Frame {EPISODE - 1}'")
     assert_shows(EPISODE - 1)
+
+
+def test_an_episode_without_cameras_shows_its_images_and_plays(browser, tmp_path):
+    dataset = Dataset(tmp_path)
+    with dataset.info() as info:
+        info["features"] = {TOUCH: info["features"][TOUCH]}
+    with Served(dataset.root) as served:
+        visit(browser, f"{served.url}episodes/2/")
+        browser.press(" ")
+        image = f"/rows/{TOUCH}/{dataset.rows_of(2)[-1]}.png"
+        browser.wait(f"document.querySelector('.screen img').src.endsWith('{image}')")
+        browser.wait("document.querySelector('.play').textContent === 'Play'")
+        assert texts(browser, ".tasks") == [dataset.rows[dataset.rows_of(2)[-1]]["task"]]
 
 
 def test_blob_files_show_their_videos_and_pictures(browser, served):

@@ -71,8 +71,18 @@ class Player {
     this.tick();
   }
 
-  pause(frame = this.frame) {
-    if (this.playing) this.step(frame);
+  // While playing. Ticks may lag behind it, and stop in a hidden tab.
+  get time() {
+    if (this.screens.length) return this.screens[0].time;
+    return this.began.time + ((performance.now() - this.began.at) / 1000) * this.speed;
+  }
+
+  get playingFrame() {
+    return Number.isNaN(this.time) ? this.frame : this.timeline.frameAt(this.time);
+  }
+
+  pause(frame) {
+    if (this.playing) this.step(frame ?? this.playingFrame);
   }
 
   step(frame, rough = false) {
@@ -110,12 +120,9 @@ class Player {
   }
 
   tick() {
-    const [leader, ...others] = this.screens;
-    const time = leader ? leader.time : this.began.time + ((performance.now() - this.began.at) / 1000) * this.speed;
-    if (!leader && time >= this.timeline.duration) return this.pause(Infinity);
-    for (const screen of others) screen.follow(time);
-    const frame = Number.isNaN(time) ? this.frame : this.timeline.frameAt(time);
-    if (frame !== this.frame) this.moveTo(frame);
+    if (!this.screens.length && this.time >= this.timeline.duration) return this.pause();
+    for (const screen of this.screens.slice(1)) screen.follow(this.time);
+    if (this.playingFrame !== this.frame) this.moveTo(this.playingFrame);
     this.ticking = requestAnimationFrame(() => this.tick());
   }
 
