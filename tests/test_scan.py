@@ -22,7 +22,7 @@ RECIPES = {
     "h264.ts": (H264, "-c:a aac", ""),
     "h264.m2ts": (H264, "-c:a ac3", ""),
     "h264.flv": (H264, "-c:a aac", ""),
-    "raw.h264": (H264, None, "-bsf:v dump_extra"),
+    "raw.h264": (H264.replace(":qp", ":repeat-headers=1:qp"), None, ""),
     "mpeg2.mpg": (f"-c:v mpeg2video -bf 2 {BEST}", "-c:a mp2", ""),
     "mpeg2.mxf": (f"-c:v mpeg2video -bf 2 {BEST}", "-c:a pcm_s16le", ""),
     "mpeg4.avi": (f"-c:v mpeg4 {BEST}", "-c:a libmp3lame", ""),
