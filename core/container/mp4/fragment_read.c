@@ -276,10 +276,10 @@ static bool walk_to_end(struct request *req, struct fragment_chain *chain)
     return ok;
 }
 
-static bool read_remote(struct request *req, struct fragment_chain *chain,
-                        const struct keyframes *stored)
+/* `start` is the end of the moov. */
+static bool fetch_rest(struct request *req, struct fragment_chain *chain,
+                       const struct keyframes *stored, int64_t start)
 {
-    int64_t start = chain->position;
     if (!take_kept_pieces(req, chain))
         return false;
     if (is_done(chain))
@@ -289,6 +289,25 @@ static bool read_remote(struct request *req, struct fragment_chain *chain,
     if (!walk_plan(req, chain))
         return false;
     return walk_to_end(req, chain);
+}
+
+/* Processes that start together wait for one walk. */
+static bool read_remote(struct request *req, struct fragment_chain *chain,
+                        const struct keyframes *stored)
+{
+    int64_t start = chain->position;
+    struct digest key;
+    if (!key_of_piece(chain, &key, &req->error))
+        return false;
+    if (!take_kept_pieces(req, chain))
+        return false;
+    if (is_done(chain))
+        return true;
+    int lock = disk_cache_lock(req, chain->io->remuxed, key);
+    bool ok = fetch_rest(req, chain, stored, start);
+    keep_piece(chain);
+    disk_cache_unlock(lock);
+    return ok;
 }
 
 bool fragment_read_all(struct request *req, const struct region *bytes,
@@ -310,7 +329,6 @@ bool fragment_read_all(struct request *req, const struct region *bytes,
     chain->keeps = source->remote;
     chain->patient = !source->remote || source->io->finishes_scans;
     bool ok = source->remote ? read_remote(req, chain, stored) : walk_to_end(req, chain);
-    keep_piece(chain);
     buffer_free(&chain->piece);
     free(chain->plan.stretches);
     free(chain);

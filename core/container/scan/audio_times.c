@@ -7,7 +7,7 @@
 
 #include <libavcodec/vorbis_parser.h>
 
-enum { SKIP_SAMPLES_SIZE = 10, OPUS_RATE = 48000, ROUNDINGS_A_SECOND = 500 };
+enum { SKIP_SAMPLES_SIZE = 10, OPUS_RATE = 48000, ROUNDINGS_A_SECOND = 500, DVD_SLACKS_A_SECOND = 50 };
 
 /* RFC 6716, section 3.1. */
 static int64_t opus_samples(struct cursor packet)
@@ -129,10 +129,13 @@ static int64_t stated_start(const struct audio_clock *clock, int64_t pts, int64_
 }
 
 /* The first packet of Vorbis gives no sound, so it is the second one's time that counts. Both of
- * two times may be off by a millisecond, also in a copy of such a file. */
+ * two times may be off by a millisecond, also in a copy of such a file. The time of DVD PCM is that
+ * of a sample somewhere in the packet. */
 static bool follows_last(const struct audio_clock *clock, int64_t start)
 {
-    int64_t slack = max64(in_samples(clock, 1), clock->codec->sample_rate / ROUNDINGS_A_SECOND);
+    bool is_dvd = clock->codec->codec_id == AV_CODEC_ID_PCM_DVD;
+    int64_t slack = clock->codec->sample_rate / (is_dvd ? DVD_SLACKS_A_SECOND : ROUNDINGS_A_SECOND);
+    slack = max64(slack, in_samples(clock, 1));
     return clock->last_is_exact && !(is_vorbis(clock) && clock->seen == 1) &&
            llabs(start - clock->last.end) <= slack;
 }

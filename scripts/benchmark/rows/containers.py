@@ -38,13 +38,15 @@ def seed_of(bench: Bench, name: str) -> Path:
 def hour(bench: Bench, name: str) -> Path:
     """With sound, in GOPs of 30."""
 
-    def make(out: Path) -> None:
-        codec = "libopus" if out.suffix == ".webm" else "aac"
-        sound, loop = out.with_name("sound.mp4"), "-stream_loop -1 -i"
-        ffmpeg(f"-f lavfi -i sine=r=48000:d=10 -c:a {codec} -b:a 64k", sound)
-        ffmpeg(loop, seed_of(bench, name), loop, sound, "-c copy -t 3600", CONTAINERS[name][1], out)
+    def copy(out: Path) -> None:
+        ffmpeg("-i", bench.inputs.hour(), "-c copy", CONTAINERS[name][1], out)
 
-    return bench.inputs.cached(name, make)
+    def make_webm(out: Path) -> None:
+        sound, loop = out.with_name("sound.mp4"), "-stream_loop -1 -i"
+        ffmpeg("-f lavfi -i sine=r=48000:d=10 -c:a libopus -b:a 64k", sound)
+        ffmpeg(loop, seed_of(bench, name), loop, sound, "-c copy -t 3600", out)
+
+    return bench.inputs.cached(name, make_webm if name.endswith(".webm") else copy)
 
 
 def gop_sizes(seed: Path) -> list[int]:
