@@ -172,3 +172,14 @@ def test_a_local_file_above_the_scan_limit_opens(gopfs, tmp_path):
         file.write(data[cluster:])
     (tmp_path / "gop.mp4").write_bytes(gopfs.cat(tmp_path / "large.mkv", "gops/20.mp4"))
     assert framemd5(tmp_path / "gop.mp4") == framemd5(seed_of("no_cues.mkv"))[:GOP]
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("name", ["h264.mkv", "h264.ts"])
+def test_a_large_local_file_gives_what_one_pass_over_it_does(gopfs, server, name):
+    """From 16 MiB on, its halves are scanned at once. A remote one's never are."""
+    source = server.root / name
+    ffmpeg("-stream_loop 25 -i", seed_of(name), "-c copy", source)
+    assert source.stat().st_size > 16 << 20
+    for path in ("frames.json", "gops.jsonl", "clips/700-.mp4"):
+        assert gopfs.cat(source, path) == gopfs.cat(server.url(source), path), path

@@ -31,6 +31,7 @@ core_sources += files(
   'scan/payload_map.c',
   'scan/recipe.c',
   'scan/record.c',
+  'scan/record_join.c',
   'scan/record_store.c',
   'scan/recorder.c',
   'scan/resume.c',

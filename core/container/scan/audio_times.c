@@ -7,7 +7,12 @@
 
 #include <libavcodec/vorbis_parser.h>
 
-enum { SKIP_SAMPLES_SIZE = 10, OPUS_RATE = 48000, ROUNDINGS_A_SECOND = 500, DVD_SLACKS_A_SECOND = 50 };
+enum {
+    SKIP_SAMPLES_SIZE = 10,
+    OPUS_RATE = 48000,
+    ROUNDINGS_A_SECOND = 500,
+    DVD_SLACKS_A_SECOND = 50
+};
 
 /* RFC 6716, section 3.1. */
 static int64_t opus_samples(struct cursor packet)

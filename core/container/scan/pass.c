@@ -1,11 +1,15 @@
 #include "core/container/scan/pass.h"
 
+#include "core/base/pool.h"
 #include "core/base/text.h"
 #include "core/container/scan/avi_index.h"
+#include "core/container/scan/record_join.h"
 
+#include <libavutil/avstring.h>
 #include <unistd.h>
 
 enum { PACKETS_PER_CHECK = 4096 };
+#define WORTH_HALVING MIB(16)
 
 struct pass {
     struct scan_window window;
@@ -15,6 +19,19 @@ struct pass {
     AVPacket *packet;
     bool always_patient;
     int64_t first_restart; /* the frame that this try starts from */
+    bool ended;
+    struct halves *halves; /* while it is one of two */
+};
+
+/* A local video is scanned from its start and from its middle at once. The passes meet at a frame
+ * that both take for a restart point, so from there on they agree. If they don't meet, or their
+ * records can't be joined, the first goes on alone. */
+struct halves {
+    struct pass *first, second;
+    struct scan_record second_record;
+    _Atomic int64_t meeting; /* the position of the second's first restart point, or 0 */
+    bool has_met;            /* the first has come there */
+    atomic_bool given_up;
 };
 
 static bool fail_lost(struct error *err)
@@ -83,8 +100,35 @@ static bool begin_packets(struct request *req, struct pass *pass)
     return resume_begin(req, &pass->resume, recorder->demux, recorder->audio != NULL, marks);
 }
 
+static void note_restart(struct pass *pass, int64_t position)
+{
+    struct halves *halves = pass->halves;
+    int64_t meeting = halves->meeting;
+    if (pass != halves->first) {
+        if (!meeting)
+            halves->meeting = position;
+    } else if (meeting && position >= meeting && !halves->has_met) {
+        halves->has_met = position == meeting;
+        if (!halves->has_met)
+            halves->given_up = true;
+    }
+}
+
+/* The first stops once the second's times have settled, as they have by a restart point's rule. */
+static bool has_done_its_half(const struct pass *pass)
+{
+    const struct halves *halves = pass->halves;
+    if (!halves)
+        return false;
+    int64_t restart = pass->recorder.record->summary.marks.restart.position;
+    return halves->given_up ||
+           (pass == halves->first && halves->has_met && restart >= halves->meeting);
+}
+
 static bool take_frame(struct request *req, struct pass *pass, struct framed *frame)
 {
+    if (pass->halves && frame->restart)
+        note_restart(pass, frame->packet->pos);
     enum resume_verdict verdict = resume_see_frame(&pass->resume, frame);
     if (verdict == RESUME_LOST)
         return fail_lost(&req->error);
@@ -162,11 +206,10 @@ static bool has_advanced(const struct pass *pass)
 
 static bool take_packets(struct request *req, struct pass *pass)
 {
-    for (int64_t count = 1;; count++) {
-        bool ended;
-        if (!demux_read(req, pass->recorder.demux, pass->packet, &ended))
+    for (int64_t count = 1; !has_done_its_half(pass); count++) {
+        if (!demux_read(req, pass->recorder.demux, pass->packet, &pass->ended))
             return false;
-        if (ended)
+        if (pass->ended)
             return frame_packet(req, pass, NULL);
         if (!take_packet(req, pass))
             return false;
@@ -179,6 +222,86 @@ static bool take_packets(struct request *req, struct pass *pass)
                 return false;
         }
     }
+    return true;
+}
+
+static void pass_free(struct pass *pass)
+{
+    framing_free(pass->framing);
+    av_packet_free(&pass->packet);
+    recorder_free(&pass->recorder);
+    demux_free(pass->recorder.demux);
+    scan_window_free(&pass->window);
+}
+
+static bool is_worth_halving(const struct pass *pass)
+{
+    const struct region *video = &pass->window.video;
+    const AVFormatContext *format = pass->recorder.demux->format;
+    return !video->source->remote && video->length >= WORTH_HALVING && pass->first_restart == 0 &&
+           av_match_list(format->iformat->name, "matroska,mpegts", ',') > 0 &&
+           format->duration > 0 && processor_count() > 1;
+}
+
+static bool seek_to_middle(struct request *req, const struct pass *pass)
+{
+    struct demux *demux = pass->recorder.demux;
+    if (pass->recorder.record->summary.layouts[SCANNED_VIDEO].stride)
+        return demux_seek(req, demux, pass->window.video.length / 2, AVSEEK_FLAG_BYTE);
+    int64_t start = demux->format->start_time == AV_NOPTS_VALUE ? 0 : demux->format->start_time;
+    int64_t middle = av_sat_add64(start, demux->format->duration / 2);
+    return demux_seek(req, demux, av_rescale_q(middle, AV_TIME_BASE_Q, demux->video->time_base),
+                      AVSEEK_FLAG_BACKWARD);
+}
+
+static bool take_second_half(struct request *req, struct pass *pass)
+{
+    if (!open_demuxer(req, pass))
+        return false;
+    if (!seek_to_middle(req, pass))
+        return false;
+    if (!begin_packets(req, pass))
+        return false;
+    if (!take_packets(req, pass))
+        return false;
+    return record_check(pass->recorder.record, &req->error);
+}
+
+/* A failure of the second is left for the first to meet and report. */
+static bool take_half(struct request *req, void *context, int64_t number)
+{
+    struct halves *halves = context;
+    if (number == 1) {
+        if (!halves->given_up && !take_second_half(req, &halves->second))
+            halves->given_up = true;
+        return true;
+    }
+    bool ok = take_packets(req, halves->first);
+    if (!ok || halves->first->ended)
+        halves->given_up = true;
+    return ok;
+}
+
+/* The record becomes complete if all goes well. The second has no spill, and fails for want of it.
+ */
+static bool take_halves(struct request *req, struct pass *pass)
+{
+    struct halves halves = {.first = pass};
+    const struct scan_window *window = &pass->window;
+    halves.second = (struct pass){
+        .window = {.video = window->video, .patient = true, .patience = window->patience},
+        .recorder = {.record = &halves.second_record, .spill = -1},
+        .always_patient = true,
+        .halves = &halves};
+    struct parallel_loop loop = {.count = 2, .threads = 2, .context = &halves, .work = take_half};
+    pass->halves = &halves;
+    bool ok = parallel_run(req, &loop);
+    pass->halves = NULL;
+    if (ok && !halves.given_up)
+        record_join(pass->recorder.record, &halves.second_record);
+    pass_free(&halves.second);
+    record_free(&halves.second_record);
+    return ok;
 }
 
 static bool scan_to_end(struct request *req, struct pass *pass)
@@ -194,8 +317,14 @@ static bool scan_to_end(struct request *req, struct pass *pass)
         return true;
     if (!begin_packets(req, pass))
         return false;
-    if (!take_packets(req, pass))
-        return false;
+    if (is_worth_halving(pass)) {
+        if (!take_halves(req, pass))
+            return false;
+    }
+    if (!summary->complete && !pass->ended) {
+        if (!take_packets(req, pass))
+            return false;
+    }
     pass->resume.lost = !resume_has_caught_up(&pass->resume);
     if (pass->resume.lost)
         return fail_lost(&req->error);
@@ -244,12 +373,7 @@ static bool try_once(struct request *req, struct pass *pass, bool *resumable)
     *resumable = !ok && window->failed;
     if (*resumable)
         note_try(pass, tries);
-
-    framing_free(pass->framing);
-    av_packet_free(&pass->packet);
-    recorder_free(&pass->recorder);
-    demux_free(pass->recorder.demux);
-    scan_window_free(window);
+    pass_free(pass);
     return ok;
 }
 
@@ -257,7 +381,7 @@ bool scan_pass(struct request *req, const struct region *video, struct digest ke
                struct scan_record *record, int spill, bool *resumable)
 {
     const struct source *source = video->source;
-    struct cache_need need = {.bytes = scan_window_cost(video), .remote = source->remote};
+    struct cache_need need = {.bytes = 2 * scan_window_cost(video), .remote = source->remote};
     *resumable = false;
     if (!cache_admit(req, source->io->cache, need))
         return false;
