@@ -93,8 +93,17 @@ static void idle_remove(struct cache *cache, struct cached *value)
     idle->cost -= (int64_t)value->cost;
 }
 
-/* The newest value of a class always stays: were it larger than the budget, each small read of it
- * would otherwise load it again. */
+/* Whether metadata that is larger than the budget is about to give way to more of that size. */
+static bool is_displaced(const struct cache *cache, const struct cached *value)
+{
+    int64_t loading =
+        max64(cache->gates[GATE_LOCAL_LOADS].held, cache->gates[GATE_REMOTE_LOADS].held);
+    return value->key.kind->class == CACHE_METADATA && (int64_t)value->cost > cache->limit &&
+           loading > cache->limit;
+}
+
+/* Otherwise the newest value of a class always stays: were it larger than the budget, each small
+ * read of it would load it again. */
 static struct cached *choose_victim(const struct cache *cache)
 {
     const struct idle_values *metadata = &cache->idle[CACHE_METADATA];
@@ -107,7 +116,7 @@ static struct cached *choose_victim(const struct cache *cache)
     const struct idle_values *order[] = {first, metadata, payload, output};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         oldest = TAILQ_FIRST(&order[i]->values);
-        if (oldest && TAILQ_NEXT(oldest, idle_link))
+        if (oldest && (TAILQ_NEXT(oldest, idle_link) || is_displaced(cache, oldest)))
             return oldest;
     }
     return NULL;
