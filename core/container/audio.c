@@ -2,8 +2,12 @@
 
 #include "core/base/text.h"
 #include "core/container/mp4/movie.h"
+#include "core/container/mp4/sample_entry.h"
 
 enum { GAP_WITNESSES = 32 };
+enum { SOUND_ENTRY_SIZE = 36, MPEG2_AUDIO = 0x69, MPEG1_AUDIO = 0x6b, VORBIS = 0xdd };
+/* A packet of MP3 may keep this much of its data in earlier ones, which have headers besides. */
+enum { MP3_RESERVOIR = 511, MP3_HEADERS = 38, MP3_MOST_EARLIER = 32 };
 #define FARTHEST (INT64_C(1) << 60)
 
 static const struct samples *samples_of(const struct track *track)
@@ -66,7 +70,9 @@ int64_t audio_time_of(const struct track *track, int64_t pts, int64_t rate)
                   (int128)(video->delay - audio->delay) * video->timescale;
     int128 twice = 2 * time * rate + unit;
     int128 nearest = twice / (2 * unit) - (twice % (2 * unit) < 0);
-    int64_t bounded = nearest > FARTHEST ? FARTHEST : nearest < -FARTHEST ? -FARTHEST : (int64_t)nearest;
+    int64_t bounded = nearest > FARTHEST    ? FARTHEST
+                      : nearest < -FARTHEST ? -FARTHEST
+                                            : (int64_t)nearest;
     return bounded + rescale(audio->start, rate, audio->timescale);
 }
 
@@ -75,12 +81,36 @@ int64_t audio_duration(const struct track *track)
     return samples_of(track)->duration;
 }
 
-/* The packets that a decoder needs before its output is right. */
-static int64_t preroll_of(const struct description *description)
+static uint64_t object_type_of(const struct description *description)
 {
+    struct cursor extensions = cursor_at(description->entry, SOUND_ENTRY_SIZE);
+    return cursor_peek_be(sample_entry_object_type(extensions), 0, 1);
+}
+
+bool audio_can_be_copied(const struct track *track)
+{
+    return !track->foreign_audio && object_type_of(track->movie->audio.descriptions) != VORBIS;
+}
+
+static bool may_be_mp3(const struct description *description)
+{
+    uint64_t type = object_type_of(description);
+    return type == MPEG1_AUDIO || type == MPEG2_AUDIO || text_is(description->type, ".mp3");
+}
+
+/* Where a decoder has to start for its output to be right from the packet `first` on. */
+static int64_t preroll_start(const struct track *track, int64_t first)
+{
+    const struct description *description = track->movie->audio.descriptions;
     if (description_is_pcm(description))
-        return 0;
-    return text_is(description->type, "Opus") ? 16 : 2;
+        return first;
+    int64_t start = max64(first - (text_is(description->type, "Opus") ? 16 : 2), 0);
+    if (!may_be_mp3(description))
+        return start;
+    int64_t earliest = max64(start - MP3_MOST_EARLIER, 0);
+    for (int64_t kept = 0; kept < MP3_RESERVOIR && start > earliest; start--)
+        kept += audio_packet_size(track, start - 1) - MP3_HEADERS;
+    return start;
 }
 
 bool audio_stretch_of(const struct track *track, struct range shown, struct audio_stretch *out)
@@ -108,7 +138,7 @@ bool audio_stretch_of(const struct track *track, struct range shown, struct audi
     out->heard = heard;
     out->first = first;
     out->into = into;
-    out->packets = (struct range){max64(first - preroll_of(movie->audio.descriptions), 0),
+    out->packets = (struct range){preroll_start(track, first),
                                   max64(samples_from_time(samples, heard.end), first + 1)};
     return true;
 }

@@ -13,10 +13,15 @@ struct audio_stretch {
     int64_t into;         /* how far into that one `heard` starts */
 };
 
+/* Whether its packets play right from a cut in MP4. Those of Vorbis don't: the first one gives no
+ * sound, so decoders skip too far. */
+bool audio_can_be_copied(const struct track *track);
+
 /* `shown` is pts of the video's packets. False if there is only silence; `times` is still set. */
 bool audio_stretch_of(const struct track *track, struct range shown, struct audio_stretch *out);
 
-/* A played time of the video as one of the audio (edit_list.h), counted in `rate` ticks a second. */
+/* A played time of the video as one of the audio (edit_list.h), counted in `rate` ticks a second.
+ */
 int64_t audio_time_of(const struct track *track, int64_t pts, int64_t rate);
 /* Where the last packet ends. The first starts at 0. */
 int64_t audio_duration(const struct track *track);

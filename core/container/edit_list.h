@@ -5,12 +5,8 @@
  * one edit the two are the same. Played times rise from edit to edit. */
 #pragma once
 
+#include "core/container/edit.h"
 #include "core/container/track.h"
-
-struct edit {
-    struct range media; /* an open end is INT64_MIN or INT64_MAX */
-    int64_t shift;
-};
 
 /* At least 1. */
 int edit_list_count(const struct track *track);

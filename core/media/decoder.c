@@ -41,7 +41,8 @@ bool decoder_context_open(AVCodecContext *context, struct error *err)
 static void configure(AVCodecContext *context, int depth)
 {
     if (context->codec_id != AV_CODEC_ID_H264) {
-        context->err_recognition = AV_EF_EXPLODE;
+        /* TIFF would explode at any tag that it doesn't know. */
+        context->err_recognition = context->codec_id == AV_CODEC_ID_TIFF ? 0 : AV_EF_EXPLODE;
         return;
     }
     /* H.264 marks damaged frames, but would explode at an ordinary open GOP. And its caller knows

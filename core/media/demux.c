@@ -14,7 +14,7 @@ enum { BUFFER_SIZE = 65536 };
 static const char allowed_formats[] =
     "mov,matroska,webm,mpegts,avi,flv,mpeg,asf,ogg,ivf,mxf,nut,dv,yuv4mpegpipe,rm,wtv,gxf,nsv,"
     "live_flv,swf,flic,gif,apng,h264,hevc,vvc,m4v,mpegvideo,obu,av1,mjpeg,h263,h261,vc1,vc1test,"
-    "dirac,dnxhd";
+    "dirac,dnxhd,mpjpeg";
 
 struct demux_reader {
     struct demux demux;
@@ -102,6 +102,24 @@ static bool check(const struct demux_reader *reader, int status, const char *wha
     return true;
 }
 
+/* A raw stream of JPEGs is told from a single one by its name alone, which libavformat doesn't get.
+ */
+static bool find_mjpeg(struct demux_reader *reader, const AVInputFormat **container,
+                       struct error *err)
+{
+    enum { LARGEST_JPEG = 16 << 20 };
+    const uint32_t end_and_start = 0xffd9ffd8;
+    uint32_t latest = 0;
+    for (int at = 0; at < LARGEST_JPEG && latest != end_and_start && !avio_feof(reader->context);
+         at++)
+        latest = latest << 8 | (uint32_t)avio_r8(reader->context);
+    if (latest == end_and_start)
+        *container = av_find_input_format("mjpeg");
+    int status = (int)avio_seek(reader->context, 0, SEEK_SET);
+    return check(reader, *container ? status : AVERROR_DEMUXER_NOT_FOUND,
+                 "cannot read the container", err);
+}
+
 static bool find_container(struct demux_reader *reader, const AVInputFormat **container,
                            struct error *err)
 {
@@ -116,10 +134,25 @@ static bool find_container(struct demux_reader *reader, const AVInputFormat **co
     int status = av_probe_input_buffer2(reader->context, container, "", NULL, 0, 0);
     if (!check(reader, status, "not a video in any known container", err))
         return false;
+    if (strcmp((*container)->name, "jpeg_pipe") == 0) {
+        if (!find_mjpeg(reader, container, err))
+            return false;
+    }
     if (av_match_list((*container)->name, allowed_formats, ',') <= 0)
         return error_set(err, EREFUSED, "its format, %s, is no container of video that gopfs reads",
                          (*container)->name);
     return true;
+}
+
+/* The parser that libavformat runs on MPEG-1 in an MP4 gives each packet the next one's flags, so
+ * that an edit list hides the wrong frames. */
+static void leave_mpeg1_unparsed(AVFormatContext *format)
+{
+    if (av_match_name("mov", format->iformat->name) <= 0)
+        return;
+    for (unsigned i = 0; i < format->nb_streams; i++)
+        if (format->streams[i]->codecpar->codec_id == AV_CODEC_ID_MPEG1VIDEO)
+            format->flags |= AVFMT_FLAG_NOPARSE;
 }
 
 static bool open_container(struct demux_reader *reader, const AVInputFormat *container,
@@ -140,6 +173,8 @@ static bool open_container(struct demux_reader *reader, const AVInputFormat *con
     if (flags & DEMUX_GENERATE_PTS)
         format->flags |= AVFMT_FLAG_GENPTS;
     int status = avformat_open_input(&reader->demux.format, "", container, NULL);
+    if (status >= 0)
+        leave_mpeg1_unparsed(format);
     if (status >= 0 && (flags & DEMUX_STREAM_INFO))
         status = avformat_find_stream_info(format, NULL);
     return check(reader, status, "cannot read the container", err);
@@ -230,7 +265,10 @@ bool demux_read(struct request *req, struct demux *demux, AVPacket *packet, bool
     reader->request = req;
     int status = av_read_frame(demux->format, packet);
     reader->request = NULL;
-    *ended = status == AVERROR_EOF;
+    /* A camera's multipart stream has no end, and its demuxer takes any for damage. */
+    bool is_multipart = strcmp(demux->format->iformat->name, "mpjpeg") == 0;
+    *ended = status == AVERROR_EOF ||
+             (status == AVERROR_INVALIDDATA && is_multipart && avio_feof(reader->context));
     return check(reader, *ended ? 0 : status, "cannot read a packet", &req->error);
 }
 

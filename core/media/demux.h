@@ -43,3 +43,16 @@ bool demux_seek(struct request *req, struct demux *demux, int64_t target, int fl
 
 /* The nine numbers of a stream's display matrix, or NULL. */
 const int32_t *demux_display_matrix(const AVStream *stream);
+
+/* libavformat plays an MP4's edits one after another, each from its keyframe on, and so goes back
+ * in time between them. This says whether a decoder is to start afresh at a packet, or it would
+ * lose frames of open GOPs. That of H.264 copes by itself, and can't start afresh at all of them.
+ * It must see each video packet; `last_dts` starts as INT64_MIN. */
+static inline bool demux_starts_edit(const struct demux *demux, const AVPacket *packet,
+                                     int64_t *last_dts)
+{
+    bool goes_back = packet->dts != AV_NOPTS_VALUE && packet->dts <= *last_dts;
+    *last_dts = packet->dts;
+    return goes_back && packet->flags & AV_PKT_FLAG_KEY &&
+           demux->video->codecpar->codec_id != AV_CODEC_ID_H264;
+}

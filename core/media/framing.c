@@ -32,16 +32,9 @@ struct framing {
     struct picture_head head;
     bool has_picture, has_field;
 
-    struct framed *ready;
-    size_t ready_count, ready_capacity, ready_taken;
+    struct framed *ready; /* the first `ready_made` have a packet, which is blank past the count */
+    size_t ready_count, ready_made, ready_capacity, ready_taken;
 };
-
-static bool is_intra_only(enum AVCodecID codec)
-{
-    const AVCodecDescriptor *descriptor = avcodec_descriptor_get(codec);
-    return codec == AV_CODEC_ID_PNG ||
-           (descriptor && descriptor->props & AV_CODEC_PROP_INTRA_ONLY);
-}
 
 static bool set_up_heads(struct framing *framing, struct error *err)
 {
@@ -54,7 +47,7 @@ static bool set_up_heads(struct framing *framing, struct error *err)
         id == AV_CODEC_ID_MPEG1VIDEO || id == AV_CODEC_ID_MPEG2VIDEO || id == AV_CODEC_ID_MPEG4;
     if (framing->is_mpeg)
         framing->mpeg = mpeg_heads_of(framing->codec);
-    if (entry_is_testable(id) || is_intra_only(id) || !avcodec_find_decoder(id))
+    if (!trial_is_needed(id))
         return true;
     framing->trial = trial_new(framing->codec, err);
     return framing->trial != NULL;
@@ -86,10 +79,10 @@ struct framing *framing_new(const struct demux *demux, bool resumed, struct erro
     return NULL;
 }
 
-static void free_ready(struct framing *framing)
+static void clear_ready(struct framing *framing)
 {
     for (size_t i = 0; i < framing->ready_count; i++)
-        av_packet_free(&framing->ready[i].packet);
+        av_packet_unref(framing->ready[i].packet);
     framing->ready_count = 0;
     framing->ready_taken = 0;
 }
@@ -98,7 +91,8 @@ void framing_free(struct framing *framing)
 {
     if (!framing)
         return;
-    free_ready(framing);
+    for (size_t i = 0; i < framing->ready_made; i++)
+        av_packet_free(&framing->ready[i].packet);
     free(framing->ready);
     av_packet_free(&framing->frame.packet);
     av_packet_free(&framing->deferred);
@@ -181,6 +175,18 @@ static struct frame_facts facts_of(const struct framing *framing)
     };
 }
 
+static bool add_ready(struct framing *framing, struct error *err)
+{
+    if (!array_reserve(&framing->ready, &framing->ready_capacity, framing->ready_made,
+                       sizeof *framing->ready, err))
+        return false;
+    AVPacket *packet = av_packet_alloc();
+    if (!packet)
+        return error_memory(err);
+    framing->ready[framing->ready_made++].packet = packet;
+    return true;
+}
+
 static bool finish_frame(struct framing *framing, struct error *err)
 {
     struct framed *frame = &framing->frame;
@@ -195,12 +201,11 @@ static bool finish_frame(struct framing *framing, struct error *err)
                                            .recovery = head->recovery};
     frame->has_sps = head->has_sps;
     frame->restart = head->restart && frame->packet->pos >= 0 && !framing->palette.size;
-    if (!array_reserve(&framing->ready, &framing->ready_capacity, framing->ready_count,
-                       sizeof *framing->ready, err))
-        return false;
-    AVPacket *next = av_packet_alloc();
-    if (!next)
-        return error_memory(err);
+    if (framing->ready_count == framing->ready_made) {
+        if (!add_ready(framing, err))
+            return false;
+    }
+    AVPacket *next = framing->ready[framing->ready_count].packet;
     framing->ready[framing->ready_count++] = *frame;
     frame->packet = next;
     clear_frame(framing);
@@ -348,7 +353,8 @@ static bool read_first_bits(const struct framing *framing, struct picture_head *
     enum entry entry = entry_test(id, NULL, packet_bytes(packet));
     bool sync = entry == ENTRY_UNKNOWN ? packet->flags & AV_PKT_FLAG_KEY : entry == ENTRY_YES;
     bool gives_frame = !(packet->flags & AV_PKT_FLAG_CORRUPT) || conceals(id);
-    if (!gives_frame && sync && avcodec_find_decoder(id)) {
+    /* Of a keyframe that is cut short, VP8 fills the rest with whatever its memory held. */
+    if (!gives_frame && sync && id != AV_CODEC_ID_VP8 && avcodec_find_decoder(id)) {
         if (!trial_of_one(framing->codec, packet, &gives_frame, err))
             return false;
     }
@@ -496,7 +502,7 @@ static bool take_end(struct framing *framing, struct error *err)
 
 bool framing_send(struct framing *framing, AVPacket *packet, struct error *err)
 {
-    free_ready(framing);
+    clear_ready(framing);
     if (!packet)
         return take_end(framing, err);
     bool ok = take_packet(framing, packet, err);

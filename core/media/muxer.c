@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <libavutil/opt.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { BUFFER_SIZE = 262144 };
@@ -62,9 +63,23 @@ static unsigned containers_of_audio(const AVStream *audio)
     return holds(IN_MP4, codec) ? IN_MP4 | quicktime : 0;
 }
 
+/* Where an MPEG-4 stream doesn't name its encoder, a decoder takes the quirks from AVI's tag. */
+static bool needs_its_tag(const AVCodecParameters *codec)
+{
+    static const char *const quirky[] = {"XVID", "XVIX", "RMP4", "ZMP4", "SIPP", "DIVX"};
+    if (codec->codec_id != AV_CODEC_ID_MPEG4)
+        return false;
+    size_t size = (size_t)codec->extradata_size;
+    bool names_encoder = size && memmem(codec->extradata, size, "\0\0\1\xb2", 4);
+    for (size_t i = 0; i < COUNT_OF(quirky) && !names_encoder; i++)
+        if (strcasecmp(av_fourcc2str(codec->codec_tag), quirky[i]) == 0)
+            return true;
+    return false;
+}
+
 bool muxer_accepts(const AVStream *video, struct error *err)
 {
-    if (!containers_of_video(video))
+    if (!containers_of_video(video) || needs_its_tag(video->codecpar))
         return error_set(err, EREFUSED, "MP4 cannot hold its codec, %s" CURE_BY_ENCODING,
                          avcodec_get_name(video->codecpar->codec_id));
     if (video->codecpar->width <= 0 || video->codecpar->height <= 0)
@@ -178,7 +193,9 @@ static AVStream *add_stream(struct muxer *muxer, const AVStream *from, int times
         return NULL;
     if (avcodec_parameters_copy(stream->codecpar, from->codecpar) < 0)
         return NULL;
-    stream->codecpar->codec_tag = 0;
+    /* Only its tag tells a decoder the depth of ProRes. */
+    if (from->codecpar->codec_id != AV_CODEC_ID_PRORES)
+        stream->codecpar->codec_tag = 0;
     stream->time_base = (AVRational){1, timescale};
     stream->avg_frame_rate = from->avg_frame_rate;
     if (from->sample_aspect_ratio.num)

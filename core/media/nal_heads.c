@@ -331,7 +331,7 @@ static void read_picture(struct nal_heads *heads, const AVPacket *packet,
     struct nal_head head = nal_head_parse(&heads->config, buffer_cursor(units));
     read_entry(heads, packet, &head, out);
     out->has_sps = start->has_sps;
-    out->restart = out->new_order && (start->has_sps || !heads->foreign);
+    out->restart = out->new_order && !heads->false_marks && (start->has_sps || !heads->foreign);
     if (is_h264(heads))
         read_field(heads, packet, &head, out);
     else

@@ -1,6 +1,7 @@
 /* What one packet of a codec means for framing.c, whoever found it out. */
 #pragma once
 
+#include "core/codec/start_code.h"
 #include "core/media/packet_parser.h"
 
 enum picture_role {
@@ -37,15 +38,6 @@ struct picture_head {
 static inline struct cursor packet_bytes(const AVPacket *packet)
 {
     return cursor_of(packet->data, (size_t)packet->size);
-}
-
-/* Takes the bytes before the next start code, or all, and skips its three bytes. */
-static inline struct cursor take_to_start_code(struct cursor *in)
-{
-    const uint8_t *code = in->left ? memmem(in->data, in->left, "\0\0\1", 3) : NULL;
-    struct cursor before = cursor_take(in, code ? (size_t)(code - in->data) : in->left);
-    cursor_skip(in, code ? 3 : 0);
-    return before;
 }
 
 /* Up to 32 bits from bit `*at` on, which it advances. Past the end they are zeros. */

@@ -14,6 +14,9 @@ struct playback {
     /* Up to FFmpeg 6.1, the AV1 decoder delivers frames that an edit list hides. */
     bool hides;
     int64_t first_shown, last_shown; /* pts, of the packets so far */
+    int64_t last_dts;
+    bool has_keyframe;
+    bool between_edits; /* the decoder drains, and `packet` waits for it to start afresh */
 };
 
 /* Only libvpx decodes the alpha plane that Matroska keeps beside the packets. */
@@ -55,8 +58,8 @@ struct playback *playback_new(struct demux *demux, struct error *err)
         demux_free(demux);
         return NULL;
     }
-    *playback =
-        (struct playback){.demux = demux, .first_shown = INT64_MAX, .last_shown = INT64_MIN};
+    *playback = (struct playback){
+        .demux = demux, .first_shown = INT64_MAX, .last_shown = INT64_MIN, .last_dts = INT64_MIN};
     if (open_decoder(playback, err))
         return playback;
     playback_free(playback);
@@ -74,6 +77,33 @@ void playback_free(struct playback *playback)
     free(playback);
 }
 
+/* `packet` is NULL at an end. */
+static bool send_packet(struct playback *playback, const AVPacket *packet, struct error *err)
+{
+    if (packet && (packet->flags & AV_PKT_FLAG_DISCARD)) {
+        playback->hides = true;
+    } else if (packet) {
+        playback->first_shown = min64(playback->first_shown, packet->pts);
+        playback->last_shown = max64(playback->last_shown, packet->pts);
+    }
+    int status = avcodec_send_packet(playback->decoder, packet);
+    /* A stream may start with pictures that refer to what was cut off, and players go on. */
+    if (status < 0 && status != AVERROR_INVALIDDATA)
+        return error_from_av(err, status, "cannot decode");
+    return true;
+}
+
+/* Of a stream of HEVC that was entered late, FFmpeg 5 paints the pictures before the first keyframe
+ * on grey. They are no frames. */
+static bool is_for_decoder(struct playback *playback, const AVPacket *packet)
+{
+    if (packet->stream_index != playback->demux->video->index || !packet->size)
+        return false;
+    playback->has_keyframe |= packet->flags & AV_PKT_FLAG_KEY;
+    return playback->has_keyframe || playback->decoder->codec_id != AV_CODEC_ID_HEVC ||
+           !(playback->demux->format->iformat->flags & (AVFMT_TS_DISCONT | AVFMT_NOTIMESTAMPS));
+}
+
 static bool feed(struct request *req, struct playback *playback)
 {
     AVPacket *packet = playback->packet;
@@ -81,18 +111,19 @@ static bool feed(struct request *req, struct playback *playback)
     do {
         if (!demux_read(req, playback->demux, packet, &ended))
             return false;
-    } while (!ended && (packet->stream_index != playback->demux->video->index || !packet->size));
-    if (!ended && (packet->flags & AV_PKT_FLAG_DISCARD)) {
-        playback->hides = true;
-    } else if (!ended) {
-        playback->first_shown = min64(playback->first_shown, packet->pts);
-        playback->last_shown = max64(playback->last_shown, packet->pts);
-    }
-    int status = avcodec_send_packet(playback->decoder, ended ? NULL : packet);
-    /* A stream may start with pictures that refer to what was cut off, and players go on. */
-    if (status < 0 && status != AVERROR_INVALIDDATA)
-        return error_from_av(&req->error, status, "cannot decode");
-    return true;
+    } while (!ended && !is_for_decoder(playback, packet));
+    playback->between_edits = !ended && playback->hides &&
+                              demux_starts_edit(playback->demux, packet, &playback->last_dts);
+    return send_packet(playback, ended || playback->between_edits ? NULL : packet, &req->error);
+}
+
+static bool start_edit(struct playback *playback, struct error *err)
+{
+    avcodec_flush_buffers(playback->decoder);
+    playback->between_edits = false;
+    playback->first_shown = INT64_MAX;
+    playback->last_shown = INT64_MIN;
+    return send_packet(playback, playback->packet, err);
 }
 
 static bool is_hidden(const struct playback *playback, int64_t pts)
@@ -106,6 +137,11 @@ bool playback_next(struct request *req, struct playback *playback, const AVFrame
     AVFrame *next = playback->frame;
     for (;;) {
         int status = avcodec_receive_frame(playback->decoder, next);
+        if (status == AVERROR_EOF && playback->between_edits) {
+            if (!start_edit(playback, &req->error))
+                return false;
+            continue;
+        }
         if (status == AVERROR_EOF) {
             *frame = NULL;
             return true;

@@ -5,9 +5,6 @@
 #include "core/media/muxer.h"
 #include "core/media/packets.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 enum { DEEPEST_REORDER = 32 };
 
 /* What the first pass finds, in the original's time base. */
@@ -21,8 +18,7 @@ struct remux {
     struct packets packets;
     struct muxer muxer;
     const struct remux_probe *probe;
-    struct remux_map *map;
-    size_t sync_capacity;
+    int64_t copied;                   /* video packets */
     int64_t waiting[DEEPEST_REORDER]; /* the pts that have not served as a dts yet, ascending */
     int64_t last_dts;
     struct audio_timing audio;
@@ -111,43 +107,27 @@ static int64_t next_dts(struct remux *remux, int64_t pts)
     return least;
 }
 
-static bool note_packet(struct remux *remux, struct error *err)
-{
-    const AVPacket *packet = remux->packets.packet;
-    struct remux_map *map = remux->map;
-    if (map->sample_count++ == 0)
-        map->first_pts = packet->pts;
-    if (!(packet->flags & AV_PKT_FLAG_KEY))
-        return true;
-    if (!array_reserve(&map->sync_positions, &remux->sync_capacity, map->sync_count,
-                       sizeof *map->sync_positions, err))
-        return false;
-    map->sync_positions[map->sync_count++] = remux->packets.position;
-    return true;
-}
-
 static bool copy_video(struct remux *remux, struct error *err)
 {
     AVPacket *packet = remux->packets.packet;
-    const struct remux_map *map = remux->map;
+    int64_t origin = remux->probe->shown_pts, tick = remux->packets.video->time_base.num;
     int64_t dts = next_dts(remux, packet->pts);
-    int64_t last_dts = map->sample_count ? remux->last_dts : dts - 1;
+    int64_t last_dts = remux->copied ? remux->last_dts : dts - 1;
     if (dts <= last_dts)
         return error_set(err, EREFUSED,
                          "near packet %lld, its frames are reordered too far" CURE_BY_ENCODING,
-                         (long long)map->sample_count);
-    int64_t longest = INT32_MAX / map->time_base_num - 1;
+                         (long long)remux->copied);
+    int64_t longest = INT32_MAX / tick - 1;
     if (dts - last_dts > longest || packet->pts - dts > longest)
         return error_set(err, EREFUSED,
                          "near packet %lld, it pauses longer than MP4 can say" CURE_BY_ENCODING,
-                         (long long)map->sample_count);
+                         (long long)remux->copied);
     remux->last_dts = dts;
-    if (!note_packet(remux, err))
-        return false;
-    packet->pts = (packet->pts - map->shown_pts) * map->time_base_num;
-    packet->dts = (dts - map->shown_pts) * map->time_base_num;
+    remux->copied++;
+    packet->pts = (packet->pts - origin) * tick;
+    packet->dts = (dts - origin) * tick;
     /* The file keeps only the last packet's duration, which stands for the last frame shown. */
-    packet->duration = min64(remux->probe->times.last_duration, longest) * map->time_base_num;
+    packet->duration = min64(remux->probe->times.last_duration, longest) * tick;
     return muxer_write(&remux->muxer, remux->muxer.video, packet, err);
 }
 
@@ -157,7 +137,7 @@ static bool copy_audio(struct remux *remux, struct error *err)
     const AVStream *to = remux->muxer.audio;
     if (!to)
         return true;
-    if (!packets_time_audio(&remux->packets, &remux->audio, remux->map->shown_pts, packet))
+    if (!packets_time_audio(&remux->packets, &remux->audio, remux->probe->shown_pts, packet))
         return true;
     av_packet_rescale_ts(packet, (AVRational){1, to->codecpar->sample_rate}, to->time_base);
     return muxer_write(&remux->muxer, to, packet, err);
@@ -172,15 +152,7 @@ static bool copy_packet(struct remux *remux, struct error *err)
 
 static void begin(struct remux *remux)
 {
-    const struct packets *packets = &remux->packets;
     const struct remux_probe *probe = remux->probe;
-    struct remux_map *map = remux->map;
-    map->time_base_num = packets->video->time_base.num;
-    map->time_base_den = packets->video->time_base.den;
-    map->shown_pts = probe->shown_pts;
-    if (packets->audio && !remux->muxer.audio)
-        snprintf(map->lost_audio, sizeof map->lost_audio, "%s",
-                 avcodec_get_name(packets->audio->codecpar->codec_id));
     for (int i = 0; i < probe->depth; i++)
         remux->waiting[i] = probe->least_pts - (probe->depth - i) * probe->first_duration;
     remux->audio = AUDIO_TIMING_START;
@@ -202,7 +174,7 @@ static bool copy_packets(struct request *req, struct remux *remux)
         return false;
     /* libavformat joins a VP9 frame that is not shown to the next, and drops what it can't parse.
      */
-    if (remux->muxer.video->nb_frames != remux->map->sample_count)
+    if (remux->muxer.video->nb_frames != remux->copied)
         return error_set(&req->error, EREFUSED,
                          "not all of its packets are frames" CURE_BY_ENCODING);
     return true;
@@ -221,31 +193,28 @@ static bool try_copy(struct request *req, struct remux *remux, const struct regi
 }
 
 static bool copy(struct request *req, const struct remux_probe *probe, const struct region *video,
-                 int descriptor, struct remux_map *map)
+                 int descriptor, const char **lost_audio)
 {
     for (bool with_audio = true;; with_audio = false) {
-        struct remux remux = {.probe = probe, .map = map};
+        struct remux remux = {.probe = probe};
         bool ok = try_copy(req, &remux, video, descriptor, with_audio);
         bool audio_may_be_rejected = remux.muxer.rejected && remux.muxer.audio;
+        const AVStream *lost = ok && !remux.muxer.audio ? remux.packets.audio : NULL;
+        *lost_audio = lost ? avcodec_get_name(lost->codecpar->codec_id) : NULL;
         muxer_close(&remux.muxer);
         packets_close(&remux.packets);
-        if (ok)
-            return true;
-        free(map->sync_positions);
-        *map = (struct remux_map){0};
-        if (!audio_may_be_rejected)
-            return false;
+        if (ok || !audio_may_be_rejected)
+            return ok;
     }
 }
 
 bool remux_write(struct request *req, const struct region *video, int descriptor,
-                 struct remux_map *map)
+                 const char **lost_audio)
 {
-    *map = (struct remux_map){0};
     struct remux_probe probe = {.least_pts = INT64_MAX, .shown_pts = INT64_MAX};
     bool ok = probe_video(req, video, &probe);
     if (ok)
-        ok = copy(req, &probe, video, descriptor, map);
+        ok = copy(req, &probe, video, descriptor, lost_audio);
     packets_free_times(&probe.times);
     return ok;
 }

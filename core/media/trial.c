@@ -1,5 +1,6 @@
 #include "core/media/trial.h"
 
+#include "core/codec/entry.h"
 #include "core/media/decoder.h"
 #include "core/media/playback.h"
 
@@ -45,6 +46,14 @@ static bool open_decoder(struct trial_decoder *decoder, const AVCodecParameters 
     if (!decoder->frame)
         return error_memory(err);
     return decoder_context_open(decoder->context, err);
+}
+
+bool trial_is_needed(enum AVCodecID codec)
+{
+    const AVCodecDescriptor *descriptor = avcodec_descriptor_get(codec);
+    bool intra_only =
+        codec == AV_CODEC_ID_PNG || (descriptor && descriptor->props & AV_CODEC_PROP_INTRA_ONLY);
+    return !intra_only && !entry_is_testable(codec) && avcodec_find_decoder(codec);
 }
 
 struct trial *trial_new(const AVCodecParameters *codec, struct error *err)
@@ -256,5 +265,34 @@ bool trial_of_one(const AVCodecParameters *codec, const AVPacket *packet, bool *
         ok = check_memory(status, err);
     }
     close_decoder(&decoder);
+    return ok;
+}
+
+static bool send_as_keyframe(struct trial *trial, struct cursor bytes, AVPacket *packet,
+                             struct error *err)
+{
+    if (av_new_packet(packet, (int)bytes.left) < 0)
+        return error_memory(err);
+    memcpy(packet->data, bytes.data, bytes.left);
+    packet->flags = AV_PKT_FLAG_KEY;
+    return trial_send(trial, packet, (struct cursor){0}, err);
+}
+
+bool trial_of_keyframe(const AVCodecParameters *codec, struct cursor other, struct cursor packet,
+                       bool *is_keyframe, struct error *err)
+{
+    assert(other.left > 0 && packet.left > 0);
+    struct trial *trial = trial_new(codec, err);
+    if (!trial)
+        return false;
+    AVPacket *copy = av_packet_alloc();
+    bool ok = copy ? send_as_keyframe(trial, other, copy, err) : error_memory(err);
+    if (ok)
+        ok = send_as_keyframe(trial, packet, copy, err);
+    if (ok)
+        ok = trial_send(trial, NULL, (struct cursor){0}, err);
+    *is_keyframe = trial->ring[1].head.sync;
+    av_packet_free(&copy);
+    trial_free(trial);
     return ok;
 }

@@ -6,6 +6,9 @@
 #include "core/media/libav.h"
 #include "core/media/picture_head.h"
 
+/* Whether nothing but a trial tells this codec's keyframes, and there is a decoder for one. */
+bool trial_is_needed(enum AVCodecID codec);
+
 /* It borrows `codec`. */
 struct trial *trial_new(const AVCodecParameters *codec, struct error *err);
 /* Takes NULL too. */
@@ -20,3 +23,7 @@ bool trial_receive(struct trial *trial, AVPacket *packet, struct picture_head *h
 /* Sets whether this packet gives a frame all by itself. */
 bool trial_of_one(const AVCodecParameters *codec, const AVPacket *packet, bool *gives_frame,
                   struct error *err);
+
+/* Sets whether `packet` makes the same picture by itself as after the keyframe `other`. */
+bool trial_of_keyframe(const AVCodecParameters *codec, struct cursor other, struct cursor packet,
+                       bool *is_keyframe, struct error *err);

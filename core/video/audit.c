@@ -1,5 +1,6 @@
 #include "core/video/audit.h"
 
+#include "core/media/trial.h"
 #include "core/video/marks.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
@@ -39,10 +40,30 @@ static bool audit_unmarked_start(struct request *req, struct video *video, int64
     return true;
 }
 
+/* QuickTime has the palette in the sample description, and libavformat gives it out only with the
+ * first packet. */
+static bool audit_palette(struct request *req, const struct video *video)
+{
+    enum { BITS = 0x1f }; /* the next bit of a depth says that the colours are greys */
+    enum AVCodecID id = video->codec_id;
+    if (id != AV_CODEC_ID_RAWVIDEO && !trial_is_needed(id) && id != AV_CODEC_ID_8BPS)
+        return true;
+    AVCodecParameters *codec = video_codec_parameters(req, video, 0);
+    if (!codec)
+        return false;
+    int bits = codec->bits_per_coded_sample & BITS;
+    avcodec_parameters_free(&codec);
+    if (bits >= 1 && bits <= 8 && id != AV_CODEC_ID_GIF)
+        return error_set(&req->error, EREFUSED, "its packets lack their palette");
+    return true;
+}
+
 bool audit_start(struct request *req, struct video *video, struct cursor first_bytes)
 {
     if (video->track->scanned)
         return true;
+    if (!audit_palette(req, video))
+        return false;
     struct packet first = video_packet(video, track_sync(video->track, 0));
     /* A stored index was made from all packets, and counts frames from its first entry. */
     if (first.number > 0 && !video->stored) {

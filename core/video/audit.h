@@ -9,7 +9,8 @@
 
 struct video;
 
-/* Whether decoding starts where the first mark is. `first_bytes` is what is at hand of that packet.
+/* Whether decoding starts where the first mark is, and has all that it needs. `first_bytes` is what
+ * is at hand of that packet.
  */
 bool audit_start(struct request *req, struct video *video, struct cursor first_bytes);
 

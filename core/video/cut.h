@@ -4,12 +4,6 @@
 
 #include "core/video/cut_format.h"
 
-struct cut {
-    struct frames frames;
-    bool audio;
-    enum cut_format format; /* one that the video has no cuts in is ENOENT */
-};
-
 /* It reads no payload. */
 bool cut_size(struct request *req, const struct video *video, const struct cut *cut, int64_t *size);
 /* `range` lies inside that size. */

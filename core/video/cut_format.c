@@ -115,6 +115,13 @@ static bool fail_absent(const struct video *video, enum cut_format format, enum 
                      video->picture.codec, suffixes[usual], suffixes[format]);
 }
 
+/* Such cuts go by .mp4 whatever is inside, as do those of the same codec that need no scan. */
+static bool passes_for_mp4(const struct video *video, const struct other_formats *formats)
+{
+    return formats->quicktime.size > 0 &&
+           (video->tables_replaced || video->codec_id == AV_CODEC_ID_MPEG4);
+}
+
 static bool choose(const struct video *video, const struct other_formats *formats,
                    struct cut_container *out, struct error *err)
 {
@@ -125,14 +132,16 @@ static bool choose(const struct video *video, const struct other_formats *format
                          "neither MP4, Matroska nor QuickTime holds its codec, %s; read frames, or "
                          "clips as .y4m or .npy",
                          video->picture.codec);
+    bool as_mp4 = passes_for_mp4(video, formats);
     if (out->format == CUT_USUAL)
-        out->format = usual;
-    if (!holds(track, formats, out->format))
+        out->format = as_mp4 ? CUT_MP4 : usual;
+    as_mp4 &= out->format == CUT_MP4;
+    if (!as_mp4 && !holds(track, formats, out->format))
         return fail_absent(video, out->format, usual, err);
     if (out->format == CUT_MATROSKA) {
         buffer_put(&out->description, formats->matroska.data, formats->matroska.size);
         out->instead = instead_of_matroska(track, formats);
-    } else if (out->format == CUT_QUICKTIME) {
+    } else if (out->format == CUT_QUICKTIME || as_mp4) {
         buffer_put(&out->description, formats->quicktime.data, formats->quicktime.size);
         out->has_palette = formats->has_palette;
     }

@@ -8,11 +8,17 @@
 
 enum cut_format { CUT_USUAL, CUT_MP4, CUT_MATROSKA, CUT_QUICKTIME };
 
+struct cut {
+    struct frames frames;
+    bool audio;
+    enum cut_format format; /* one that the video has no cuts in is ENOENT */
+};
+
 /* `suffix` is such as ".mkv". False if it is that of no format. */
 bool cut_format_of_suffix(const char *suffix, enum cut_format *out);
 
-/* The suffix of the video's GOP files. If it can't be cut that is NULL, which is no failure, and the
- * request's error has the cause. It reads no payload. */
+/* The suffix of the video's GOP files. If it can't be cut that is NULL, which is no failure, and
+ * the request's error has the cause. It reads no payload. */
 bool cut_usual_suffix(struct request *req, const struct video *video, const char **suffix);
 
 /* The rest is for core/video. */

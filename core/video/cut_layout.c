@@ -1,5 +1,6 @@
 #include "core/video/cut_layout.h"
 
+#include "core/container/audio.h"
 #include "core/container/matroska/matroska_cut.h"
 #include "core/container/mp4/movie.h"
 #include "core/container/mp4/mp4_cut.h"
@@ -33,7 +34,7 @@ bool cut_setting_of(struct request *req, const struct video *video, const struct
         return false;
     if (!cut->audio || !video->track->has_audio)
         return true;
-    out->copy_audio = !video->track->foreign_audio && out->container.format != CUT_MATROSKA &&
+    out->copy_audio = audio_can_be_copied(video->track) && out->container.format != CUT_MATROSKA &&
                       video->edits.count == 1;
     if (out->copy_audio)
         return true;

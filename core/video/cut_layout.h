@@ -3,7 +3,7 @@
  * Immutable once planned. */
 #pragma once
 
-#include "core/video/cut.h"
+#include "core/video/cut_format.h"
 #include "core/video/sound.h"
 #include "core/video/timeline.h"
 

@@ -1,5 +1,6 @@
 #include "core/video/marks.h"
 
+#include "core/media/trial.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
 #include "core/video/properties.h"
@@ -22,12 +23,28 @@ double marks_prominence(const struct video *video, int64_t packet)
     return prominence_among(video->track, packet, (struct range){packet - 1, packet + 2});
 }
 
+/* Packets that hold hidden pictures may outweigh a keyframe, so a mark is compared with the marks
+ * around it too. */
+static double prominence_among_marks(const struct track *track, int64_t sync)
+{
+    int64_t smallest = INT64_MAX;
+    for (int64_t other = sync - 1; other <= sync + 1; other += 2)
+        if (other >= 0 && other < track->sync_count)
+            smallest = min64(smallest, track_size(track, track_sync(track, other)));
+    return (double)track_size(track, track_sync(track, sync)) / ((double)smallest + 1);
+}
+
 /* A P-frame stands out among B-frames too, so it is compared with the next P-frames as well, short
  * of other marks. */
 static double sync_prominence(const struct video *video, int64_t sync)
 {
     const struct track *track = video->track;
     int64_t packet = track_sync(track, sync);
+    if (video->codec_id == AV_CODEC_ID_AV1 && sync > 0) {
+        double among_marks = prominence_among_marks(track, sync);
+        if (among_marks < 0.5)
+            return among_marks;
+    }
     if (!video->order.moves)
         return marks_prominence(video, packet);
     int64_t reach = min64(video->order.reach + 1, WIDEST_SURROUNDINGS);
@@ -141,11 +158,66 @@ static bool probe_refresh(struct request *req, struct video *video, struct marks
     return true;
 }
 
+static bool read_whole(struct request *req, struct video *video, int64_t sync, struct buffer *out)
+{
+    struct packet packet = video_packet(video, track_sync(video->track, sync));
+    return video_read_packet(req, video, &hint_metadata, &packet, INT64_MAX, out);
+}
+
+static bool decode_sync(struct request *req, struct video *video, int64_t sync, struct marks *out)
+{
+    struct buffer first = {0}, suspect = {0};
+    AVCodecParameters *codec =
+        video_codec_parameters(req, video, track_sync_codec(video->track, 0));
+    bool ok = false, is_keyframe = false;
+    if (!codec)
+        goto done;
+    if (!read_whole(req, video, 0, &first))
+        goto done;
+    if (!read_whole(req, video, sync, &suspect))
+        goto done;
+    ok = true;
+    if (first.size && suspect.size)
+        ok = trial_of_keyframe(codec, buffer_cursor(&first), buffer_cursor(&suspect), &is_keyframe,
+                               &req->error);
+    out->some_false = !is_keyframe;
+
+done:
+    avcodec_parameters_free(&codec);
+    buffer_free(&first);
+    buffer_free(&suspect);
+    return ok;
+}
+
+/* For a codec whose headers we don't read. */
+static bool probe_by_decoding(struct request *req, struct video *video, struct marks *out)
+{
+    const struct track *track = video->track;
+    if (track->scanned || track->sync_count == 1 || track->codec_count > 1)
+        return true;
+    struct range syncs = {1, min64(track->sync_count, MOST_SURVEYED)};
+    if (!video_io(video)->options.check_keyframes) {
+        int64_t dullest = find_dullest(video, syncs).sync;
+        syncs = (struct range){dullest, dullest + marks_is_suspect(video, dullest)};
+    }
+    for (int64_t sync = syncs.start; sync < syncs.end && !out->some_false; sync++) {
+        struct patience patience = request_patience(req);
+        if (!request_check(req))
+            return false;
+        if (!decode_sync(req, video, sync, out))
+            return error_is_permanent(&req->error);
+        request_credit(req, patience, clock_now());
+    }
+    return true;
+}
+
 bool marks_probe(struct request *req, struct video *video, struct marks *out)
 {
     const struct track *track = video->track;
     bool h264 = video->codec_id == AV_CODEC_ID_H264;
     *out = (struct marks){0};
+    if (trial_is_needed(video->codec_id))
+        return probe_by_decoding(req, video, out);
     if (!entry_is_testable(video->codec_id) || (video->track->scanned && !h264))
         return true;
     if (track->sync_count == 1)

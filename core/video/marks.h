@@ -17,7 +17,7 @@ struct marks {
 };
 
 /* It reads one packet's head at most, a few if that is cheap, or with `check_keyframes` that of
- * every sync packet. */
+ * every sync packet. Of a codec whose headers tell nothing it decodes the packet instead. */
 bool marks_probe(struct request *req, struct video *video, struct marks *out);
 
 /* How many times a packet is the size of its larger neighbour. */

@@ -1,7 +1,6 @@
 #include "core/video/random_access.h"
 
 #include "core/video/gops.h"
-#include "core/video/open.h"
 #include "core/video/open_video.h"
 #include "core/video/packet_headers.h"
 #include "core/video/presentation.h"
@@ -276,8 +275,8 @@ static bool test_start(struct request *req, struct video *video, const struct re
 static bool index_names_carrier(const struct video *video)
 {
     const struct track *track = video->track;
-    const struct keyframes *index = video->stored ? video->stored->keyframes : NULL;
-    for (size_t i = 0; index && i < index->metadata_count; i++) {
+    const struct keyframes *index = video->keyframes;
+    for (size_t i = 0; i < index->metadata_count; i++) {
         int64_t start = index->metadata[i].start, sync;
         FIND_FIRST(sync, 1, track->sync_count, track_position(track, at) >= start);
         if (sync < track->sync_count && track_position(track, sync) == start)
@@ -288,8 +287,10 @@ static bool index_names_carrier(const struct video *video)
 
 void random_access_prepare(struct video *video)
 {
-    video->sets_may_hide =
-        video->starts_with_sps || packet_headers_are_cheap(video) || index_names_carrier(video);
+    /* With several edits a packed video has no index that could name a carrier. */
+    bool unindexable = video->location.number >= 0 && video->edits.count > 1;
+    video->sets_may_hide = video->starts_with_sps || unindexable ||
+                           packet_headers_are_cheap(video) || index_names_carrier(video);
 }
 
 bool random_access_read(struct request *req, struct video *video, const struct read_hint *hint,

@@ -37,8 +37,8 @@ struct scanner {
     int64_t frame_count;
 
     bool starts_with_sps;
-    struct range sets;   /* the head of the latest later keyframe with parameter sets of its own */
-    bool hidden_sets;    /* a keyframe after it lacks them */
+    struct range sets; /* the head of the latest later keyframe with parameter sets of its own */
+    bool hidden_sets;  /* a keyframe after it lacks them */
 
     /* Filled while nothing stands in the way of an index. */
     struct range *ranges;
@@ -126,7 +126,7 @@ static bool count_edits(struct request *req, struct scanner *scanner)
     bool ok = locate_moov(req, scanner->video, NULL, &located);
     if (ok && !located.moov.failed &&
         movie_parse_header(located.moov, scanner->video->length, &movie, &ignored))
-        scanner->times.several_edits = movie.video.later_edit_count > 0;
+        scanner->times.several_edits = movie.video.later_edit_count > 0 || movie.video.joined_edits;
     if (scanner->times.several_edits)
         give_up_index(scanner, "its edit list has several edits");
     movie_free(&movie);
@@ -296,6 +296,7 @@ static bool conclude(struct scanner *scanner, struct scan *out, struct error *er
     out->frame_count = scanner->frame_count;
     out->obstacle = scanner->obstacle;
     out->hidden_sets = scanner->hidden_sets;
+    out->several_edits = scanner->times.several_edits;
     if (scanner->obstacle)
         return true;
     out->keyframes = keyframes_of_array(scanner->keyframes, (int64_t)scanner->keyframe_count,

@@ -10,8 +10,10 @@ struct scan {
     /* What Paimon's indexer would store, or NULL where it stores none. The caller frees it. */
     struct keyframes *keyframes;
     const char *obstacle; /* then, why not */
-    /* Some keyframes need parameter sets that came earlier. Only the index tells a remote reader. */
+    /* Some keyframes need parameter sets that came earlier. Only the index tells a remote reader.
+     */
     bool hidden_sets;
+    bool several_edits;
 };
 
 /* What is no video, is truncated or has no frame to show is an error. */

@@ -236,6 +236,37 @@ static bool check_gop(struct request *req, struct verify_run *run, int64_t gop)
     return true;
 }
 
+/* For a video that can't be cut. */
+static bool check_count(struct request *req, struct verify_run *run)
+{
+    int64_t count = video_frame_count(run->video);
+    for (; run->next_frame < count && run->whole; run->next_frame++) {
+        const AVFrame *frame;
+        if (!playback_next(req, run->whole, &frame))
+            return error_wrap(&req->error, "frame %lld", (long long)run->next_frame);
+        if (!frame)
+            return error_set(&req->error, EDAMAGED, "it decodes to %lld of its %lld frames",
+                             (long long)run->next_frame, (long long)count);
+        advance(run, 1);
+    }
+    advance(run, count - run->next_frame);
+    run->next_frame = count;
+    return true;
+}
+
+static bool check_frames(struct request *req, struct verify_run *run)
+{
+    const char *suffix;
+    if (!cut_usual_suffix(req, run->video, &suffix))
+        return false;
+    if (!suffix)
+        return check_count(req, run);
+    for (int64_t gop = 0; gop < video_gop_count(run->video); gop++)
+        if (!check_gop(req, run, gop))
+            return error_wrap(&req->error, "GOP %lld", (long long)gop);
+    return true;
+}
+
 static bool check_gops(struct request *req, struct verify_run *run)
 {
     if (run->how->decode) {
@@ -244,9 +275,8 @@ static bool check_gops(struct request *req, struct verify_run *run)
         if (!run->whole)
             return false;
     }
-    for (int64_t gop = 0; gop < video_gop_count(run->video); gop++)
-        if (!check_gop(req, run, gop))
-            return error_wrap(&req->error, "GOP %lld", (long long)gop);
+    if (!check_frames(req, run))
+        return false;
     if (!run->whole)
         return true;
     return check_ended(req, run->whole, "the whole video", run->next_frame);

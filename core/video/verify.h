@@ -1,4 +1,5 @@
-/* Checks a video against its index, and optionally each GOP file against the video's pixels. */
+/* Checks a video against its index, and optionally each GOP file against the video's pixels. Of
+ * a video that can't be cut it only counts the frames. */
 #pragma once
 
 #include "core/video/location.h"

@@ -2,8 +2,11 @@
 
 #include "core/container/mp4/box.h"
 #include "core/container/mp4/locate.h"
+#include "core/media/packets.h"
 #include "core/media/remux.h"
 #include "core/media/truncation.h"
+#include "core/video/open.h"
+#include "core/video/properties.h"
 #include "core/video/scan.h"
 #include "core/write/transcode.h"
 
@@ -17,7 +20,8 @@ struct preparation {
     const struct pack_inputs *inputs;
     const struct pack_input *input;
     struct prepared_video *out;
-    double weight; /* of a byte of this step, in the progress */
+    double weight;   /* of a byte of this step, in the progress */
+    bool hides_sets; /* its parameter sets change once in band, and no index will say so */
 };
 
 static void advance(void *context, int64_t bytes)
@@ -104,14 +108,13 @@ static bool remux(struct request *req, const struct preparation *task, int descr
     int lost;
     if (!check_streams(req, &input->video, &lost))
         return false;
-    struct remux_map map;
-    if (!remux_write(req, &input->video, descriptor, &map))
+    const char *lost_audio;
+    if (!remux_write(req, &input->video, descriptor, &lost_audio))
         return false;
-    free(map.sync_positions);
     warn_of_streams(task, lost);
-    if (*map.lost_audio)
+    if (lost_audio)
         log_warning(&task->how->io->log, "%s: left out its audio, as MP4 cannot hold this %s",
-                    input->name, map.lost_audio);
+                    input->name, lost_audio);
     return true;
 }
 
@@ -168,7 +171,7 @@ static bool make_payload(struct request *req, struct preparation *task)
     return scratch_read(req, out->scratch, task->how->io, &out->payload);
 }
 
-static bool take_scan(struct request *req, const struct preparation *task, const struct scan *scan)
+static bool take_scan(struct request *req, struct preparation *task, const struct scan *scan)
 {
     struct prepared_video *out = task->out;
     out->frames = scan->frame_count;
@@ -178,24 +181,69 @@ static bool take_scan(struct request *req, const struct preparation *task, const
         if (!index_write(req, scan->keyframes, out->payload.length, task->how->format, &out->index))
             return false;
     }
-    if (scan->hidden_sets && (!scan->keyframes || task->how->format == INDEX_NONE))
-        log_warning(&task->how->io->log,
-                    "%s: its parameter sets change once in band, and it has no index to say so; "
-                    "read it remotely only with -o check_keyframes",
-                    task->input->name);
+    task->hides_sets = scan->hidden_sets && (!scan->keyframes || task->how->format == INDEX_NONE);
+    return true;
+}
+
+/* A reader goes by the tables of such a video, which no scan can mend. */
+static bool check_edits(struct request *req, const struct prepared_video *prepared)
+{
+    struct video_location location = {
+        .bytes = prepared->payload, .index.source = prepared->payload.source, .number = -1};
+    struct video *video = video_open(req, &location);
+    if (!video)
+        return false;
+    int64_t frames = video_frame_count(video);
+    cache_release(video);
+    if (frames != prepared->frames)
+        return error_set(
+            &req->error, EREFUSED,
+            "its edit list shows %lld frames, of which FFmpeg makes %lld" CURE_BY_ENCODING,
+            (long long)frames, (long long)prepared->frames);
     return true;
 }
 
 static bool make_index(struct request *req, struct preparation *task)
 {
-    /* Indexing takes no time at all beside encoding. */
-    task->weight = task->out->storage == STORED_ENCODED ? 0 : 1 - COPY_SHARE;
     struct scan scan = {0};
     bool ok = scan_video_with_progress(req, &task->out->payload, advance, task, &scan);
     if (ok)
         ok = take_scan(req, task, &scan);
+    if (ok && scan.several_edits)
+        ok = check_edits(req, task->out);
     keyframes_free(scan.keyframes);
-    return ok;
+    if (!ok)
+        return add_error_name(task, &req->error);
+    return true;
+}
+
+/* A remux puts the sets in force in front of every keyframe. */
+static bool repeat_sets(struct request *req, struct preparation *task)
+{
+    struct prepared_video *out = task->out;
+    struct log *log = &task->how->io->log;
+    if (task->input->kind != INPUT_VIDEO) {
+        log_warning(log,
+                    "%s: its parameter sets change once in band, and it has no index to say so; "
+                    "read it remotely only with -o check_keyframes",
+                    task->input->name);
+        return true;
+    }
+    log_warning(log, "%s: remuxed, as its parameter sets change once in band and no index says so",
+                task->input->name);
+    int64_t frames = out->frames;
+    buffer_free(&out->index);
+    out->keyframes = 0;
+    out->storage = STORED_REMUXED;
+    task->weight = 0;
+    if (!make_payload(req, task))
+        return false;
+    if (!make_index(req, task))
+        return false;
+    if (out->frames == frames)
+        return true;
+    error_format(&req->error, EREFUSED, "a remux would show frames that it hides" CURE_BY_ENCODING);
+    return add_error_name(task, &req->error);
 }
 
 bool pack_prepare(struct request *req, const struct pack_request *how,
@@ -214,8 +262,12 @@ bool pack_prepare(struct request *req, const struct pack_request *how,
         if (!make_payload(req, &task))
             return false;
     }
+    /* Indexing takes no time at all beside encoding. */
+    task.weight = out->storage == STORED_ENCODED ? 0 : 1 - COPY_SHARE;
     if (!make_index(req, &task))
-        return add_error_name(&task, &req->error);
+        return false;
+    if (task.hides_sets && !out->scratch)
+        return repeat_sets(req, &task);
     return true;
 }
 

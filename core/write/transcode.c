@@ -21,7 +21,9 @@ struct transcode_pass {
     AVFrame *frame;
     struct encoder *encoder;
     int64_t origin, last_time, frames;
-    AVPacket **early; /* audio that came before the first frame */
+    int64_t hidden_from, hidden_time; /* frames that are hidden between shown ones leave no gap */
+    int64_t last_dts, edit_start;     /* the latter is the number of a packet */
+    AVPacket **early;                 /* audio that came before the first frame */
     size_t early_count, early_capacity;
 };
 
@@ -87,11 +89,18 @@ static bool put_frame(struct request *req, struct transcode_pass *pass)
     if (frame->pts < 0 || frame->pts >= pass->times.count)
         return error_set(&req->error, EDAMAGED, "the container has no time for it");
     const struct frame_facts *facts = &pass->times.frames[frame->pts];
-    if (facts->discard)
+    if (facts->discard) {
+        if (pass->frames && !pass->times.several_edits)
+            pass->hidden_from = min64(pass->hidden_from, facts->pts);
         return true;
+    }
+    if (pass->hidden_from < facts->pts)
+        pass->hidden_time += facts->pts - pass->hidden_from;
+    pass->hidden_from = INT64_MAX;
+    int64_t time = facts->pts - pass->hidden_time;
     if (pass->frames == 0)
-        pass->origin = facts->pts;
-    pass->last_time = pass->frames ? max64(facts->pts, pass->last_time + 1) : facts->pts;
+        pass->origin = time;
+    pass->last_time = pass->frames ? max64(time, pass->last_time + 1) : time;
     if (!encoder_put(req, pass->encoder, frame, pass->last_time - pass->origin,
                      pass->times.last_duration))
         return false;
@@ -115,9 +124,10 @@ static bool decode(struct request *req, struct transcode_pass *pass, const AVPac
     }
     if (status == AVERROR(EAGAIN) || status == AVERROR_EOF)
         return true;
-    /* The first keyframe's leading pictures lack what was cut off. */
+    /* The leading pictures of an edit's first keyframe lack what was cut off. */
     const struct frame_facts *frames = pass->times.frames;
-    if (packet && status == AVERROR_INVALIDDATA && frames[packet->pts].pts < frames[0].pts)
+    if (packet && status == AVERROR_INVALIDDATA &&
+        frames[packet->pts].pts < frames[pass->edit_start].pts)
         return true;
     return error_from_av(&req->error, status, "decoding");
 }
@@ -145,6 +155,13 @@ static bool decode_frame(struct request *req, struct transcode_pass *pass, struc
     AVPacket *packet = frame->packet;
     packet->pts = pass->packets.video_count - 1;
     packet->flags &= ~AV_PKT_FLAG_DISCARD;
+    if (pass->times.several_edits &&
+        demux_starts_edit(pass->packets.demux, packet, &pass->last_dts)) {
+        if (!decode(req, pass, NULL))
+            return false;
+        avcodec_flush_buffers(pass->decoder);
+        pass->edit_start = packet->pts;
+    }
     /* A new palette is in its side data too. */
     av_shrink_packet(packet, packet->size - frame->parts.palette_size);
     for (int i = 0; i < frame->parts.hidden_count; i++)
@@ -213,7 +230,7 @@ static bool encode_video(struct request *req, struct transcode_pass *pass,
 bool transcode_write(struct request *req, const struct region *video, const struct transcode *how,
                      int descriptor, struct transcoded *out)
 {
-    struct transcode_pass pass = {.how = how};
+    struct transcode_pass pass = {.how = how, .last_dts = INT64_MIN, .hidden_from = INT64_MAX};
     bool ok = encode_video(req, &pass, video, descriptor, out);
     if (ok && how->progress)
         how->progress(how->context, max64(video->length - pass.reported, 0));

@@ -29,6 +29,7 @@ enum ebml_id {
     ID_CODEC_ID = 0x86,
     ID_CODEC_PRIVATE = 0x63a2,
     ID_VIDEO = 0xe0,
+    ID_UNCOMPRESSED_FOURCC = 0x2eb524,
     ID_AUDIO = 0xe1,
     ID_SAMPLING_FREQUENCY = 0xb5,
     ID_CHANNELS = 0x9f,

@@ -19,6 +19,12 @@ static bool is_bitmap(const AVCodecParameters *codec)
     return codec->codec_id == AV_CODEC_ID_RAWVIDEO && codec->codec_tag <= BITMAP_BIT_FIELDS;
 }
 
+/* Uncompressed, in the layout that its tag names. */
+static bool is_tagged_raw(const AVCodecParameters *codec)
+{
+    return codec->codec_id == AV_CODEC_ID_RAWVIDEO && !is_bitmap(codec);
+}
+
 static int mux_header(const struct entry_request *request, AVFormatContext *format)
 {
     AVStream *stream = avformat_new_stream(format, NULL);
@@ -88,6 +94,15 @@ static void copy_element(struct cursor parent, enum ebml_id id, struct buffer *o
         ebml_put_bytes(out, id, body);
 }
 
+/* The muxer takes only the few tags that AVI has, so it was given one of those. */
+static void restore_tag(const AVCodecParameters *codec, struct buffer *entry)
+{
+    struct cursor tag =
+        find_element(find_element(buffer_cursor(entry), ID_VIDEO), ID_UNCOMPRESSED_FOURCC);
+    if (tag.left == sizeof codec->codec_tag)
+        store_le(entry->data + (tag.data - entry->data), codec->codec_tag, (unsigned)tag.left);
+}
+
 static void put_entry(const struct entry_request *request, struct cursor header, struct buffer *out)
 {
     struct cursor tracks = find_element(find_element(header, ID_SEGMENT), ID_TRACKS);
@@ -100,6 +115,8 @@ static void put_entry(const struct entry_request *request, struct cursor header,
         ebml_put_number(out, ID_MAX_BLOCK_ADDITION_ID, 1);
     copy_element(entry, ID_CODEC_ID, out);
     copy_element(entry, ID_VIDEO, out);
+    if (is_tagged_raw(request->codec))
+        restore_tag(request->codec, out);
     if (is_bitmap(request->codec))
         put_bitmap_header(request->codec, out);
     else
@@ -146,9 +163,8 @@ static bool reads_back(struct request *req, const AVCodecParameters *codec, stru
 bool track_entry_write(struct request *req, const AVCodecParameters *codec, bool with_alpha,
                        struct buffer *out)
 {
-    uint32_t tags[] = {codec->codec_tag, 0};
-    bool needs_tag = codec->codec_id == AV_CODEC_ID_RAWVIDEO && !is_bitmap(codec);
-    size_t end = needs_tag ? 1 : COUNT_OF(tags);
+    uint32_t tags[] = {is_tagged_raw(codec) ? MKTAG('I', '4', '2', '0') : codec->codec_tag, 0};
+    size_t end = is_tagged_raw(codec) ? 1 : COUNT_OF(tags);
     for (size_t i = is_bitmap(codec) || !codec->codec_tag ? 1 : 0; i < end; i++) {
         if (!mux_entry(&(struct entry_request){codec, tags[i], with_alpha}, out, &req->error))
             return false;

@@ -8,7 +8,7 @@
 struct header_writer {
     struct buffer *out;
     const struct cut_movie *cut;
-    struct table_writer *tables; /* of each track; NULL: they are made of its runs */
+    struct table_writer *tables;          /* of each track; NULL: they are made of its runs */
     const struct table_outline *outlines; /* or these stand for them, and `outline` is written */
     struct header_outline *outline;
     unsigned offset_size;
@@ -242,9 +242,14 @@ static void put_edit(struct buffer *out, int64_t duration, int64_t start, unsign
     put32(out, 0x10000);
 }
 
-static void write_edits(struct buffer *out, const struct cut_track *track, int64_t timescale,
+static void write_edits(const struct header_writer *writer, const struct cut_track *track,
                         unsigned width)
 {
+    struct buffer *out = writer->out;
+    int64_t timescale = writer->cut->timescale;
+    int later_count = writer->tables ? track->from->later_edit_count : 0;
+    if (later_count)
+        width = 8;
     size_t edts = box_begin(out, "edts");
     size_t mark = begin_table(out, "elst", width == 8);
     if (track->delay)
@@ -254,7 +259,12 @@ static void write_edits(struct buffer *out, const struct cut_track *track, int64
     for (size_t i = 0; i < track->edit_count; i++)
         put_edit(out, rescale(range_length(track->edits[i]), timescale, track->from->timescale),
                  track->start + track->edits[i].start - track->edits[0].start, width);
-    end_table(out, mark, max64((int64_t)track->edit_count, 1) + (track->delay != 0));
+    for (int i = 0; i < later_count; i++) {
+        struct range media = track->from->later_edits[i].media;
+        put_edit(out, rescale(range_length(media), timescale, track->from->timescale), media.start,
+                 width);
+    }
+    end_table(out, mark, max64((int64_t)track->edit_count, 1) + later_count + (track->delay != 0));
     box_end(out, edts);
 }
 
@@ -279,7 +289,7 @@ static void write_track(struct header_writer *writer, size_t number)
     box_end(out, mark);
 
     if (!writer->tables || track->from->edited)
-        write_edits(out, track, writer->cut->timescale, width);
+        write_edits(writer, track, width);
     write_media(writer, number);
     end_parent(writer, trak);
 }
@@ -307,7 +317,8 @@ static struct cut_track whole_track(const struct movie_track *track, int64_t mov
 {
     struct cut_track whole = {.from = track, .delay = track->delay, .start = track->start};
     if (track->edited && track->end != INT64_MAX)
-        whole.duration = max64(rescale(track->end - track->start, movie_timescale, track->timescale), 1);
+        whole.duration =
+            max64(rescale(track->end - track->start, movie_timescale, track->timescale), 1);
     return whole;
 }
 

@@ -77,6 +77,7 @@ static bool add_later_edit(struct movie_track *track, struct edit edit, size_t *
     int64_t *end = last ? &last->media.end : &track->end;
     if (edit.media.start == *end && edit.shift == (last ? last->shift : 0)) {
         *end = edit.media.end;
+        track->joined_edits = true;
         return true;
     }
     if (count == MOST_EDITS - 1)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/codec/nal.h"
-#include "core/container/edit_list.h"
+#include "core/container/edit.h"
 #include "core/container/mp4/samples.h"
 
 enum { MOST_DESCRIPTIONS = 1024, MOST_EDITS = 1 << 16, MOST_FRAMES = 1 << 26 };
@@ -21,6 +21,7 @@ struct movie_track {
     int64_t timescale;
     /* The edit list: after `delay`, in the movie's timescale, it shows the media's [start, end). */
     bool edited, changes_speed;
+    bool joined_edits; /* some went on where the one before ended, and were made one with it */
     int64_t delay, start, end;
     struct edit *later_edits; /* those that follow that one */
     int later_edit_count;

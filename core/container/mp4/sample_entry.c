@@ -9,6 +9,31 @@ enum { PCM_FLOAT = 1, PCM_SIGNED = 4, PCM_PACKED = 8, PCM_ENTRY_SIZE = 72 };
 /* A layout that is given as a mask, whose bits mean the same as WAV's as far as they go. */
 enum { LAYOUT_BY_MASK = 1 << 16, KNOWN_SPEAKERS = 18 };
 
+enum { STREAM_TAG = 3, DECODER_TAG = 4 };
+enum { HAS_DEPENDENCY = 0x80, HAS_URL = 0x40, HAS_CLOCK = 0x20 };
+
+/* Skips a descriptor's tag and length, and says whether it is of that kind. */
+static bool enter_descriptor(struct cursor *in, uint8_t tag)
+{
+    bool found = cursor_u8(in) == tag;
+    for (bool more = true; more;)
+        more = cursor_u8(in) & 0x80;
+    return found;
+}
+
+struct cursor sample_entry_object_type(struct cursor extensions)
+{
+    struct cursor esds = box_find(extensions, "esds");
+    cursor_skip(&esds, 4);
+    bool found = enter_descriptor(&esds, STREAM_TAG);
+    uint64_t flags = cursor_be(&esds, 3);
+    cursor_skip(&esds, flags & HAS_DEPENDENCY ? 2 : 0);
+    cursor_skip(&esds, flags & HAS_URL ? cursor_u8(&esds) : 0);
+    cursor_skip(&esds, flags & HAS_CLOCK ? 2 : 0);
+    found &= enter_descriptor(&esds, DECODER_TAG);
+    return cursor_at(esds, found ? 0 : UINT64_MAX);
+}
+
 static size_t begin_entry(struct buffer *out, const char *type)
 {
     size_t mark = box_begin(out, type);
@@ -19,7 +44,8 @@ static size_t begin_entry(struct buffer *out, const char *type)
 /* Version 2 is the one that holds any rate and depth. */
 void sample_entry_write_pcm(const struct audio_format *format, struct buffer *out)
 {
-    static const uint8_t version_2[] = {0, 2, 0, 0, 0, 0, 0, 0, 0, 3, 0, 16, 0xff, 0xfe, 0, 0, 0, 1, 0, 0};
+    static const uint8_t version_2[] = {0, 2,  0,    0,    0, 0, 0, 0, 0, 3,
+                                        0, 16, 0xff, 0xfe, 0, 0, 0, 1, 0, 0};
     double rate = format->rate;
     uint64_t rate_bits;
     memcpy(&rate_bits, &rate, sizeof rate);

@@ -1,4 +1,5 @@
-/* QuickTime sample descriptions for what has none in its source. No I/O. */
+/* Sample descriptions: what one says of its codec, and QuickTime's for what has none in its source.
+ * No I/O. */
 #pragma once
 
 #include "core/base/buffer.h"
@@ -6,6 +7,10 @@
 #include "core/media/audio_format.h"
 
 struct AVCodecParameters;
+
+/* Among the boxes that end an entry: the rest of its esds from the byte that names the codec, or a
+ * failed cursor. */
+struct cursor sample_entry_object_type(struct cursor extensions);
 
 void sample_entry_write_pcm(const struct audio_format *format, struct buffer *out);
 
