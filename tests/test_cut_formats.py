@@ -30,7 +30,7 @@ KINDS = {
     "bottom_up.avi": ("-c:v rawvideo -pix_fmt bgr24 -flipped_raw_rgb 1", "mkv"),
     "raw.y4m": ("-pix_fmt yuv422p", "mkv"),
     "ffv1.mkv": ("-c:v ffv1 -g 12", "mov"),
-    "theora.ogv": ("-c:v libtheora -g 12 -q:v 5", "mov"),
+    "theora.ogv": ("-vf noise=alls=40:allf=t -c:v libtheora -g 12 -q:v 5", "mov"),
     "wmv2.wmv": (f"-c:v wmv2 {OLD}", "mov"),
     "msmpeg4v2.avi": (f"-c:v msmpeg4v2 {OLD}", "mov"),
     "sorenson.flv": (f"-c:v flv {OLD}", "mov"),
@@ -48,9 +48,11 @@ def clips_of(video, extension, spans=SPANS):
 
 
 def pixels(path):
-    """As a current FFmpeg shows them."""
+    """As a current FFmpeg shows them. Its GIF decoder also gives those before the edit."""
     with av.open(str(path)) as container:
-        return [frame.to_ndarray(format="rgb24").tobytes() for frame in container.decode(video=0)]
+        is_gif = container.streams.video[0].codec.name == "gif"
+        frames = [frame for frame in container.decode(video=0) if not is_gif or frame.pts >= 0]
+    return [frame.to_ndarray(format="rgb24").tobytes() for frame in frames]
 
 
 def assert_exact(source, cuts):
@@ -103,7 +105,9 @@ def test_an_ordinary_video_has_only_mp4(mount, corpus):
 
 
 def with_alpha(path, decoder):
-    raw = ffmpeg(f"-c:v {decoder} -i", path, "-fps_mode passthrough -f rawvideo -pix_fmt yuva420p -")
+    raw = ffmpeg(
+        f"-c:v {decoder} -i", path, "-fps_mode passthrough -f rawvideo -pix_fmt yuva420p -"
+    )
     return np.frombuffer(raw, np.uint8).reshape(-1, 66 * 48 * 5 // 2)
 
 
@@ -136,29 +140,35 @@ def test_a_palette_that_changes_is_refused_only_across_the_change(gopfs, mount, 
 
 
 def test_a_video_that_no_container_holds_has_all_but_cuts(gopfs, mount, tmp_path):
-    source = small(tmp_path / "b.nut", "-c:v xwd")
+    source = small(tmp_path / "b.apng", "")
     video = mount(source)
     meta = video.json("meta.json")
     assert (meta["frames"], meta["extension"]) == (FRAMES, None)
-    assert "holds its codec, xwd" in meta["cut_error"]
+    assert "holds its codec, apng" in meta["cut_error"]
     assert list((video / "gops").iterdir()) == []
     assert np.load(video / "frames/7.npy").tobytes() == pixels(source)[7]
     assert "holds its codec" in gopfs("cat", source, "clips/0-5.mkv", status=1).stderr
     assert json.loads(gopfs("inspect", "--json", source).stdout)["frames"] == FRAMES
+    gopfs("verify", "--decode", gopfs.pack(tmp_path / "a.video", source))
 
 
 H264 = f"{X264}:keyint=12:bframes=2"
 # A file's name: its options for video and for audio, and the codec that its clips have.
 SOUNDS = {
     "pcm.mxf": (f"-c:v mpeg2video {OLD} -bf 2", "-c:a pcm_s24le -ar 48000", "pcm_s24le"),
-    "lpcm.m2ts": (f"{H264} -mpegts_m2ts_mode 1", "-c:a pcm_bluray -ar 48000 -ac 2", "pcm_s16le"),
+    "lpcm.m2ts": (
+        f"{H264} -mpegts_m2ts_mode 1",
+        "-c:a pcm_bluray -sample_fmt s16 -ar 48000 -ac 2",
+        "pcm_s16le",
+    ),
     "latm.ts": (H264, "-c:a aac -mpegts_flags latm", "pcm_s16le"),
     "adpcm.avi": ("-c:v mjpeg", "-c:a adpcm_ima_wav", "pcm_s16le"),
     "vorbis.webm": (VP8, "-c:a libvorbis", "pcm_s16le"),
     "opus.webm": (VP8, "-c:a libopus", "pcm_s16le"),
     "float.mkv": ("-c:v ffv1 -g 1", "-c:a pcm_f32le", "pcm_f32le"),
     "wma.wmv": (f"-c:v wmv2 {OLD}", "-c:a wmav2", "pcm_s16le"),
-    "aac.mkv": ("-c:v ffv1 -g 12", "-c:a aac", "aac"),
+    "vorbis.mkv": (H264, "-c:a libvorbis", "pcm_s16le"),
+    "aac.mkv": ("-c:v ffv1 -g 12", "-c:a aac", "pcm_s16le"),
 }
 
 
@@ -175,6 +185,16 @@ def test_clips_have_their_audio(mount, tmp_path, name):
     for clip, span in clips.items():
         assert ffprobe(clip, "-select_streams a -show_streams")["streams"][0]["codec_name"] == codec
         assert_in_sync(whole, clip, span)
+
+
+def test_mp3_gets_the_packets_that_hold_its_reservoir(gopfs, tmp_path):
+    source = small(tmp_path / "a.mp4", H264, audio="-c:a libmp3lame -b:a 32k -ar 48000")
+    (clip := tmp_path / "clip.mp4").write_bytes(gopfs.cat(source, "clips/20-25.mp4"))
+    whole, part = (
+        np.frombuffer(ffmpeg("-i", path, "-f f32le -"), "<f4") for path in (source, clip)
+    )
+    step = 48000 // 25
+    assert np.abs(part[: 5 * step] - whole[20 * step : 25 * step]).max() < 1e-4
 
 
 @pytest.mark.parametrize("name", ["pcm.mxf", "float.mkv"])

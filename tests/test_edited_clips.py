@@ -35,9 +35,13 @@ def test_clips_across_edits_are_exact(mount, tmp_path, name):
 
 
 def test_their_times_and_sound_run_on(mount, tmp_path):
-    video = mount(with_edits(tmp_path / "a.mp4", *KINDS["h264_b"], audio="-c:a aac"))
+    """Without B-frames, with which FFmpeg shifts each edit's times a little, in any file."""
+    video = mount(with_edits(tmp_path / "a.mp4", *KINDS["h264"], audio="-c:a aac"))
     clip = video / "clips/7-33.mp4"
-    times = [float(frame["pts_time"]) for frame in ffprobe(clip, "-select_streams v -show_frames")["frames"]]
+    times = [
+        float(frame["pts_time"])
+        for frame in ffprobe(clip, "-select_streams v -show_frames")["frames"]
+    ]
     assert np.allclose(times, np.arange(26) / 25)
     heard = ffmpeg("-i", clip, "-f s16le -")
     assert heard == ffmpeg("-i", video / "clips/7-33.wav", "-f s16le -")

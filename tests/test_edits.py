@@ -8,9 +8,9 @@ import wave
 import numpy as np
 import pytest
 
-from harness.boxes import Box
+from harness.boxes import TABLES, Box
 from harness.exact import Sound, assert_exact, clip_cuts, gop_cuts
-from harness.media import X264, X265, encode, ffmpeg, ffprobe
+from harness.media import X264, X265, encode, ffmpeg, ffprobe, framemd5
 from harness.pictures import assert_same, load, rgb
 
 FRAME, FRAMES, RATE = 512, 60, 48000  # At 25 frames a second.
@@ -101,9 +101,36 @@ def test_times_are_those_at_which_the_frames_are_played(mount, sources, tmp_path
     assert_same(load(video / "frames/0.53s.npy"), rgb(sources["plain"], 128, 96)[17])
 
 
-def test_a_cut_across_edits_is_refused_with_its_cause(gopfs, sources, tmp_path):
-    source = edited(sources["plain"], tmp_path / "a.mp4", LISTS["middle_removed"])
-    assert "edit list jumps at frame 15" in gopfs("cat", source, "clips/9-20.mp4", status=1).stderr
+OPEN_GOPS = {
+    "h264": f"{X264}:keyint=12:bframes=3:open-gop=1",
+    "hevc": f"{X265}:keyint=12:bframes=3:open-gop=1",
+    "mpeg1": "-c:v mpeg1video -g 12 -bf 2",
+    "av1": "-c:v libsvtav1 -preset 12 -g 12",
+}
+JUMP, JUMP_FRAMES = [(3, 10), (20, 10)], [*range(3, 13), *range(20, 30)]
+
+
+@pytest.mark.parametrize("codec", OPEN_GOPS)
+def test_edits_that_ffmpeg_plays_badly_show_what_they_name(gopfs, tmp_path, codec):
+    whole = encode(tmp_path / "whole.mp4", OPEN_GOPS[codec], frames=36, fps=25)
+    source, expected = edited(whole, tmp_path / "a.mp4", JUMP), rgb(whole, 128, 96)[JUMP_FRAMES]
+    copied, encoded = gopfs.pack(tmp_path / "a.video", source), tmp_path / "b.video"
+    gopfs("verify", "--decode", copied)
+    gopfs("pack", "--codec=h264", "--crf=0", "-o", encoded, source)
+    for pack in copied, encoded:
+        assert_same(np.load(io.BytesIO(gopfs.cat(pack, "000000/clips/0-.npy"))), expected)
+
+
+def test_false_marks_among_edits_start_no_gop_and_are_not_packed(gopfs, mount, sources, tmp_path):
+    movie = Box.load(edited(sources["plain"], source := tmp_path / "a.mp4", JUMP))
+    movie[TABLES].children = [box for box in movie[TABLES].children if box.kind != "stss"]
+    source.write_bytes(bytes(movie))
+    cuts = gop_cuts(mount(source))
+    assert [gop.start for gop in cuts.values()] == [0, 9, 10, 14]
+    whole = framemd5(sources["plain"])
+    assert framemd5(*cuts) == [whole[frame] for frame in JUMP_FRAMES]
+    refusal = gopfs("pack", "-o", tmp_path / "a.video", source, status=1).stderr
+    assert "edit list shows 20 frames" in refusal
 
 
 @pytest.mark.parametrize("name", ["middle_removed", "backwards", "empty_between"])

@@ -50,6 +50,15 @@ def test_a_pack_s_index_tells_of_hidden_parameter_sets(gopfs, server, tmp_path, 
     gopfs("verify", "--decode", server.url("a.video"))
 
 
+@pytest.mark.parametrize("name", kinds.HIDDEN_SETS)
+def test_without_an_index_pack_repeats_hidden_parameter_sets(gopfs, server, tmp_path, name):
+    done = gopfs("pack", "-o", tmp_path / "a.video", "--index", "none", kind(name))
+    assert "remuxed, as its parameter sets" in done.stderr
+    gopfs("verify", "--decode", server.url("a.video"))
+    (stored := tmp_path / "a.mp4").write_bytes(gopfs.cat(tmp_path / "a.video", "0/video.mp4"))
+    assert pyav_hashes(stored) == pyav_hashes(kind(name))
+
+
 @pytest.mark.parametrize("name", [name for name in kinds.EXACT if "refresh" in name])
 def test_frames_of_an_intra_refresh_read_backwards_are_whole(mount, name):
     """Backwards, because a decoder that is kept from an earlier frame has recovered already."""

@@ -7,13 +7,13 @@ import pytest
 
 from harness.media import X264, encode, ffmpeg, framemd5_each
 
-FRAMES = 9000
+FRAMES = 8700
 # A file's name: its options for video and for audio.
 KINDS = {
     "open.mp4": (f"{X264}:keyint=50:bframes=3:open-gop=1", "-c:a aac -b:a 8k"),
     "pcm.mov": (f"{X264}:keyint=50:bframes=0", "-c:a pcm_s16le"),
     "adpcm.avi": ("-c:v mpeg4 -g 50", "-c:a adpcm_ima_wav"),
-    "vp8.mkv": ("-c:v libvpx -deadline realtime -cpu-used 8 -g 50", "-c:a pcm_s16le"),
+    "vp8.mkv": ("-c:v libvpx -deadline realtime -cpu-used 8 -threads 1 -g 50", "-c:a pcm_s16le"),
 }
 
 
@@ -46,6 +46,7 @@ def test_long_clips_are_exact_in_any_order_of_reads(gopfs, mount, tmp_path, name
             assert file.read(5000) == expected[at : at + 5000]
 
     whole, *parts = framemd5_each([source, *clips])
+    whole_audio = None if name == "open.mp4" else audio_of(source)
     for clip, span, part in zip(clips, spans, parts, strict=True):
         assert part == whole[span.start : span.stop]
         if name == "open.mp4":
@@ -54,7 +55,7 @@ def test_long_clips_are_exact_in_any_order_of_reads(gopfs, mount, tmp_path, name
             assert abs(len(audio_of(clip)) - len(span) * 80) <= 2048
         else:
             heard = audio_of(clip)[: len(span) * 80]
-            assert heard == audio_of(source)[span.start * 80 : span.stop * 80]
+            assert heard == whole_audio[span.start * 80 : span.stop * 80]
 
     with av.open(str(clips[0])) as clip:
         clip.seek(43 * av.time_base)

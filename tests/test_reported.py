@@ -8,7 +8,7 @@ import pytest
 
 from harness import boxes
 from harness.boxes import Box
-from harness.media import X264, X265, encode, ffmpeg, framemd5
+from harness.media import X264, X265, encode, ffmpeg, framemd5, gop_files
 from harness.program import Gopfs, Mount
 from harness.reported import NAMES, assert_all_exact, reported_folder
 from harness.server import Server
@@ -51,6 +51,21 @@ def test_a_pack_has_a_row_for_each_frame_and_verifies(gopfs, views, tmp_path):
     videos = gopfs.json_lines("pack", "--json", "-o", tmp_path / "a.video", *inputs)
     assert [video["rows"] for video in videos] == frame_counts(views, PACKED)
     gopfs("verify", "--decode", tmp_path / "a.video")
+
+
+def test_a_pack_of_hevc_that_was_entered_late_verifies(gopfs, tmp_path):
+    whole = encode(tmp_path / "whole.ts", f"{X265}:keyint=12", frames=36)
+    data = whole.read_bytes()
+    (late := tmp_path / "late.ts").write_bytes(data[len(data) // 5 // 188 * 188 :])
+    [video] = gopfs.json_lines("pack", "--json", "-o", tmp_path / "a.video", late)
+    assert video["rows"] == 24
+    gopfs("verify", "--decode", tmp_path / "a.video")
+
+
+def test_a_keyframe_of_vp8_that_is_cut_short_is_no_frame(gopfs, mount, tmp_path):
+    whole = encode(tmp_path / "whole.ivf", "-c:v libvpx -g 12 -keyint_min 12", frames=13)
+    (short := tmp_path / "short.ivf").write_bytes(whole.read_bytes()[:-100])
+    assert framemd5(*gop_files(mount(short))) == framemd5(whole)[:12]
 
 
 REGROUPED = ["fields.mts", "few_pts.mpg", "h264_b.avi", "joined.ts", "late_h264.ts", "raw.hevc"]
@@ -110,9 +125,11 @@ CODECS = [
 def random_video(rng, options, container, folder):
     frames = rng.randrange(20, 45)
     structure = {"gop": rng.choice([2, 5, 9, 16]), "b": rng.randrange(4), "open": rng.randrange(2)}
-    options = options.format(**structure)
-    path = encode(folder / f"a.{container}", options, frames=frames, fps=25, size="96x64")
     edits = rng.choice([0, 1, 2]) if container in ("mp4", "mov") else 0
+    # FFmpeg is no judge of edits in MPEG-1, nor of jumps into open GOPs: test_edits.py has those.
+    edits *= "mpeg1" not in options
+    options = options.format(**structure | ({"open": 0} if edits == 2 else {}))
+    path = encode(folder / f"a.{container}", options, frames=frames, fps=25, size="96x64")
     if edits == 1:
         ffmpeg(f"-ss {rng.uniform(0, 0.5):.3f} -i", path, "-c copy", path := path.with_stem("b"))
     elif edits == 2:

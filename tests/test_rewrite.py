@@ -153,14 +153,14 @@ def with_two_edits(source, out):
 
 
 @pytest.mark.parametrize("name", ["h264_no_ctts.mp4", "mpeg4_xvid.mp4", "edits"])
-def test_it_cures_what_the_reader_refuses(gopfs, rewrite, corpus, tmp_path, name):
+def test_misstated_order_and_several_edits_keep_their_frames(
+    gopfs, rewrite, corpus, tmp_path, name
+):
     source = corpus / name
     if name == "edits":
         source = with_two_edits(corpus / "h264_bpyramid.mp4", tmp_path / "edits.mp4")
-    assert "gopfs rewrite" in gopfs.refusal(source)
     [report], result = rewrite(source)
     assert report["frames"] == len(framemd5(source))
-    assert report["frame_bytes_before"] is None
     packets = ffprobe(source, "-show_entries packet=pts,flags")["packets"]
     shown = sorted(packet["pts"] for packet in packets if "D" not in packet["flags"])
     tick = Fraction(stream(source)["time_base"])

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from harness.boxes import TABLES, Box
-from harness.corpus import MISORDERED, NAMES
+from harness.corpus import NAMES
 from harness.media import X264, encode, ffprobe
 from harness.packs import NULL, Pack, changed, index_v1, index_v2, page_spans
 
@@ -49,11 +49,8 @@ def test_sound_indexes_pass_in_silence(gopfs, video, tmp_path):
         assert (done.stdout, done.stderr) == ("4 ok, 0 failed\n", "")
 
 
-def test_the_corpus_decodes_alike_or_is_refused(gopfs, corpus):
-    done = gopfs("verify", corpus, "--decode", status=None)
-    failed = re.findall(rf"^gopfs: {re.escape(str(corpus))}/(\S+?):", done.stderr, re.MULTILINE)
-    assert set(failed) <= set(MISORDERED), done.stderr
-    assert done.stdout == f"{len(NAMES) - len(failed)} ok, {len(failed)} failed\n"
+def test_the_corpus_decodes_alike(gopfs, corpus):
+    assert gopfs("verify", corpus, "--decode").stdout == f"{len(NAMES)} ok, 0 failed\n"
 
 
 def test_a_gop_too_large_for_memory_is_decoded(gopfs, tmp_path):
@@ -117,12 +114,13 @@ def test_only_decoding_finds_a_damaged_frame(gopfs, video, tmp_path):
     assert "GOP 1: frame " in gopfs("verify", tmp_path / "a.mp4", "--decode", status=1).stderr
 
 
-def test_decoding_finds_a_false_sync_sample(gopfs, tmp_path):
-    path = encode(tmp_path / "a.mp4", "-c:v mpeg4 -g 100", frames=FRAMES)
+def test_a_false_sync_sample_that_no_scan_may_mend_is_found(gopfs, server):
+    path = encode(server.root / "a.mp4", "-c:v mpeg4 -g 100", frames=FRAMES)
     movie = Box.load(path)
     movie[TABLES]["stss"].set_rows("I", [(1,), (31,)])
     path.write_bytes(bytes(movie))
-    assert "GOP 1: frame 30: " in gopfs("verify", path, "--decode", status=1).stderr
+    done = gopfs("verify", server.url(path), "--decode", "--scan-limit=1", status=1)
+    assert "GOP 1: sample 30 is marked as a keyframe" in done.stderr
 
 
 def test_a_folder_goes_on_after_a_broken_pack(gopfs, video, tmp_path):

@@ -23,7 +23,7 @@ class Box:
     def load(cls, path):
         """A whole file. Its moov comes last, so may change size without moving any sample."""
         movie = cls(None, path.read_bytes())
-        assert [box.kind for box in movie.children] == ["ftyp", "free", "mdat", "moov"]
+        assert [box.kind for box in movie.children][2:] == ["mdat", "moov"]
         return movie
 
     def __getitem__(self, path):

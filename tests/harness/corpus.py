@@ -16,7 +16,7 @@ SCRIPT = Path(__file__).with_name("make_corpus.sh")
 NAMES = sorted(
     set(re.findall(r"^[^#]*\s(\w+\.\w+)(?: 2>/dev/null)? +# ", SCRIPT.read_text(), re.MULTILINE))
 )
-# B-frames without composition offsets: the only ones that gopfs may refuse.
+# B-frames without composition offsets: gopfs has to make their times.
 MISORDERED = ["h264_no_ctts.mp4", "mpeg4.avi", "mpeg4_xvid.mp4"]
 # Not plain MP4 or QuickTime, so packed only with --remux.
 OTHER_CONTAINERS = ["fragmented.mp4", "h264.mkv", "h264.ts", "mpeg4.avi", "vp9.webm"]

@@ -90,14 +90,16 @@ class Sound:
         self.samples = np.zeros(0)
         for block in blocks:
             # A gap is silence, but Matroska's rounding to milliseconds is no gap.
-            gap = round((block.time - self.start) * self.rate) - len(self.samples)
+            gap = round(((block.time or 0) - self.start) * self.rate) - len(self.samples)
             silence = np.zeros(gap if gap > 0.002 * self.rate else 0)
             self.samples = np.concatenate([self.samples, silence, self._first_channel(block)])
         self.end = self.start + len(self.samples) / self.rate
 
     @staticmethod
     def _first_channel(block):
-        values = block.to_ndarray()[0].astype(float)
+        values = block.to_ndarray()[0]
+        values = values / (np.iinfo(values.dtype).max if values.dtype.kind == "i" else 1.0)
+        values = values.astype(float)
         return values if block.format.is_planar else values[:: block.layout.nb_channels]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.corpus import made_once
 from harness.exact import awkward_spans, gop_cuts
-from harness.media import ffmpeg
+from harness.media import ffmpeg, framemd5_each
 
 SCRIPT = Path(__file__).with_name("make_reported.sh")
 # Known before the script has run, so that tests can be parametrized.
@@ -33,7 +33,7 @@ def _decode(source, cuts):
         outputs = [Path(folder, str(n)) for n in range(1 + len(cuts))]
         args = ["-filter_threads 1"]
         for path in source, *cuts:
-            args += ["-threads 1", decoder, "-i", path]
+            args += ["-threads 1 -flags unaligned", decoder, "-i", path]
         for n, output in enumerate(outputs):
             args += [f"-map {n}:V:0 {each} -f framemd5", output]
         rgb = ffmpeg(*args, f"-map 0:V:0 {each} -pix_fmt rgb24 -f rawvideo -")
@@ -43,13 +43,14 @@ def _decode(source, cuts):
 
 def assert_all_exact(source, video, *others):
     """The count, GOP files, some clips, frames and a decoded clip of the directory `video` are what
-    ffmpeg decodes from `source`. Those of the directories `others` have the same bytes."""
+    ffmpeg decodes from `source`. Those of the directories `others` are the same."""
     meta = json.loads((video / "meta.json").read_bytes())
     assert "error" not in meta, meta["error"]
     cuts = gop_cuts(video)
     gops = list(cuts.values())
     suffix = next(iter(cuts)).suffix
-    for span in awkward_spans(gops, source.name, 3):
+    # VP9 with alpha is cut only at keyframes.
+    for span in gops[1:2] if "alpha" in source.name else awkward_spans(gops, source.name, 3):
         cuts[video / "clips" / f"{span.start}-{span.stop}{suffix}"] = span
     (whole, *parts), rgb = _decode(source, cuts)
     assert meta["frames"] == len(whole)
@@ -72,6 +73,11 @@ def assert_all_exact(source, video, *others):
     assert [n for path, n in frames.items() if (np.load(path) != pictures[n]).any()] == []
 
     for other in others:
-        for path in *cuts, *frames, last, clip, video / "frames.json":
-            twin = other / path.relative_to(video)
-            assert twin.read_bytes() == path.read_bytes(), f"{twin} differs"
+        twins = {other / path.relative_to(video): path for path in (*cuts, *frames, last, clip)}
+        unlike = [twin for twin, path in twins.items() if twin.read_bytes() != path.read_bytes()]
+        # A pack's index spares a video with false marks the scan, and so its cuts' headers differ.
+        assert all(twins[twin] in cuts for twin in unlike), unlike
+        assert framemd5_each(unlike) == [
+            whole[cuts[twins[twin]].start : cuts[twins[twin]].stop] for twin in unlike
+        ]
+        assert (other / "frames.json").read_bytes() == (video / "frames.json").read_bytes()

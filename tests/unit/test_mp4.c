@@ -171,6 +171,11 @@ static void table_pts(const struct track *track, int64_t first, int64_t count, i
     samples_get_pts(&((const struct table_track *)track)->samples, first, count, out);
 }
 
+static int64_t table_size(const struct track *track, int64_t packet)
+{
+    return samples_size(&((const struct table_track *)track)->samples, packet);
+}
+
 static int64_t table_sync(const struct track *track, int64_t sync)
 {
     return samples_sync(&((const struct table_track *)track)->samples, sync);
@@ -185,11 +190,11 @@ static void display_indexes_are_those_of_a_stable_sort(void **state)
         struct order order;
         struct error err;
         make_track(&model, seed, &table.samples);
-        table.track =
-            (struct track){.ops = &(struct track_ops){.pts = table_pts, .sync = table_sync},
-                           .count = model.count,
-                           .sync_count = table.samples.sync_count,
-                           .in_order = samples_have_steady_rate(&table.samples)};
+        table.track = (struct track){
+            .ops = &(struct track_ops){.pts = table_pts, .size = table_size, .sync = table_sync},
+            .count = model.count,
+            .sync_count = table.samples.sync_count,
+            .in_order = samples_have_steady_rate(&table.samples)};
         assert_true(order_build(&table.track, &order, &err));
         for (int64_t i = 0; i < model.count; i++) {
             int64_t index = 0;
