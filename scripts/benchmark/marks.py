@@ -12,6 +12,7 @@ PERIOD = 930  # frames that are encoded; longer videos repeat them
 BITS, BAR = 10, 32
 STEP = BAR // 2
 RGB_TOLERANCE = 3  # mean difference of 255, since builds of FFmpeg round and upsample differently
+SCALED_TOLERANCE = 6  # torchcodec's filter is bilinear and ffmpeg's bicubic, which gives about 4
 
 # A file or URL, and a frame of it.
 Pick = tuple[Any, int]
@@ -65,7 +66,7 @@ def packet_sums(files: Iterable[bytes]) -> list[int]:
     return [zlib.crc32(box(file, b"mdat")) for file in files]
 
 
-def same(one: Any, other: Any) -> bool:
+def same(one: Any, other: Any, tolerance: float) -> bool:
     if isinstance(one, np.ndarray):
-        return bool(np.abs(one.astype(int) - other).mean() <= RGB_TOLERANCE)
+        return bool(np.abs(one.astype(int) - other).mean() <= tolerance)
     return bool(one == other)

@@ -30,7 +30,7 @@ def check(contestant: Contestant, answer: list[Any], reference: list[Any]) -> No
     if not answer or len(answer) != len(expected):
         raise RuntimeError(f"{contestant.name} gave {len(answer)} items, not {len(expected)}")
     for number, pair in enumerate(zip(answer, expected, strict=True)):
-        if not same(*pair):
+        if not same(*pair, contestant.tolerance):
             raise RuntimeError(f"{contestant.name} differs from the others at item {number}")
 
 

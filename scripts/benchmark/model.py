@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from .marks import RGB_TOLERANCE
+
 GOPFS = "gopfs"
 
 # seconds, requests, bytes, memory, and whatever a job or a mount adds.
@@ -30,6 +32,7 @@ class Contestant:
     scale: int = 1
     # What it must return, if that isn't what the case's first contestant does.
     expected: list[Any] | None = None
+    tolerance: float = RGB_TOLERANCE
 
 
 @dataclass

@@ -9,7 +9,7 @@ from random import Random
 from .. import files, mounts
 from ..bench import Bench
 from ..inputs import MINUTE, TITLES
-from ..marks import HEIGHT, WIDTH
+from ..marks import HEIGHT, RGB_TOLERANCE, SCALED_TOLERANCE, WIDTH
 from ..model import GOPFS, Case, Contestant
 from ..peers import pyav, torch_codec
 from ..peers.torch_codec import Way
@@ -77,7 +77,8 @@ def remote_batches(bench: Bench) -> Iterator[Case]:
 def local_peer(video: Path, shares: list[list[list[int]]], sample: str, way: Way) -> Contestant:
     name = f"torchcodec, {way.mode}" + ", an FFmpeg thread a core" * (way.ffmpeg_threads > 1)
     shards = [(str(video), share, sample, way) for share in shares]
-    return Contestant(name, torch_codec.batches, shards, torch=True)
+    tolerance = RGB_TOLERANCE if way.size == (WIDTH, HEIGHT) else SCALED_TOLERANCE
+    return Contestant(name, torch_codec.batches, shards, torch=True, tolerance=tolerance)
 
 
 def local_batch_peers(video: Path, batches: list[list[int]], sample: str) -> list[Contestant]:
