@@ -91,7 +91,8 @@ static bool check_data(struct request *req, const struct dataset *dataset,
     struct episode_place place;
     if (!check_stated_rows(dataset, episode, &req->error))
         return false;
-    if (!placement_find(req, dataset, episode, &place))
+    struct parquet *file = placement_open(req, dataset, episode, &place);
+    if (!file)
         return false;
     struct folder *folder = dataset->info->root.folder;
     if (!file_number_equal(place.file, episode->data))
@@ -100,9 +101,6 @@ static bool check_data(struct request *req, const struct dataset *dataset,
                     "names; neither gopfs nor lerobot minds",
                     folder_name(folder), (long long)episode->index, (long long)place.file.file,
                     (long long)place.file.chunk);
-    struct parquet *file = data_file_open(req, dataset, episode, place.file);
-    if (!file)
-        return false;
     struct range rows = {place.offset, place.offset + episode->length};
     bool ok = check_counter(req, file, "index", rows, episode->first_row);
     if (ok)

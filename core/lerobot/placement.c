@@ -12,8 +12,9 @@
 #define LARGEST_FOOTER_GUESS MIB(4)
 #define NARROW_ROW KIB(2)
 
-struct parquet *data_file_open(struct request *req, const struct dataset *dataset,
-                               const struct episode *episode, struct file_number number)
+/* One that the episode may be in. ENOENT if it is not there. */
+static struct parquet *data_file_open(struct request *req, const struct dataset *dataset,
+                                      const struct episode *episode, struct file_number number)
 {
     int64_t footer = (range_length(episode->sharers) + 32) * FOOTER_AN_EPISODE;
     struct source *source = dataset_numbered_file(req, dataset->info, NULL, number,
@@ -255,4 +256,12 @@ bool placement_find(struct request *req, const struct dataset *dataset,
     *out = value->place;
     cache_release(value);
     return true;
+}
+
+struct parquet *placement_open(struct request *req, const struct dataset *dataset,
+                               const struct episode *episode, struct episode_place *out)
+{
+    if (!placement_find(req, dataset, episode, out))
+        return NULL;
+    return data_file_open(req, dataset, episode, out->file);
 }

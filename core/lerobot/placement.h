@@ -18,10 +18,10 @@ struct episode_place {
  * episode. */
 bool placement_find(struct request *req, const struct dataset *dataset,
                     const struct episode *episode, struct episode_place *out);
+/* The same, and opens that file. */
+struct parquet *placement_open(struct request *req, const struct dataset *dataset,
+                               const struct episode *episode, struct episode_place *out);
 
-/* Opens a data file that the episode may be in. ENOENT if it is not there. */
-struct parquet *data_file_open(struct request *req, const struct dataset *dataset,
-                               const struct episode *episode, struct file_number number);
 /* Chooses a column. One that is missing is EDAMAGED. */
 const struct parquet_field *data_file_choose(struct parquet *file, const char *name,
                                              struct error *err);

@@ -45,9 +45,7 @@ bool episode_put_rows(struct request *req, const struct dataset *dataset,
                       const struct episode *episode, struct range frames, struct buffer *out)
 {
     struct episode_place place;
-    if (!placement_find(req, dataset, episode, &place))
-        return episode_failed(episode, &req->error);
-    struct parquet *file = data_file_open(req, dataset, episode, place.file);
+    struct parquet *file = placement_open(req, dataset, episode, &place);
     if (!file)
         return episode_failed(episode, &req->error);
     struct range rows = {place.offset + frames.start, place.offset + frames.end};
@@ -174,9 +172,7 @@ bool dataset_visit_image(struct request *req, const struct dataset *dataset, con
     if (!episode)
         return false;
     struct episode_place place;
-    if (!placement_find(req, dataset, episode, &place))
-        return episode_failed(episode, &req->error);
-    struct parquet *file = data_file_open(req, dataset, episode, place.file);
+    struct parquet *file = placement_open(req, dataset, episode, &place);
     if (!file)
         return episode_failed(episode, &req->error);
     struct cursor bytes;

@@ -6,6 +6,8 @@
 #include "fs/tree/members.h"
 #include "fs/tree/video.h"
 
+#include <assert.h>
+
 struct numbered_name episode_name(int64_t index)
 {
     return name_of_number(index, VIDEO_DIGITS, "");
@@ -56,6 +58,7 @@ static struct node *make_data(struct request *req, struct node_slot slot)
     struct dataset *dataset = node_dataset(req, slot.parent, &episode);
     if (!dataset)
         return NULL;
+    assert(episode);
     struct json_rows table = {.write = write_rows, .end = episode->length};
     cache_release(dataset);
     return json_rows_node(req, slot, &table, (struct range){0, table.end});

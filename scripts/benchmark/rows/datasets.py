@@ -27,39 +27,39 @@ def dataset(bench: Bench) -> Path:
     return root
 
 
-def shares(batches: int) -> list[list[list[int]]]:
+def shares(batches: int, loaders: int) -> list[list[list[int]]]:
     """The batches of each loader."""
-    rows = iter(Random(7).sample(range(LAYOUT.episodes * LAYOUT.frames), LOADERS * batches * BATCH))
-    return [[[next(rows) for _ in range(BATCH)] for _ in range(batches)] for _ in range(LOADERS)]
+    rows = iter(Random(7).sample(range(LAYOUT.episodes * LAYOUT.frames), loaders * batches * BATCH))
+    return [[[next(rows) for _ in range(BATCH)] for _ in range(batches)] for _ in range(loaders)]
 
 
-def stock(name: str, root: Path | str, batches: int, setup: Setup | None = None) -> Contestant:
-    shards = [(str(root), LAYOUT, share) for share in shares(batches)]
+def stock(name: str, root: Path | str, batches: int, setup: Setup | None = None, loaders: int = LOADERS) -> Contestant:
+    shards = [(str(root), LAYOUT, share) for share in shares(batches, loaders)]
     contestant = Contestant(name, lerobot.load_batches, shards, lerobot=True)
     contestant.setup = setup or contestant.setup
     return contestant
 
 
-def on_rclone(bench: Bench, batches: int) -> Contestant:
+def on_rclone(bench: Bench, batches: int, loaders: int = LOADERS) -> Contestant:
     root = dataset(bench)
-    return stock(ON_RCLONE, f"mnt/{root.name}", batches, mounts.rclone(bench, root))
+    return stock(ON_RCLONE, f"mnt/{root.name}", batches, mounts.rclone(bench, root), loaders)
 
 
 def loader_case(
     bench: Bench, place: str, batches: int, peer: Contestant, judges: list[Judge]
 ) -> Case:
     source = bench.url(dataset(bench)) if place == "remote" else str(dataset(bench))
-    sample = str(bench.inputs.seed("av1"))
+    sample, loaders = str(bench.inputs.seed("av1")), len(peer.shards)
     ours = [
         Contestant(
             name,
             datasets.load_batches,
-            [(source, LAYOUT, share, sample, floats) for share in shares(batches)],
+            [(source, LAYOUT, share, sample, floats) for share in shares(batches, loaders)],
         )
         for name, floats in ((GOPFS, True), (f"{GOPFS}, frames left as uint8", False))
     ]
     return Case(
-        f"LeRobot, {place}: {LOADERS} loaders, each {batches} shuffled batches of {BATCH}",
+        f"LeRobot, {place}: {loaders} loaders, each {batches} shuffled batches of {BATCH}",
         f"two cameras as float32, state and action, of {LAYOUT.episodes} episodes, AV1, GOP 2;"
         " gopfs's time includes opening the dataset, and LeRobotDataset's doesn't",
         [*ours, peer],
@@ -82,7 +82,9 @@ def lerobot_remote(bench: Bench) -> Iterator[Case]:
 def lerobot_rclone(bench: Bench) -> Iterator[Case]:
     """The same from the server, against LeRobotDataset on rclone mount."""
     judges = [ahead_of(5, ON_RCLONE), share_within(0.2, "bytes", ON_RCLONE)]
-    yield loader_case(bench, "remote", BATCHES, on_rclone(bench, BATCHES), judges)
+    # More loaders than cores hide the stock loader's waits.
+    for loaders in (LOADERS // 2, LOADERS):
+        yield loader_case(bench, "remote", BATCHES, on_rclone(bench, BATCHES, loaders), judges)
 
 
 def lerobot_first_sample(bench: Bench) -> Iterator[Case]:
