@@ -87,7 +87,7 @@ def lerobot_rclone(bench: Bench) -> Iterator[Case]:
         yield loader_case(bench, "remote", BATCHES, on_rclone(bench, BATCHES, loaders), judges)
 
 
-def lerobot_first_sample(bench: Bench) -> Iterator[Case]:
+def lerobot_cold(bench: Bench) -> Iterator[Case]:
     """The requests for the first sample of a cold remote dataset."""
     long = Layout(episodes=2000, frames=300, per_file=(500, 400))
     large = bench.inputs.cached(
@@ -106,4 +106,4 @@ def lerobot_first_sample(bench: Bench) -> Iterator[Case]:
             )
 
 
-ROWS = [lerobot_local, lerobot_remote, lerobot_rclone, lerobot_first_sample]
+ROWS = [lerobot_local, lerobot_remote, lerobot_rclone, lerobot_cold]
