@@ -1,5 +1,6 @@
 /* The addresses of stores that the end-to-end tests cannot reach. Nothing here opens a socket. */
 #include "core/base/numbers.h"
+#include "core/net/s3.h"
 #include "core/net/s3_address.h"
 
 #include <setjmp.h>
@@ -124,9 +125,44 @@ static void times_in_every_form_that_providers_write(void **state)
     assert_false(aws_parse_time("2001-09-09T01:46:40 or so", &seconds));
 }
 
+static void a_scheme_names_its_store_unless_an_endpoint_is_set(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *endpoint, *uri, *expected;
+    } cases[] = {
+        {NULL, "S3A://lake/k", "https://lake.s3.r.amazonaws.com/k"},
+        {NULL, "s3n://lake/k", "https://lake.s3.r.amazonaws.com/k"},
+        {NULL, "gs://a.b/k", "https://storage.googleapis.com/a.b/k"},
+        {NULL, "oss://lake.oss-cn-x.aliyuncs.com/k", "https://lake.oss-cn-x.aliyuncs.com/k"},
+        {NULL, "oss://lake/k", NULL},
+        {NULL, "oss://lake.elsewhere.invalid/k", NULL},
+        {"http://127.0.0.1:9", "gs://lake/k", "http://127.0.0.1:9/lake/k"},
+        {"http://127.0.0.1:9", "oss://lake.oss-cn-x.aliyuncs.com/k", "http://127.0.0.1:9/lake/k"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error err;
+        struct s3_address address = {0};
+        if (cases[i].endpoint)
+            assert_true(url_parse_endpoint(cases[i].endpoint, &address.endpoint, &err));
+        struct s3_uri uri;
+        assert_true(s3_split(cases[i].uri, &uri, &err));
+        assert_int_equal(s3_address_reaches(&address, &uri.store, &err), cases[i].expected != NULL);
+        if (!cases[i].expected)
+            continue;
+        struct s3_resource resource = {"r", uri.bucket, uri.key, .store = &uri.store};
+        struct url url;
+        assert_true(s3_address_url(&address, &resource, &url, &err));
+        assert_string_equal(url.text, cases[i].expected);
+        url_free(&url);
+        url_free(&address.endpoint);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_scheme_names_its_store_unless_an_endpoint_is_set),
         cmocka_unit_test(buckets_go_in_the_host_or_the_path_as_each_store_needs),
         cmocka_unit_test(a_host_matches_whole_labels_only),
         cmocka_unit_test(parts_come_back_as_typed),
