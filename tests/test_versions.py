@@ -73,3 +73,43 @@ def test_an_object_that_is_replaced_after_a_listing_reads_afterwards(mount, buck
     assert (tree / "a.mp4").is_dir()
     bucket.put("a.mp4", videos[1])
     assert (tree / "a.mp4/video.mp4").read_bytes() == videos[1].read_bytes()
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_failed_use_of_a_half_copied_file_pins_nothing(
+    mount, gopfs, serve, tmp_path, videos, is_remote
+):
+    source = tmp_path / "source"
+    source.mkdir()
+    pack = gopfs.pack(tmp_path / "whole.video", videos[0])
+    files = {"a.mp4": videos[0], "b.video": pack, "served.mp4": videos[0]}
+    for name, whole in files.items():
+        (source / name).write_bytes(whole.read_bytes()[:1000])
+    env = {"AWS_ENDPOINT_URL": serve(tmp_path).base}
+    tree = mount("s3://source" if is_remote else source, env=env, no_sign_request=True)
+    for path in ("a.mp4/gops/0.mp4", "a.mp4/frames/0.png", "b.video/pack.json"):
+        with pytest.raises(OSError, match="Input/output error"):
+            (tree / path).read_bytes()
+    with pytest.raises(OSError, match="Input/output error"):
+        os.listdir(tree / "a.mp4/gops")
+    assert tree.json("served.mp4/meta.json")["bytes"] == 1000
+
+    for name, whole in files.items():
+        shutil.copy(whole, source / name)
+    for video in ("a.mp4", "b.video/0"):
+        assert (tree / video / "video.mp4").read_bytes() == videos[0].read_bytes()
+        assert (tree / video / "gops/1.mp4").read_bytes() == gopfs.cat(videos[0], "gops/1.mp4")
+    with pytest.raises(OSError):
+        (tree / "served.mp4/gops/0.mp4").read_bytes()
+
+
+def test_an_object_that_is_replaced_reads_though_its_old_edge_is_cached(
+    mount, gopfs, bucket, videos, tmp_path
+):
+    bucket.put("a.mp4", videos[0])
+    gopfs.cat(bucket.uri(), "a.mp4/meta.json", "--cache-dir", tmp_path / "cache")
+    tree = mount(bucket.uri(), cache_dir=tmp_path / "cache")
+    assert "a.mp4" in os.listdir(tree)
+    bucket.put("a.mp4", videos[1])
+    assert tree.json("a.mp4/meta.json")["frames"] == 60
+    assert (tree / "a.mp4/video.mp4").read_bytes() == videos[1].read_bytes()

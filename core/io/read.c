@@ -133,14 +133,22 @@ static bool read_through_disk(struct request *req, struct source *source, struct
     struct digest key;
     if (!metadata_key(source, range, &key, &req->error))
         return false;
-    if (disk_cache_get(disk, key, out, size)) {
-        source->io->disk_hits++;
-        return true;
+    /* Processes that start together wait for one fetch of what is large. */
+    int lock = -1;
+    bool found = disk_cache_get(disk, key, out, size);
+    if (!found && size > SOURCE_EDGE_SIZE) {
+        lock = disk_cache_lock(req, disk, key);
+        found = disk_cache_get(disk, key, out, size);
     }
-    if (!fetch_metadata(req, source, range, unit, out))
-        return false;
-    disk_cache_put(req, disk, key, out, size);
-    return true;
+    bool ok = true;
+    if (found)
+        source->io->disk_hits++;
+    else
+        ok = fetch_metadata(req, source, range, unit, out);
+    if (ok && !found)
+        disk_cache_put(req, disk, key, out, size);
+    disk_cache_unlock(lock);
+    return ok;
 }
 
 static bool read_in_edge(struct request *req, struct source *source, struct range edge,

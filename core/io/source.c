@@ -131,19 +131,22 @@ bool source_close(struct source *source)
 struct source_opening {
     struct source *source;
     enum source_edge edge;
+    source_check *check;
+    bool has_tried; /* rather than waited for another's attempt */
 };
 
 /* The value is empty: it only lets those who open one source at once wait for one attempt. */
 static void *open_once(struct request *req, void *context)
 {
-    const struct source_opening *opening = context;
+    struct source_opening *opening = context;
+    opening->has_tried = true;
     struct source *source = opening->source;
     struct cached *done = allocate(1, sizeof *done, &req->error);
     if (!done || source->open)
         return done;
     bool ok;
     if (source->gate)
-        ok = source->gate->open(req, source->gate, source, opening->edge);
+        ok = source->gate->open(req, source->gate, source, opening->edge, opening->check);
     else
         ok = source->ops->open(req, source, opening->edge);
     if (!ok) {
@@ -154,17 +157,26 @@ static void *open_once(struct request *req, void *context)
     return done;
 }
 
-bool source_open(struct request *req, struct source *source, enum source_edge edge)
+bool source_open_checked(struct request *req, struct source *source, enum source_edge edge,
+                         source_check *check)
 {
     static const struct cache_kind kind = {CACHE_METADATA, open_once, free};
     if (source->open)
         return true;
     struct cache_key key = {.kind = &kind, .numbers = {(intptr_t)source}};
-    struct source_opening opening = {source, edge};
+    struct source_opening opening = {source, edge, check};
     void *done = cache_get(req, source->io->descriptors, &key, &opening);
+    /* Only a check finds faults in the data, and another caller's need not be ours. */
+    while (!done && !opening.has_tried && error_is_permanent(&req->error))
+        done = cache_get(req, source->io->descriptors, &key, &opening);
     if (!done)
         return false;
     cache_forget(done);
     cache_release(done);
     return true;
+}
+
+bool source_open(struct request *req, struct source *source, enum source_edge edge)
+{
+    return source_open_checked(req, source, edge, NULL);
 }

@@ -47,10 +47,14 @@ struct source_ops {
     void (*free)(struct source *source);
 };
 
-/* Opens a source in place of its `ops->open`, and may refuse the version that it finds. */
+/* Whether an open source can be used at all. */
+typedef bool source_check(struct request *req, struct source *source);
+
+/* Opens a source in place of its `ops->open`, and may refuse the version that it finds. `check`
+ * may be NULL. */
 struct source_gate {
     bool (*open)(struct request *req, struct source_gate *gate, struct source *source,
-                 enum source_edge edge);
+                 enum source_edge edge, source_check *check);
 };
 
 /* The first member of each implementation's own structure. */
@@ -81,6 +85,10 @@ struct source {
 /* Learns the version, unless it is known. Those who open one source at once share one attempt. A
  * failure is not remembered. */
 bool source_open(struct request *req, struct source *source, enum source_edge edge);
+/* The same, but a gate that has yet to settle on a version shows a stand-in to `check` first. If
+ * that fails, the source stays closed: the file may be half copied. */
+bool source_open_checked(struct request *req, struct source *source, enum source_edge edge,
+                         source_check *check);
 bool source_is_open(const struct source *source);
 /* Makes the next source_open learn the version anew; until then `version` is only a guess. False,
  * and nothing is done, unless the caller holds the only reference. */

@@ -187,12 +187,24 @@ static void *load_blob(struct request *req, void *context)
     return NULL;
 }
 
-struct blob *blob_open(struct request *req, struct source *source)
+static struct blob *get_blob(struct request *req, struct source *source)
 {
     static const struct cache_kind kind = {CACHE_METADATA, load_blob, destroy_blob};
-    if (!source_open(req, source, SOURCE_TAIL))
-        return NULL;
     return cache_get(req, source->io->cache, &(struct cache_key){&kind, source->id}, source);
+}
+
+static bool check_blob(struct request *req, struct source *source)
+{
+    struct blob *blob = get_blob(req, source);
+    cache_release(blob);
+    return blob != NULL;
+}
+
+struct blob *blob_open(struct request *req, struct source *source)
+{
+    if (!source_open_checked(req, source, SOURCE_TAIL, check_blob))
+        return NULL;
+    return get_blob(req, source);
 }
 
 bool blob_detect(struct request *req, struct source *source, bool *is_blob)

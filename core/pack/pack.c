@@ -263,11 +263,23 @@ static void *load_pack(struct request *req, void *context)
 
 static const struct cache_kind pack_kind = {CACHE_METADATA, load_pack, destroy_pack};
 
+static struct pack *get_pack(struct request *req, struct source *source)
+{
+    return cache_get(req, source->io->cache, &(struct cache_key){&pack_kind, source->id}, source);
+}
+
+static bool check_pack(struct request *req, struct source *source)
+{
+    struct pack *pack = get_pack(req, source);
+    cache_release(pack);
+    return pack != NULL;
+}
+
 struct pack *pack_open(struct request *req, struct source *source)
 {
-    if (!source_open(req, source, SOURCE_TAIL))
+    if (!source_open_checked(req, source, SOURCE_TAIL, check_pack))
         return NULL;
-    return cache_get(req, source->io->cache, &(struct cache_key){&pack_kind, source->id}, source);
+    return get_pack(req, source);
 }
 
 bool pack_detect(struct request *req, struct source *source, bool *is_pack)

@@ -1,7 +1,6 @@
 #include "core/storage/pins.h"
 
 #include "core/base/text.h"
-#include "core/io/read.h"
 #include "core/storage/storage.h"
 
 #include <stdlib.h>
@@ -147,40 +146,34 @@ bool pins_guard(struct pins *pins, struct source *source, struct error *err)
     return pins_add(pins, source, err);
 }
 
-/* Reads, at the version that a closed source had, the edge that its opener is about to read. That
- * request is needed anyway, and is ESTALE if the version is out of date. */
-static bool confirm(struct request *req, const struct source *source, enum source_edge edge)
+/* What the check loads stays in the cache, under the identity that both sources have. */
+static bool check_version(struct request *req, const struct source *source, source_check *check)
 {
-    struct source *listed = source_new(source->io, source->uri, &source->version, &req->error);
-    if (!listed)
+    struct source *stand_in = source_new(source->io, source->uri, &source->version, &req->error);
+    if (!stand_in)
         return false;
-    int64_t start = edge == SOURCE_HEAD ? 0 : source->version.size - 1;
-    struct range range = {start, start + 1};
-    uint8_t byte;
-    bool ok = region_read_range(req, region_of(listed), &hint_metadata, range, &byte);
-    source_release(listed);
+    bool ok = check(req, stand_in);
+    source_release(stand_in);
     return ok;
 }
 
-static bool learn_version(struct request *req, struct pins *pins, struct source *source,
-                          enum source_edge edge)
+static bool pin_if_usable(struct request *req, struct pins *pins, const struct source *source,
+                          source_check *check)
 {
-    if (source->was_open && source->remote && source->version.size > 0 &&
-        !pins_refuse(pins, source)) {
-        if (confirm(req, source, edge))
-            return true;
-        if (req->error.code != ESTALE)
+    if (check && !pinned_version(pins, pin_of(source))) {
+        if (!check_version(req, source, check))
             return false;
     }
-    return source->ops->open(req, source, edge);
+    return pins_add(pins, source, &req->error);
 }
 
+/* It asks the server even if a listing has told a version, which may be out of date. */
 static bool open_pinned(struct request *req, struct source_gate *gate, struct source *source,
-                        enum source_edge edge)
+                        enum source_edge edge, source_check *check)
 {
     struct pins *pins = (struct pins *)gate;
-    if (learn_version(req, pins, source, edge))
-        return pins_add(pins, source, &req->error);
+    if (source->ops->open(req, source, edge))
+        return pin_if_usable(req, pins, source, check);
     if (req->error.code == ENOENT && pinned_version(pins, pin_of(source))) {
         req->error.code = ESTALE;
         error_prefix(&req->error, "removed since it was opened");

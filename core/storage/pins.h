@@ -1,6 +1,6 @@
 /* The versions that a tree has given out, so that a path keeps its bytes when its node has been
  * evicted. A source is pinned to the first version that is used, and any other is ESTALE from then
- * on. A pin takes about 16 bytes of the budget, and is never forgotten. Thread-safe. */
+ * on. A use that fails its source_check pins nothing. A pin takes about 16 bytes of the budget, and is never forgotten. Thread-safe. */
 #pragma once
 
 #include "core/io/source.h"

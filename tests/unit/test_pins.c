@@ -65,19 +65,26 @@ static int lookup_errno(struct tree *tree, const char *path)
     return code;
 }
 
-TEST(a_tree_remembers_what_was_used_when_no_node_is_left)
+TEST(a_tree_remembers_what_it_gave_out_when_no_node_is_left)
 {
-    const char *names[] = {"a.txt", "b.mp4", "c.video", "d.blob"};
-    const char *paths[] = {"a.txt", "b.mp4/meta.json", "c.video/0", "d.blob/blob.json"};
+    static const struct {
+        const char *name, *path;
+        bool is_served;
+    } uses[] = {
+        {"a.txt", "a.txt", true},
+        {"b.mp4", "b.mp4/meta.json", true},
+        {"c.video", "c.video/0", false},
+        {"d.blob", "d.blob/blob.json", false},
+    };
     struct tree *tree = tree_open(&attempt, io, scratch, NULL, NULL);
     assert_non_null(tree);
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        make_file(names[i], 100);
-        int first = lookup_errno(tree, paths[i]);
-        assert_int_not_equal(first, ESTALE);
-        assert_int_equal(lookup_errno(tree, paths[i]), first);
-        assert_int_equal(truncate(names[i], 200), 0);
-        assert_int_equal(lookup_errno(tree, paths[i]), ESTALE);
+    for (size_t i = 0; i < COUNT_OF(uses); i++) {
+        make_file(uses[i].name, 100);
+        int first = lookup_errno(tree, uses[i].path);
+        assert_int_equal(first == 0, uses[i].is_served);
+        assert_int_equal(lookup_errno(tree, uses[i].path), first);
+        assert_int_equal(truncate(uses[i].name, 200), 0);
+        assert_int_equal(lookup_errno(tree, uses[i].path) == ESTALE, uses[i].is_served);
     }
     tree_free(tree);
 }
@@ -87,7 +94,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IO_TEST(a_million_sources_are_remembered_in_a_few_bytes_each),
         IO_TEST(the_time_tells_versions_apart_only_without_a_strong_etag),
-        IO_TEST(a_tree_remembers_what_was_used_when_no_node_is_left),
+        IO_TEST(a_tree_remembers_what_it_gave_out_when_no_node_is_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
