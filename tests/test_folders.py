@@ -151,7 +151,7 @@ def test_a_list_shows_what_a_model_of_its_paths_does(mount, tmp_path):
         (b"a/b\na.txt\na\n", "line 3: a is a file here, but a directory in line 1"),
         (b"http://127.0.0.1:1/a?SECRET\nhttp://127.0.0.1:1/%61", "line 2: a is a duplicate"),
         (b"a\nb/\n", "line 2: it names a directory"),
-        (b"a\ngs://bucket/key?SECRET\n", "line 2: expected one path"),
+        (b"a\nftp://bucket/key?SECRET\n", "line 2: expected one path"),
         (b"http://127.0.0.1:1?SECRET\n", "line 1: the URL needs a host and a file's name"),
         (b"a.mp4\t17\n", "line 1: it has several columns"),
         (b"x" * 256, "line 1: a name in it is longer than 255"),

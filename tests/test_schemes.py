@@ -68,7 +68,9 @@ def test_any_other_uri_gets_a_message_without_its_secrets(gopfs, tmp_path, uri, 
         ["merge", "-o", "out.video", pack, uri],
         ["merge", "-o", uri, pack],
     ):
-        said = gopfs(*command, status=1, cwd=tmp_path, env={"AWS_ENDPOINT_URL": "http://127.0.0.1:1"})
+        said = gopfs(
+            *command, status=1, cwd=tmp_path, env={"AWS_ENDPOINT_URL": "http://127.0.0.1:1"}
+        )
         assert cause in said.stderr + said.stdout, command
         assert "hush" not in said.stderr + said.stdout, command
     assert os.listdir(tmp_path) == ["a.video"]

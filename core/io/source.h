@@ -69,6 +69,7 @@ struct source {
     int64_t edge_size;
     bool was_open;                /* source_close has closed it */
     struct timespec former_mtime; /* what it had then */
+    int64_t guess_until;          /* for the gate: until when it may go by the version of then */
 
     /* Once it is open: */
     bool persistent; /* remote, and its version is exact enough to key the cache directory */

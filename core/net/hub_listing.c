@@ -78,9 +78,9 @@ static bool find_next(const char *links, const char *origin, char **out, struct 
 static bool read_page(const struct http_reply *reply, const char *origin, struct hub_page *out,
                       struct error *err)
 {
-    json_error_t fault;
-    json_t *array = json_loadb(buffer_text(&reply->body), reply->body.size, 0, &fault);
-    if (!array && json_error_code(&fault) == json_error_out_of_memory)
+    errno = 0;
+    json_t *array = json_loadb(buffer_text(&reply->body), reply->body.size, 0, NULL);
+    if (!array && errno == ENOMEM)
         return error_memory(err);
     bool ok = add_entries(out, array, err);
     json_decref(array);

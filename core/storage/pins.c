@@ -1,12 +1,16 @@
 #include "core/storage/pins.h"
 
 #include "core/base/text.h"
+#include "core/io/read.h"
 #include "core/storage/storage.h"
 
 #include <stdlib.h>
 
 /* Shards grow one at a time, so that growing takes neither long nor much memory. */
 enum { SHARDS = 256, FIRST_CAPACITY = 8 };
+
+/* From the lookup of a file to that of a name inside it, on one walk along a path. */
+#define GUESS_LIFE SECONDS(1)
 
 /* Hashes. That of the URI is in halves, which saves padding. A version of 0 marks a free slot. */
 struct pin {
@@ -141,9 +145,43 @@ bool pins_guard(struct pins *pins, struct source *source, struct error *err)
     struct pin pin = pin_of(source);
     if (pinned_version(pins, pin) == pin.version)
         return true;
-    if (source_close(source))
-        return true;
-    return pins_add(pins, source, err);
+    if (!source_close(source))
+        return pins_add(pins, source, err);
+    source->guess_until = clock_now() + GUESS_LIFE;
+    return true;
+}
+
+void pins_doubt(struct source *source)
+{
+    source->guess_until = 0;
+}
+
+/* Reads, at the version that a closed source had, the edge that its opener is about to read. That
+ * is ESTALE if the version is out of date, unless the edge is cached. */
+static bool confirm(struct request *req, const struct source *source, enum source_edge edge)
+{
+    struct source *listed = source_new(source->io, source->uri, &source->version, &req->error);
+    if (!listed)
+        return false;
+    int64_t start = edge == SOURCE_HEAD ? 0 : source->version.size - 1;
+    struct range range = {start, start + 1};
+    uint8_t byte;
+    bool ok = region_read_range(req, region_of(listed), &hint_metadata, range, &byte);
+    source_release(listed);
+    return ok;
+}
+
+static bool learn_version(struct request *req, struct pins *pins, struct source *source,
+                          enum source_edge edge)
+{
+    if (clock_now() < source->guess_until && source->remote && source->version.size > 0 &&
+        !pins_refuse(pins, source)) {
+        if (confirm(req, source, edge))
+            return true;
+        if (req->error.code != ESTALE)
+            return false;
+    }
+    return source->ops->open(req, source, edge);
 }
 
 /* What the check loads stays in the cache, under the identity that both sources have. */
@@ -167,12 +205,11 @@ static bool pin_if_usable(struct request *req, struct pins *pins, const struct s
     return pins_add(pins, source, &req->error);
 }
 
-/* It asks the server even if a listing has told a version, which may be out of date. */
 static bool open_pinned(struct request *req, struct source_gate *gate, struct source *source,
                         enum source_edge edge, source_check *check)
 {
     struct pins *pins = (struct pins *)gate;
-    if (source->ops->open(req, source, edge))
+    if (learn_version(req, pins, source, edge))
         return pin_if_usable(req, pins, source, check);
     if (req->error.code == ENOENT && pinned_version(pins, pin_of(source))) {
         req->error.code = ESTALE;

@@ -238,7 +238,11 @@ static struct node *listed_node(const struct folder_listing *state,
         place_release(&place);
         return NULL;
     }
-    return place_node(&attempt, node_slot_in(state->directory, found->name), &place, stays_file);
+    struct node *node =
+        place_node(&attempt, node_slot_in(state->directory, found->name), &place, stays_file);
+    if (node && node->source)
+        pins_doubt(node->source);
+    return node;
 }
 
 static bool show(void *context, const struct folder_entry *found)

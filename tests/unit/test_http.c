@@ -43,6 +43,7 @@ static int set_up(void **state)
 
     struct request req = request_root();
     io = (struct io){.options.timeout = SECONDS(3600)};
+    io.cache = cache_new(MIB(1), &req.error);
     io.http = http_new(&req, &io);
     assert_non_null(io.http);
     remote = remote_new(&io, address, &req.error);
@@ -57,6 +58,7 @@ static int tear_down(void **state)
     credential_cache_free(credentials);
     remote_free(remote);
     http_free(io.http);
+    cache_free(io.cache);
     close(listener);
     return 0;
 }
