@@ -249,16 +249,20 @@ def test_a_rate_limit_is_waited_for_or_told_without_asking_again(hub, files, fra
     assert server.counts("resolves", "throttled") == (2, 0)
 
 
-def test_a_dataset_reads_by_its_name_and_by_its_url(hub, tmp_path):
-    dataset = Dataset(tmp_path)
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_a_dataset_reads_by_its_name_and_by_its_url(hub, tmp_path, version):
+    dataset = Dataset(tmp_path, version)
     server = hub(dataset.root)
-    rows = [len(dataset.rows) - 1, 0]
-    names = ",".join(map(str, rows))
+    rows = dataset.rows_of(len(dataset.episodes) - 1)
     for source in (REPOSITORY, server.url("")):
-        tree = package.open(source)
-        dataset.assert_frames(tree.array(f"rows/{FRONT}/{names}.npy"), FRONT, rows)
-        dataset.assert_rows(tree.read(f"rows/{names}.jsonl"), rows)
-    assert server.counts("refused") == (0,)
+        tree = package.open(source, cache_dir="")
+        episode = f"episodes/{len(dataset.episodes) - 1}"
+        dataset.assert_frames(tree.array(f"{episode}/{FRONT}/clips/0-.npy"), FRONT, rows)
+        dataset.assert_rows(tree.read(f"{episode}/data.jsonl"), rows)
+        server.reset()
+        dataset.assert_frames(tree.array(f"rows/{FRONT}/{rows[1]},.npy"), FRONT, [rows[1]])
+        dataset.assert_rows(tree.read(f"rows/{rows[1]}.json").replace(b"\n", b""), [rows[1]])
+        assert server.counts("api", "resolves", "refused") == (0, 0, 0)
 
 
 def test_a_table_reads_as_on_disk(hub, tmp_path):

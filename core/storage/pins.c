@@ -171,19 +171,6 @@ static bool confirm(struct request *req, const struct source *source, enum sourc
     return ok;
 }
 
-static bool learn_version(struct request *req, struct pins *pins, struct source *source,
-                          enum source_edge edge)
-{
-    if (clock_now() < source->guess_until && source->remote && source->version.size > 0 &&
-        !pins_refuse(pins, source)) {
-        if (confirm(req, source, edge))
-            return true;
-        if (req->error.code != ESTALE)
-            return false;
-    }
-    return source->ops->open(req, source, edge);
-}
-
 /* What the check loads stays in the cache, under the identity that both sources have. */
 static bool check_version(struct request *req, const struct source *source, source_check *check)
 {
@@ -205,11 +192,25 @@ static bool pin_if_usable(struct request *req, struct pins *pins, const struct s
     return pins_add(pins, source, &req->error);
 }
 
+static bool may_guess(struct pins *pins, const struct source *source)
+{
+    return clock_now() < source->guess_until && source->remote && source->version.size > 0 &&
+           !pins_refuse(pins, source);
+}
+
 static bool open_pinned(struct request *req, struct source_gate *gate, struct source *source,
                         enum source_edge edge, source_check *check)
 {
     struct pins *pins = (struct pins *)gate;
-    if (learn_version(req, pins, source, edge))
+    if (may_guess(pins, source)) {
+        pins_doubt(source);
+        bool ok = confirm(req, source, edge);
+        if (ok)
+            ok = pin_if_usable(req, pins, source, check);
+        if (ok || (req->error.code != ESTALE && !error_is_permanent(&req->error)))
+            return ok;
+    }
+    if (source->ops->open(req, source, edge))
         return pin_if_usable(req, pins, source, check);
     if (req->error.code == ENOENT && pinned_version(pins, pin_of(source))) {
         req->error.code = ESTALE;
