@@ -90,6 +90,50 @@ static bool sort_times(struct table_maker *maker, struct error *err)
     return true;
 }
 
+/* A pts of the record as one of the tables. */
+static int64_t table_time(const struct table_maker *maker, int64_t pts)
+{
+    return (pts - maker->sorted_pts[0]) * maker->record->summary.timing.time_base.num;
+}
+
+/* An edit that was meant for times in decode order may hide frames between shown ones. Then the
+ * first run of shown frames is `shown`, and each other is a later edit. */
+static bool split_shown(struct table_maker *maker, int64_t first, struct error *err)
+{
+    const struct frame_times *times = &maker->times;
+    struct movie_track *video = &maker->movie.video;
+    int64_t *sorted = maker->sorted_pts;
+    bool *shown = allocate((size_t)times->count + 1, sizeof *shown, err);
+    if (!shown)
+        return false;
+    for (int64_t i = 0, place; i < times->count; i++) {
+        FIND_FIRST(place, 0, times->count, sorted[at] >= times->frames[i].pts);
+        shown[place] = !times->frames[i].discard;
+    }
+    size_t capacity = 0;
+    bool ok = true;
+    for (int64_t start = first, end; ok && start < times->count; start = end + 1) {
+        for (end = start; shown[end];)
+            end++;
+        if (end == start)
+            continue;
+        struct range run = {sorted[start], end < times->count
+                                               ? sorted[end]
+                                               : sorted[end - 1] + times->last_duration};
+        if (start == first) {
+            maker->shown = run;
+            continue;
+        }
+        ok = array_reserve(&video->later_edits, &capacity, (size_t)video->later_edit_count,
+                           sizeof *video->later_edits, err);
+        if (ok)
+            video->later_edits[video->later_edit_count++] =
+                (struct edit){.media = {table_time(maker, run.start), table_time(maker, run.end)}};
+    }
+    free(shown);
+    return ok;
+}
+
 /* Also learns what parts the frames have. */
 static bool find_shown(struct table_maker *maker, struct error *err)
 {
@@ -115,17 +159,9 @@ static bool find_shown(struct table_maker *maker, struct error *err)
     FIND_FIRST(first, 0, times->count, maker->sorted_pts[at] >= least);
     int64_t end = first + shown_count;
     if (maker->sorted_pts[end - 1] != greatest)
-        return error_set(err, EREFUSED,
-                         "its edit list has several edits, and its tables can't be trusted; "
-                         "re-encode it with gopfs pack --codec");
+        return split_shown(maker, first, err);
     maker->shown = (struct range){least, end < times->count ? maker->sorted_pts[end] : INT64_MAX};
     return true;
-}
-
-/* A pts of the record as one of the tables. */
-static int64_t table_time(const struct table_maker *maker, int64_t pts)
-{
-    return (pts - maker->sorted_pts[0]) * maker->record->summary.timing.time_base.num;
 }
 
 static bool put_placeholder(struct cursor parameters, bool visual, struct buffer *out,
@@ -428,6 +464,7 @@ bool scan_tables_make(struct scan_record *record, const struct region *video, st
     free(maker.times.audio);
     free(maker.sorted_pts);
     free(maker.movie.video.descriptions);
+    free(maker.movie.video.later_edits);
     free(maker.movie.audio.descriptions);
     audio_clock_free(&maker.audio_clock);
     avcodec_parameters_free(&maker.audio_codec);
