@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 enum { PACKETS_PER_CHECK = 4096 };
+/* A record, and the making of its tables, take about so small a share of a video. */
+enum { TABLES_SHARE = 32, LARGEST_GUESS = 64 << 20 };
 #define WORTH_HALVING MIB(16)
 
 struct pass {
@@ -97,7 +99,13 @@ static bool begin_packets(struct request *req, struct pass *pass)
     pass->framing = framing_new(recorder->demux, marks->restart.frame > 0, &req->error);
     if (!pass->framing)
         return false;
-    return resume_begin(req, &pass->resume, recorder->demux, recorder->audio != NULL, marks);
+    if (!resume_begin(req, &pass->resume, recorder->demux, recorder->audio != NULL, marks))
+        return false;
+    /* Opening and seeking may have looked at the file's end. */
+    pass->window.farthest_read = recorder->demux->format->pb->pos;
+    /* Even on a link that they all share, so many arrive in half of the time. */
+    pass->window.least_ahead = recorder->record->summary.tries.fetches / 2;
+    return true;
 }
 
 static void note_restart(struct pass *pass, int64_t position)
@@ -349,6 +357,7 @@ static void note_try(const struct pass *pass, struct scan_tries *tries)
     const struct scan_window *window = &pass->window;
     bool advanced = has_advanced(pass);
     tries->was_cut = true;
+    tries->fetches = window->fetches;
     tries->stuck = !advanced && window->could_not_keep && window->loads <= tries->loads;
     tries->loads = advanced ? 0 : window->loads;
 }
@@ -381,7 +390,8 @@ bool scan_pass(struct request *req, const struct region *video, struct digest ke
                struct scan_record *record, int spill, bool *resumable)
 {
     const struct source *source = video->source;
-    struct cache_need need = {.bytes = 2 * scan_window_cost(video), .remote = source->remote};
+    int64_t tables = min64(video->length / TABLES_SHARE, LARGEST_GUESS);
+    struct cache_need need = {.bytes = scan_window_cost(video) + tables, .remote = source->remote};
     *resumable = false;
     if (!cache_admit(req, source->io->cache, need))
         return false;

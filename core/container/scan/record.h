@@ -28,6 +28,7 @@ static inline bool packet_parts_are_plain(const struct packet_parts *parts)
 struct scan_tries {
     bool was_cut;     /* there has been one */
     bool cannot_seek; /* the demuxer has not found its way back to a restart point */
+    int64_t fetches;  /* how many blocks the last try got from the server */
     /* Of the last try, unless it got to a new restart point: */
     int64_t loads;
     bool stuck; /* it got no further than the one before, and could keep no blocks */

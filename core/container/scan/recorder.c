@@ -12,6 +12,7 @@
 
 /* Literals stay in the recipes, and so in memory, up to this much. More goes to the spill. */
 enum { MOST_LITERALS = 256 * 1024, LITERALS_PER_PACKET = 16 };
+enum { LONGEST_HEADER = 256 }; /* that a container puts in front of a packet */
 enum { ADTS_SYNC = 0xfff, ADTS_HEADER = 7, ADTS_CRC = 2 };
 enum { ADDITION_ID_SIZE = 8, ALPHA_ID = 1 };
 
@@ -156,7 +157,8 @@ static bool follow_configuration(struct recorder *recorder, const struct framed 
 static bool find(struct request *req, struct recorder *recorder, enum scanned_stream which,
                  struct cursor bytes, int64_t position)
 {
-    struct range likely = {position, recorder->matchers[which].window->farthest_read};
+    int64_t read = recorder->matchers[which].window->farthest_read;
+    struct range likely = {position, max64(read, position + (int64_t)bytes.left + LONGEST_HEADER)};
     return matcher_find(req, &recorder->matchers[which], bytes, likely);
 }
 

@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { REQUESTS_AHEAD = 16 };
+enum { REQUESTS_AHEAD = 16, AHEAD_SHARE = 32 };
 
 void scan_window_free(struct scan_window *window)
 {
@@ -18,7 +18,7 @@ void scan_window_free(struct scan_window *window)
 /* A key is a hash, so those made by adding to it collide no more than keys do. */
 static struct digest key_of_block(struct digest key, int64_t start)
 {
-    key.words[0] += 1 + (uint64_t)(start / READAHEAD_BLOCK);
+    key.words[1] += 1 + (uint64_t)(start / READAHEAD_BLOCK);
     return key;
 }
 
@@ -30,8 +30,10 @@ void scan_window_remove_kept(const struct region *video, struct digest key)
 
 /* It reads ahead as for a file, but in smaller requests: on a slow link, one that outlasts the
  * deadline is lost with its process. */
-static bool fetch(struct request *req, const struct region *video, struct range range, uint8_t *out)
+static bool fetch(struct request *req, const struct scan_window *window, struct range range,
+                  uint8_t *out)
 {
+    const struct region *video = &window->video;
     struct source *source = video->source;
     range = (struct range){video->offset + range.start, video->offset + range.end};
     if (!range_check(range, source->version.size, &req->error))
@@ -48,6 +50,11 @@ static bool fetch(struct request *req, const struct region *video, struct range 
     struct readahead_advice advice = readahead_advise(source->io->readahead, &step);
     int64_t blocks = (advice.ahead.end - range.start) / REQUESTS_AHEAD / READAHEAD_BLOCK;
     range_cache_prefetch(source, advice.ahead, max64(blocks, 1) * READAHEAD_BLOCK);
+    int64_t least = min64(window->least_ahead, REQUESTS_AHEAD) * READAHEAD_BLOCK;
+    least = min64(least, source->io->options.memory / AHEAD_SHARE);
+    least -= least % READAHEAD_BLOCK;
+    range_cache_prefetch(source, (struct range){range.end, min64(range.end + least, step.limit)},
+                         READAHEAD_BLOCK);
     struct span_reader reader = {source};
     bool ok = range_cache_read(req, &reader, range, range, out);
     range_cache_end_reading(&reader);
@@ -68,8 +75,9 @@ static bool read_block(struct request *req, struct scan_window *window, struct r
         request_credit(req, window->patience, clock_now());
         return true;
     }
-    if (!fetch(req, video, range, out))
+    if (!fetch(req, window, range, out))
         return false;
+    window->fetches++;
     if (window->keeps) {
         bool kept = disk_cache_put(req, disk, key, out, size);
         window->could_not_keep |= !kept && !request_is_over(req);

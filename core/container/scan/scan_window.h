@@ -12,18 +12,19 @@
 
 enum { WINDOW_BLOCKS = 8, LONGEST_PEEK = 256 };
 
-/* Start with zeros and the first six. */
+/* Start with zeros and the first group. */
 struct scan_window {
     struct region video;
     struct digest key; /* the record's */
     bool patient;
     struct patience patience;
     bool finds_kept, keeps; /* blocks in the cache directory */
+    int64_t least_ahead;    /* the blocks to have under way, before the pace is known */
 
     bool could_not_keep;
-    int64_t loads;
-    int64_t farthest_read; /* by scan_window_read */
-    bool failed;           /* a read of the source has, or the time was up */
+    int64_t loads, fetches; /* of blocks; the latter from a server */
+    int64_t farthest_read;  /* by scan_window_read */
+    bool failed;            /* a read of the source has, or the time was up */
 
     struct scan_block {
         struct range range;
