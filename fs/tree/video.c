@@ -46,10 +46,27 @@ static bool locate(struct request *req, struct node *node, struct video_location
     return true;
 }
 
+static bool check_video(struct request *req, struct source *source)
+{
+    struct video_location whole = {.bytes = *region_of(source), .index.source = source, .number = -1};
+    struct video *video = video_open(req, &whole);
+    cache_release(video);
+    return video != NULL;
+}
+
+/* For a use that needs the video to open. If it doesn't, the file's version is not pinned. */
+static bool locate_usable(struct request *req, struct node *node, struct video_location *location)
+{
+    struct source *source = directory_of(node)->source;
+    if (source && !source_open_checked(req, source, SOURCE_HEAD, check_video))
+        return node_source_failed(&req->error);
+    return locate(req, node, location);
+}
+
 static struct video *video_of(struct request *req, struct node *node)
 {
     struct video_location location;
-    if (!locate(req, node, &location))
+    if (!locate_usable(req, node, &location))
         return NULL;
     struct video *video = video_open(req, &location);
     if (!video)
@@ -180,7 +197,7 @@ static bool list_gops(struct request *req, struct node *directory,
                       const struct node_listing *listing)
 {
     struct video_location location;
-    if (!locate(req, directory, &location))
+    if (!locate_usable(req, directory, &location))
         return false;
     struct gop_list *gops = gop_list_open(req, &location);
     if (!gops)
