@@ -123,7 +123,6 @@ struct track {
      * a placeholder for a description: only `audio_parameters` tells the truth. */
     bool foreign_audio;
     const char *audio_problem; /* why audio that is there can't be cut, or NULL */
-    const char *lost_audio;    /* the codec of audio that MP4 can't hold, or NULL */
 
     /* What an MP4 that is made of these packets takes over: sample descriptions, matrices and the
      * audio's tables. Only the writers of MP4 look inside. */

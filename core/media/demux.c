@@ -113,11 +113,11 @@ static bool find_mjpeg(struct demux_reader *reader, const AVInputFormat **contai
     for (int at = 0; at < LARGEST_JPEG && latest != end_and_start && !avio_feof(reader->context);
          at++)
         latest = latest << 8 | (uint32_t)avio_r8(reader->context);
-    if (latest == end_and_start)
-        *container = av_find_input_format("mjpeg");
+    const AVInputFormat *mjpeg = av_find_input_format("mjpeg");
+    if (mjpeg && latest == end_and_start)
+        *container = mjpeg;
     int status = (int)avio_seek(reader->context, 0, SEEK_SET);
-    return check(reader, *container ? status : AVERROR_DEMUXER_NOT_FOUND,
-                 "cannot read the container", err);
+    return check(reader, status, "cannot read the container", err);
 }
 
 static bool find_container(struct demux_reader *reader, const AVInputFormat **container,

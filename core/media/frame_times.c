@@ -208,7 +208,8 @@ static void time_run(struct showing *showing, int64_t start, int64_t end)
     if (!ascending)
         qsort(time + start, (size_t)(known - start), sizeof *time, compare_times);
     for (int64_t at = end - 1; at >= start; at--)
-        time[at] = is_known(showing->frames[showing->frame[at]].pts) ? time[--known] : AV_NOPTS_VALUE;
+        time[at] =
+            is_known(showing->frames[showing->frame[at]].pts) ? time[--known] : AV_NOPTS_VALUE;
 }
 
 /* A run is frames that are shown together, in whatever order. */

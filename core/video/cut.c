@@ -242,7 +242,8 @@ static bool settle_layout(struct request *req, struct cut_load *load,
                           struct cut_file *file)
 {
     struct cut_draft *draft = &load->draft;
-    struct cut_layout *drafted = selection == &draft->choices.plain ? &draft->plain : &draft->padded;
+    struct cut_layout *drafted =
+        selection == &draft->choices.plain ? &draft->plain : &draft->padded;
     file->layout = *drafted;
     file->layout.prefix = *prefix;
     *drafted = (struct cut_layout){0};
@@ -278,10 +279,11 @@ static bool check_edit(struct request *req, struct video *video, const struct cu
     if (!ok)
         return false;
     if (!start.usable || (needs_idr && !start.idr) || !has_sets)
-        return error_set(&req->error, EREFUSED,
-                         "its edit list jumps to sample %lld, where a decoder doesn't start afresh; "
-                         "take the parts on either side, or the same frames with @encode.mp4",
-                         (long long)selection->first);
+        return error_set(
+            &req->error, EREFUSED,
+            "its edit list jumps to sample %lld, where a decoder doesn't start afresh; "
+            "take the parts on either side, or the same frames with @encode.mp4",
+            (long long)selection->first);
     return random_access_check_order(req, video, hint, selection, start.idr);
 }
 

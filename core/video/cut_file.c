@@ -87,7 +87,8 @@ static bool read_slice(struct request *req, struct cut_reading *reading,
                           piece.out);
     default:
         assert(slice.extent->kind == EXTENT_MADE);
-        memcpy(piece.out, extents->made.data + piece.range.start, (size_t)range_length(piece.range));
+        memcpy(piece.out, extents->made.data + piece.range.start,
+               (size_t)range_length(piece.range));
         return true;
     }
 }

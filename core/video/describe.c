@@ -33,11 +33,6 @@ static bool put_clip_audio(struct request *req, const struct video *video, json_
 static bool describe_audio(struct request *req, const struct video *video, json_t **out)
 {
     const struct track *track = video->track;
-    if (track->lost_audio) {
-        *out = json_pack("{ss ss}", "codec", track->lost_audio, "error",
-                         "MP4 can't hold it, so clips are silent");
-        return true;
-    }
     if (track->audio_problem) {
         *out = json_pack("{so}", "error", json_text(track->audio_problem));
         return true;

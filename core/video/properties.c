@@ -48,6 +48,5 @@ struct video_audio video_audio(const struct video *video)
 {
     const struct track *track = video->track;
     return (struct video_audio){.present = track->has_audio,
-                                .problem = track->audio_problem,
-                                .lost_codec = track->lost_audio};
+                                .problem = track->audio_problem};
 }

@@ -14,7 +14,6 @@ struct frames {
 struct video_audio {
     bool present;           /* clips have sound */
     const char *problem;    /* why audio that is there can't be cut, or NULL */
-    const char *lost_codec; /* of audio that MP4 can't hold, or NULL */
 };
 
 /* All zeros for a video that is no window. */

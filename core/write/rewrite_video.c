@@ -119,8 +119,6 @@ static bool check_spliceable(const struct rewrite_task *task, struct error *err)
     struct video_audio audio = video_audio(task->old);
     if (audio.problem)
         return error_set(err, EREFUSED, "its audio would be lost: %s", audio.problem);
-    if (audio.lost_codec)
-        return error_set(err, EREFUSED, "MP4 cannot hold its audio, which is %s", audio.lost_codec);
     return true;
 }
 
