@@ -142,9 +142,10 @@ def test_a_scan_that_is_cut_off_goes_on_in_another_process(gopfs, faulty, tmp_pa
     server.set(script=[], faults=[None])
     meta = json.loads(done.stdout)
     assert meta["frames"] == FRAMES * LOOPS
+    server.requests()
     gopfs.cat(url, "frames/200.npy", "--cache-dir", cache)
-    first, last = server.requests()[-1]["headers"]["range"].removeprefix("bytes=").split("-")
-    assert len(server.requests()) == 2, "one for the version, and one for the GOP"
+    _version, gop = server.requests()
+    first, last = gop["headers"]["range"].removeprefix("bytes=").split("-")
     assert int(last) - int(first) < 2.5 * size / meta["gops"]
     for path in ("frames.json", "gops.jsonl", f"clips/0-.{meta['extension']}"):
         assert gopfs.cat(url, path, "--cache-dir", cache) == gopfs.cat(source, path), path
