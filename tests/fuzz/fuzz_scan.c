@@ -26,8 +26,46 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 
 struct stored_scan {
     const struct region *video;
-    struct cursor changes;
+    struct cursor bytes, changes;
 };
+
+/* The records of the videos that are never mutated, since a scan is most of the work. */
+static struct known_scan {
+    struct buffer video;
+    struct scan_record record;
+} known[16];
+
+static void copy_record(const struct scan_record *from, struct scan_record *to)
+{
+    to->summary = from->summary;
+    for (int i = 0; i < SCANNED_STREAMS; i++) {
+        const struct stream_record *stream = &from->streams[i];
+        buffer_put(&to->streams[i].facts, stream->facts.data, stream->facts.size);
+        buffer_put(&to->streams[i].recipes, stream->recipes.data, stream->recipes.size);
+        buffer_put(&to->streams[i].descriptions, stream->descriptions.data,
+                   stream->descriptions.size);
+    }
+}
+
+static bool get_record(struct request *req, const struct stored_scan *scan, int spill,
+                       struct scan_record *out)
+{
+    struct known_scan *slot = known, *end = known + COUNT_OF(known);
+    for (; slot < end && slot->video.size; slot++) {
+        if (cursor_equals(buffer_cursor(&slot->video), scan->bytes)) {
+            copy_record(&slot->record, out);
+            return true;
+        }
+    }
+    bool resumable;
+    if (!scan_pass(req, scan->video, (struct digest){0}, out, spill, &resumable))
+        return false;
+    if (slot < end && scan->changes.left && out->summary.spill_size == 0) {
+        buffer_put(&slot->video, scan->bytes.data, scan->bytes.left);
+        copy_record(out, &slot->record);
+    }
+    return true;
+}
 
 static void change_byte(void *bytes, size_t size, struct cursor change)
 {
@@ -78,8 +116,7 @@ static bool store(struct request *req, void *context, int descriptor)
 {
     const struct stored_scan *scan = context;
     struct scan_record record = {0};
-    bool resumable;
-    bool ok = scan_pass(req, scan->video, (struct digest){0}, &record, descriptor, &resumable);
+    bool ok = get_record(req, scan, descriptor, &record);
     if (ok) {
         change_record(&record, scan->changes);
         REQUIRE_OK(record_write(&record, descriptor, &req->error), &req->error);
@@ -143,7 +180,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct source *source = fuzz_source(video);
     struct request req = request_root();
-    struct stored_scan scan = {region_of(source), in};
+    struct stored_scan scan = {region_of(source), video, in};
     struct source *file =
         disk_cache_make(&req, source->io->remuxed, (struct digest){0}, store, &scan);
     if (fuzz_accepted(file, &req.error))

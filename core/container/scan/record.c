@@ -78,13 +78,18 @@ void record_put_parts(struct buffer *out, const struct packet_parts *parts)
     buffer_put_zigzag(out, parts->alpha_size);
 }
 
+static int32_t take_size(struct cursor *in)
+{
+    return (int32_t)clamp64(cursor_zigzag(in), 0, INT32_MAX);
+}
+
 void record_take_parts(struct cursor *in, struct packet_parts *parts)
 {
     parts->hidden_count = (int)clamp64(cursor_zigzag(in), 0, MOST_HIDDEN_PARTS);
     for (int i = 0; i < parts->hidden_count; i++)
-        parts->hidden_sizes[i] = (int32_t)cursor_zigzag(in);
-    parts->palette_size = (int32_t)cursor_zigzag(in);
-    parts->alpha_size = (int32_t)cursor_zigzag(in);
+        parts->hidden_sizes[i] = take_size(in);
+    parts->palette_size = take_size(in);
+    parts->alpha_size = take_size(in);
 }
 
 void record_add_frame(struct scan_record *record, const struct recorded_frame *frame)
@@ -130,7 +135,7 @@ void record_take_frame(struct cursor *in, struct recorded_frame *frame)
         facts->pts = take_step(in, flags & HAS_NO_DTS ? time_of(&last) : facts->dts);
     facts->duration = (int32_t)take_step(in, last.duration);
     facts->order = (int32_t)take_step(in, last.order);
-    frame->lead = cursor_zigzag(in);
+    frame->lead = clamp64(cursor_zigzag(in), INT64_MIN / 2, INT64_MAX / 2);
     if (facts->sync)
         frame->codec = (int)cursor_zigzag(in);
     if (!packet_parts_are_plain(&frame->parts))
@@ -160,8 +165,8 @@ void record_take_audio(struct cursor *in, struct recorded_audio *audio)
     audio->stamp.frames_before = take_step(in, audio->stamp.frames_before);
     audio->samples = take_step(in, audio->samples);
     audio->duration = take_step(in, audio->duration);
-    audio->skip_start = cursor_zigzag(in);
-    audio->skip_end = cursor_zigzag(in);
+    audio->skip_start = take_size(in);
+    audio->skip_end = take_size(in);
     audio->first_byte = (uint8_t)cursor_zigzag(in);
 }
 

@@ -263,6 +263,8 @@ static bool begin_audio(struct table_maker *maker, struct error *err)
         return false;
     const struct stream_timing *timing = &maker->record->summary.timing;
     int64_t rate = maker->audio_codec->sample_rate;
+    if (rate <= 0)
+        return record_fail_damaged(err);
     maker->movie.audio.timescale = rate;
     maker->audio_clock = (struct audio_clock){
         .codec = maker->audio_codec,
@@ -290,6 +292,14 @@ static bool begin_video(struct table_maker *maker, struct error *err)
     return describe(maker, SCANNED_VIDEO, &maker->movie.video, err);
 }
 
+static bool parts_fit(const struct packet_parts *parts, int64_t size)
+{
+    int64_t sum = (int64_t)parts->alpha_size + parts->palette_size;
+    for (int i = 0; i < parts->hidden_count; i++)
+        sum += parts->hidden_sizes[i];
+    return sum <= size && parts->alpha_size < size;
+}
+
 static bool add_frame(struct table_maker *maker, const struct mapped_packet *mapped, int64_t number,
                       struct error *err)
 {
@@ -298,7 +308,7 @@ static bool add_frame(struct table_maker *maker, const struct mapped_packet *map
     const struct frame_facts *facts = &maker->times.frames[number];
     record_take_frame(&maker->facts[SCANNED_VIDEO], &maker->frame);
     if (frame->codec < 0 || frame->codec >= maker->movie.video.description_count ||
-        frame->parts.alpha_size < 0 || frame->parts.alpha_size >= mapped->size)
+        !parts_fit(&frame->parts, mapped->size))
         return record_fail_damaged(err);
     if (facts->sync)
         out->sync_positions[maker->sync_count++] = mapped->stored_at - frame->lead;
@@ -422,6 +432,10 @@ static bool make_track(struct table_maker *maker, const struct region *video, st
     struct source *map = payload_map_new(&parts, add_packet, maker, err);
     if (!map)
         return false;
+    if (memcmp(maker->counts, record->summary.counts, sizeof maker->counts) != 0) {
+        source_release(map);
+        return record_fail_damaged(err);
+    }
     set_edits(maker);
     struct buffer moov = {0};
     header_write_tables(&maker->movie, maker->writers, &moov);
