@@ -11,12 +11,5 @@ struct track *track_open(struct request *req, const struct region *bytes, struct
         return NULL;
     if (track)
         return track;
-    return track_open_scanned(req, bytes, id, first_bytes);
-}
-
-struct track *track_open_scanned(struct request *req, const struct region *bytes, struct digest id,
-                                 struct buffer *first_bytes)
-{
-    (void)first_bytes;
     return scan_track_open(req, bytes, id);
 }

@@ -14,8 +14,8 @@ struct io {
     struct pool *pool;
     _Atomic int64_t requests, bytes; /* sent to servers, and their bodies' bytes */
     _Atomic int64_t retries, disk_hits;
-    struct disk_cache *metadata, *payload, *remuxed; /* in the cache directory */
-    struct cache *descriptors;                       /* of local files; each costs 1 */
+    struct disk_cache *metadata, *payload, *tables; /* in the cache directory */
+    struct cache *descriptors;                      /* of local files; each costs 1 */
     struct range_cache *ranges;
     struct readahead *readahead;
     struct http *http;

@@ -31,9 +31,9 @@ static bool make_caches(struct io *io, struct error *err)
     io->readahead = readahead_new(io->options.memory, err);
     io->metadata = disk_cache_new(io, "metadata", METADATA_ON_DISK, err);
     io->payload = disk_cache_new(io, "payload", io->options.disk_cache, err);
-    io->remuxed = disk_cache_new(io, "tables", TABLES_ON_DISK, err);
+    io->tables = disk_cache_new(io, "tables", TABLES_ON_DISK, err);
     return io->cache && io->descriptors && io->ranges && io->readahead && io->metadata &&
-           io->payload && io->remuxed;
+           io->payload && io->tables;
 }
 
 struct io *io_new(struct request *req, const struct options *options)
@@ -76,7 +76,7 @@ void io_free(struct io *io)
     readahead_free(io->readahead);
     disk_cache_free(io->metadata);
     disk_cache_free(io->payload);
-    disk_cache_free(io->remuxed);
+    disk_cache_free(io->tables);
     hub_free(io->hub);
     s3_free(io->s3);
     http_free(io->http);

@@ -1,6 +1,7 @@
 #include "core/video/open.h"
 
 #include "core/container/edit_list.h"
+#include "core/container/scan/scan_track.h"
 #include "core/container/track_open.h"
 #include "core/pack/index.h"
 #include "core/video/audit.h"
@@ -179,7 +180,7 @@ static void close_track(struct video *video)
  */
 static bool replace_tables(struct request *req, struct video *video, const struct error *fault)
 {
-    struct track *scanned = track_open_scanned(req, &video->location.bytes, video->id, NULL);
+    struct track *scanned = scan_track_open(req, &video->location.bytes, video->id);
     if (!scanned && fault)
         return error_wrap(&req->error, "%s; no scan could mend that", fault->text);
     if (!scanned)

@@ -116,7 +116,7 @@ static struct node *file_root(struct request *req, struct node_slot slot, struct
     /* If this fails, another tree gets further only from a checkpoint on disk. */
     struct io *io = source->io;
     int64_t fetched = io->bytes;
-    io->finishes_scans = !for_mount && !(source->persistent && disk_cache_is_on(io->remuxed));
+    io->finishes_scans = !for_mount && !(source->persistent && disk_cache_is_on(io->tables));
     bool opens = check_opens(req, source, type);
     io->finishes_scans = false;
     /* Nobody tries a mount again, so it leaves the rest of a slow video to its readers. */

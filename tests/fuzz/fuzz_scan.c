@@ -182,7 +182,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct request req = request_root();
     struct stored_scan scan = {region_of(source), video, in};
     struct source *file =
-        disk_cache_make(&req, source->io->remuxed, (struct digest){0}, store, &scan);
+        disk_cache_make(&req, source->io->tables, (struct digest){0}, store, &scan);
     if (fuzz_accepted(file, &req.error))
         read_back(file, region_of(source), has_changes);
     source_release(file);

@@ -81,6 +81,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct request attempt = request_root();
     struct source *source = fuzz_source(cursor_of(data, size));
+    /* Only a remote video can be kept from a scan. */
+    source->remote = true;
+    source->io->options.check_keyframes = size % 2;
     struct video_location location = {{source, 0, (int64_t)size}, {source, 0, 0}, -1};
     struct pack *pack = pack_open(&attempt, source);
     if (pack && pack->video_count)

@@ -75,7 +75,7 @@ static void keep_piece(struct fragment_chain *chain)
     chain->keeps = !chain->piece.failed && key_of_piece(chain, &key, &req.error);
     if (chain->keeps)
         chain->keeps =
-            disk_cache_put(&req, chain->io->remuxed, key, chain->piece.data, chain->piece.size);
+            disk_cache_put(&req, chain->io->tables, key, chain->piece.data, chain->piece.size);
     if (!chain->keeps)
         chain->patient = true;
     buffer_free(&chain->piece);
@@ -102,7 +102,7 @@ static bool read_piece(struct request *req, const struct fragment_chain *chain, 
     struct digest key;
     if (!key_of_piece(chain, &key, &req->error))
         return false;
-    struct source *file = disk_cache_open(chain->io->remuxed, key);
+    struct source *file = disk_cache_open(chain->io->tables, key);
     if (!file)
         return true;
     struct range all = {0, file->version.size};
@@ -303,7 +303,7 @@ static bool read_remote(struct request *req, struct fragment_chain *chain,
         return false;
     if (is_done(chain))
         return true;
-    int lock = disk_cache_lock(req, chain->io->remuxed, key);
+    int lock = disk_cache_lock(req, chain->io->tables, key);
     bool ok = fetch_rest(req, chain, stored, start);
     keep_piece(chain);
     disk_cache_unlock(lock);

@@ -106,7 +106,7 @@ static bool copy_spill(struct request *req, const struct scan_job *job, int desc
 /* Then a checkpoint must not take its place. */
 static bool is_complete_by_now(struct request *req, const struct scan_job *job)
 {
-    struct source *file = disk_cache_open(job->video->source->io->remuxed, job->key);
+    struct source *file = disk_cache_open(job->video->source->io->tables, job->key);
     struct scan_record stored = {0};
     read_if_sound(req, &file, &stored);
     bool complete = stored.summary.complete;
@@ -150,7 +150,7 @@ static struct source *scan(struct scan_job *job)
     struct request *req = job->req;
     struct io *io = job->video->source->io;
     struct request writing = request_root();
-    struct source *file = disk_cache_make(&writing, io->remuxed, key, scan_into, job);
+    struct source *file = disk_cache_make(&writing, io->tables, key, scan_into, job);
     if (!file) {
         req->error = writing.error;
         return NULL;
@@ -170,7 +170,7 @@ static struct source *finish(struct scan_job *job)
     struct digest key = job->key;
     struct request *req = job->req;
     struct io *io = job->video->source->io;
-    job->checkpoint = disk_cache_open(io->remuxed, key);
+    job->checkpoint = disk_cache_open(io->tables, key);
     if (!read_if_sound(req, &job->checkpoint, job->record))
         return NULL;
     if (job->record->summary.complete)
@@ -196,14 +196,14 @@ struct source *record_store_get(struct request *req, const struct region *video,
     struct digest key;
     if (!make_key(id, &key, &req->error))
         return NULL;
-    struct source *file = disk_cache_open(io->remuxed, key);
+    struct source *file = disk_cache_open(io->tables, key);
     if (!read_if_sound(req, &file, out))
         return NULL;
     if (out->summary.complete)
         return file;
     source_release(file);
     struct scan_job job = {.req = req, .video = video, .key = key, .record = out};
-    int lock = video->source->persistent ? disk_cache_lock(req, io->remuxed, key) : -1;
+    int lock = video->source->persistent ? disk_cache_lock(req, io->tables, key) : -1;
     file = finish(&job);
     disk_cache_unlock(lock);
     source_release(job.checkpoint);

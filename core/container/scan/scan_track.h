@@ -5,5 +5,6 @@
 
 #include "core/container/track.h"
 
-/* As track_open_scanned. */
+/* As track_open, but whatever the container: also for an MP4 whose tables can't be trusted. The
+ * result is no `plain_mp4`. A remote video above `scan_limit=` is EREFUSED. */
 struct track *scan_track_open(struct request *req, const struct region *bytes, struct digest id);

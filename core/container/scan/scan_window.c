@@ -25,7 +25,7 @@ static struct digest key_of_block(struct digest key, int64_t start)
 void scan_window_remove_kept(const struct region *video, struct digest key)
 {
     for (int64_t start = 0; start < video->length; start += READAHEAD_BLOCK)
-        disk_cache_remove(video->source->io->remuxed, key_of_block(key, start));
+        disk_cache_remove(video->source->io->tables, key_of_block(key, start));
 }
 
 /* It reads ahead as for a file, but in smaller requests: on a slow link, one that outlasts the
@@ -68,7 +68,7 @@ static bool read_block(struct request *req, struct scan_window *window, struct r
     const struct region *video = &window->video;
     if (!video->source->remote)
         return region_read_range(req, video, &hint_direct, range, out);
-    struct disk_cache *disk = video->source->io->remuxed;
+    struct disk_cache *disk = video->source->io->tables;
     struct digest key = key_of_block(window->key, range.start);
     size_t size = (size_t)range_length(range);
     if (window->finds_kept && disk_cache_get(disk, key, out, size)) {
