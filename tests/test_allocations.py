@@ -5,8 +5,12 @@ import subprocess
 
 import pytest
 
+from harness.hub import REPOSITORY
 from harness.media import X264, encode
+from harness.network import random_file
 from harness.samples import samples
+
+pytest_plugins = ["harness.hub"]
 
 READS = [
     "ls v2.video 000000/gops",
@@ -58,6 +62,12 @@ def test_a_read_from_disk(starve, command):
 @pytest.mark.parametrize("options", ["cache_dir=", "cache_dir=cache,disk_cache=10M"])
 def test_a_read_over_http(starve, serve, options):
     starve("cat", serve(samples()).url("v2.video"), "000000/gops/3.mp4", "-o", options)
+
+
+def test_a_read_from_the_hub(starve, hub, tmp_path):
+    random_file(tmp_path / "repository/a.mp4", 140000)
+    hub(tmp_path / "repository", quota=10**6)
+    starve("cat", REPOSITORY, "a.mp4", "--cache-dir=", "--videos=files")
 
 
 @pytest.mark.parametrize(

@@ -190,6 +190,28 @@ def test_a_link_to_another_host_gets_no_token(hub, files, monkeypatch):
     assert server.counts("downloads") >= (1,)
 
 
+def test_a_mirror_that_redirects_is_asked_once_and_passes_no_token_on(
+    hub, faulty, files, frames, monkeypatch
+):
+    server = hub(files)
+    (commit,) = json.loads(package.open(REPOSITORY).read(".gopfs/latest.json")).values()
+    file = f"/datasets/demo/robot/resolve/{commit}/a.mp4"
+    routes = ["/api/datasets/demo/robot/revision/main", file]
+    moved = {f"/at{r}": {"status": 308, "headers": {"Location": server.base + r}} for r in routes}
+    mirror = faulty(canned=moved)
+    monkeypatch.setenv("HF_ENDPOINT", mirror.url("at"))
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    server.reset()
+    tree = package.open(f"{REPOSITORY}/a.mp4")
+    for frame in (101, 30):
+        assert np.array_equal(tree.array(f"frames/{frame}.npy"), frames[frame])
+    assert server.counts("resolves", "refused") == (1, 0)
+    assert [r["headers"]["authorization"] for r in mirror.requests()] == [f"Bearer {TOKEN}"] * 2
+    # The Hub would take the token, if that came.
+    server.set(token=TOKEN)
+    assert failure_of(REPOSITORY)[0] == "EACCES"
+
+
 def test_each_refusal_names_its_cause(hub, gopfs, files, tmp_path, monkeypatch):
     server = hub(files)
 

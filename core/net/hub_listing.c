@@ -75,8 +75,8 @@ static bool find_next(const char *links, const char *origin, char **out, struct 
     return true;
 }
 
-static bool read_page(const struct http_reply *reply, const char *origin, struct hub_page *out,
-                      struct error *err)
+bool hub_page_read(const struct http_reply *reply, const char *origin, struct hub_page *out,
+                   struct error *err)
 {
     errno = 0;
     json_t *array = json_loadb(buffer_text(&reply->body), reply->body.size, 0, NULL);
@@ -110,7 +110,7 @@ bool hub_list(struct request *req, struct io *io, const struct hub_uri *uri, con
     }
     if (!hub_call(req, io, &request, &reply))
         goto done;
-    ok = read_page(&reply, first.origin, out, &req->error);
+    ok = hub_page_read(&reply, first.origin, out, &req->error);
     if (ok && text_is(out->next, link))
         ok = error_set(&req->error, EIO, "a page of the listing names itself as the next");
 done:

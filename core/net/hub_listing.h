@@ -19,4 +19,7 @@ struct hub_page {
  * there is nothing to free. */
 bool hub_list(struct request *req, struct io *io, const struct hub_uri *uri, const char *link,
               struct hub_page *out);
+/* What it makes of a reply from `origin`. `out` is all zeros, and is to be freed in any case. */
+bool hub_page_read(const struct http_reply *reply, const char *origin, struct hub_page *out,
+                   struct error *err);
 void hub_page_free(struct hub_page *page);

@@ -99,13 +99,18 @@ bool hub_is_commit(const char *text)
     return !text[size] && (size == 40 || size == 64);
 }
 
+static bool names_file(const char *path)
+{
+    if (!take_repository(&path))
+        return false;
+    return text_take(&path, "/resolve/");
+}
+
 bool hub_is_file_url(const char *url)
 {
     struct url_span path = url_split(url).path;
-    const char *rest = path.text;
-    if (!text_take(&rest, "/datasets/"))
-        text_take(&rest, "/");
-    if (!take_repository(&rest))
-        return false;
-    return text_take(&rest, "/resolve/");
+    const char *datasets = memmem(path.text, path.size, "/datasets/", strlen("/datasets/"));
+    if (datasets && names_file(datasets + strlen("/datasets/")))
+        return true;
+    return path.size && names_file(path.text + 1);
 }

@@ -40,14 +40,13 @@ static int64_t size_in(const struct http_reply *reply)
     return size;
 }
 
-/* A Hub sends a renamed repository's readers on before it says anything of the file. */
+/* A mirror, or the Hub for a renamed repository, sends readers on to another URL of a file. */
 static bool is_end_of_way(const struct redirect_load *load, const struct redirect *redirect,
                           const struct http_reply *reply)
 {
     if (load->hops)
         return redirect->hops >= load->hops;
-    return http_reply_header(reply, "X-Linked-Etag") ||
-           !text_is(redirect->target.origin, load->start->url->origin);
+    return http_reply_header(reply, "X-Linked-Etag") || !hub_is_file_url(redirect->target.text);
 }
 
 /* Only a Hub gets a HEAD: other servers may sign their redirects for the method too. */

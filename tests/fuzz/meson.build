@@ -7,6 +7,7 @@ fuzzers = {
   'fragments': [],
   'framing': [],
   'headers': [],
+  'hub': [],
   'index': [],
   'mp4': ['boxes.c'],
   'nal': [],
