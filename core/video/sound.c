@@ -129,7 +129,7 @@ static bool settle(struct request *req, struct video *video, const struct sound 
         job->format.speakers = sound->mono ? AV_CH_LAYOUT_MONO : AV_CH_LAYOUT_STEREO;
     }
     job->samples = (struct range){sample_at(video, sound->frames.first, job->format.rate),
- sample_at(video, sound->frames.end, job->format.rate)};
+                                  sample_at(video, sound->frames.end, job->format.rate)};
     if (range_length(job->samples) > INT64_MAX / 2 / audio_sample_size(&job->format))
         return error_set(&req->error, EFBIG, "its sound would be larger than a file can be");
     return true;
