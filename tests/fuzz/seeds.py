@@ -161,6 +161,14 @@ def headers_seeds():
     return [b'W/"a", "b"', b"application/json", *(b"bytes=" + text for text in ranges)]
 
 
+def hub_seeds():
+    file = {"type": "file", "path": "a/b", "size": 1, "lfs": {"size": 9}}
+    page = json.dumps([file, {"type": "directory", "path": "a/a"}]).encode()
+    texts = [b"hf://datasets/a/b.c@refs/pr/1/d/../e", b"http://127.0.0.1/datasets/a/b/resolve/c/d"]
+    texts += [b'Link: </a>; rel="prev", </b?c>; rel="next"', b'RateLimit: "a";r=0;t=5, "b";r=1']
+    return [text + b"\0" + page for text in texts]
+
+
 def names_seeds():
     names = """000042.mp4 360-450.mp4 360-.mp4 12s-15.5s.mp4 12000ms-15500ms.mp4 0-16@64x64.npy
         123.png 12.5s@64x64.luma.npy 7.rgb48.png sheet.jpg a.VIDEO 1.5GiB 2m a%2Fb

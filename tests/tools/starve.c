@@ -134,10 +134,15 @@ int __wrap_main(int count, char **words);
 
 static struct outcome run(int count, char **words)
 {
-    enum { MOST_WORDS = 32 };
+    enum { MOST_WORDS = 32, LONGEST_WORD = 4096 };
+    /* gopfs reorders its arguments, and cuts options apart in place. */
+    static char texts[MOST_WORDS][LONGEST_WORD];
     char *copy[MOST_WORDS] = {0};
     require(count < MOST_WORDS, "too many arguments");
-    memcpy(copy, words, (size_t)count * sizeof *copy);
+    for (int i = 0; i < count; i++) {
+        require(strlen(words[i]) < LONGEST_WORD, "an argument is too long");
+        copy[i] = memcpy(texts[i], words[i], strlen(words[i]) + 1);
+    }
 
     struct outcome outcome = {0};
     FILE *original = stdout, *stream = open_memstream(&outcome.bytes, &outcome.size);
