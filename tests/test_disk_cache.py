@@ -92,13 +92,17 @@ def test_damaged_entries_are_fetched_again_and_replaced(mount, noise, cache, har
             path.write_bytes({"flip": data, "cut": data[:-1], "swap": contents[number - 1]}[harm])
 
 
-def test_a_damaged_table_of_another_container_is_made_again(mount, corpus, cache):
-    with mount(corpus / "h264.mkv", cache_dir=cache) as first:
-        expected = gops(first, [0, 1])
+def test_a_damaged_table_of_another_container_is_made_again(gopfs, corpus, cache):
+    def clip():
+        return gopfs.cat(corpus / "h264.mkv", "clips/0-.mp4", "--cache-dir", cache)
+
+    expected = clip()
     [table] = entries(cache)
-    with table.open("r+b") as file:
-        file.write(bytes(200))
-    assert gops(mount(corpus / "h264.mkv", cache_dir=cache), [0, 1]) == expected
+    sound = table.read_bytes()
+    for damaged in (bytes(200) + sound[200:], sound[:-1], sound[: len(sound) // 2], b""):
+        table.write_bytes(damaged)
+        assert clip() == expected
+        assert table.stat().st_size == len(sound)
 
 
 def test_mounts_that_share_a_cache_keep_it_bounded_and_private_through_a_kill(mount, noise, cache):

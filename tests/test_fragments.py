@@ -14,6 +14,8 @@ from harness.exact import Sound, assert_gops_and_clips_exact, assert_in_sync
 from harness.media import X264, encode, ffmpeg, ffprobe, framemd5
 from harness.pictures import assert_same, load, rgb
 
+pytest_plugins = ["harness.network"]
+
 EMPTY = "-movflags frag_keyframe+empty_moov"
 # File name: how a plain MP4 is copied into it.
 LAYOUTS = {
@@ -177,6 +179,12 @@ def test_without_a_cache_directory_progress_earns_time(gopfs, serve, long, tmp_p
     url = server.url(rearranged(long, "bare", tmp_path))
     meta = json.loads(gopfs.cat(url, "meta.json", "--timeout=1s", "--cache-dir="))
     assert meta["frames"] == GOP * GOPS
+
+
+def test_without_an_etag_progress_earns_time(gopfs, faulty, long, tmp_path):
+    server = faulty(etag=None, delay=0.03)
+    url = server.url(rearranged(long, "bare", tmp_path / "www").name)
+    assert json.loads(gopfs.cat(url, "meta.json", "--timeout=1s"))["frames"] == GOP * GOPS
 
 
 def test_the_scan_limit_counts_only_the_remote_bytes_that_are_read(gopfs, server, long):

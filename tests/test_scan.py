@@ -188,3 +188,13 @@ def test_a_large_local_file_gives_what_one_pass_over_it_does(gopfs, server, name
     assert source.stat().st_size > 16 << 20
     for path in ("frames.json", "gops.jsonl", "clips/700-.mp4"):
         assert gopfs.cat(source, path) == gopfs.cat(server.url(source), path), path
+
+
+def test_a_table_counts_against_the_memory_budget(mount_urls, tmp_path):
+    frames = 20000
+    seed = encode(tmp_path / "seed.mkv", frames=100, size="16x16")
+    ffmpeg(f"-stream_loop {frames // 100 - 1} -i", seed, "-c copy", tmp_path / "long.mkv")
+    folder = mount_urls(tmp_path / "long.mkv")
+    before = folder.stats()["memory"]
+    assert folder.json("long.mkv/meta.json")["frames"] == frames
+    assert 6 * frames < folder.stats()["memory"] - before < 40 * frames
