@@ -13,7 +13,7 @@ import av
 import fastavro
 from pyroaring import BitMap, BitMap64
 
-from harness import blobs, corpus, fragments, kinds, packs, parquet, table_edits, tables
+from harness import blobs, corpus, fragments, kinds, packs, parquet, scans, table_edits, tables
 
 LARGEST_VIDEO = 70_000
 
@@ -54,6 +54,11 @@ def video_seeds():
 def fragments_seeds():
     with tempfile.TemporaryDirectory() as folder:
         yield from fragments.small_samples(Path(folder))
+
+
+def scan_seeds():
+    with tempfile.TemporaryDirectory() as folder:
+        yield from scans.small_samples(Path(folder))
 
 
 def nal_seeds():
