@@ -118,6 +118,8 @@ static bool take_kept_pieces(struct request *req, struct fragment_chain *chain)
     for (bool found = true; found && !is_done(chain);) {
         struct buffer piece = {0};
         bool ok = read_piece(req, chain, &piece);
+        if (!piece.data)
+            return ok;
         struct cursor moofs = buffer_cursor(&piece);
         struct cursor last = cursor_take_last(&moofs, 8);
         int64_t end = cursor_le64(&last);

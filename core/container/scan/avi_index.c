@@ -2,6 +2,8 @@
 
 #include "core/base/text.h"
 
+#include <assert.h>
+
 enum { CHUNK_HEADER = 8, CHUNK_SIZE_AT = 4, RIFF_HEADER = 12 };
 enum { MOST_CHUNKS_AFTER = 256 };
 
@@ -139,12 +141,13 @@ static bool add_audio(struct request *req, struct recorder *recorder)
 {
     AVStream *audio = recorder->audio;
     AVRational per_sample = {1, audio->codecpar->sample_rate};
-    int64_t done = 0;
+    int64_t done = 0, unit = sample_size_of(audio->codecpar);
+    assert(unit > 0);
     for (int i = 0; i < avformat_index_get_entries_count(audio); i++) {
         struct range payload = payload_of(audio, i);
-        struct recorded_audio packet = {
-            .stamp.pts = av_rescale_q(done, per_sample, audio->time_base),
-            .samples = range_length(payload) / sample_size_of(audio->codecpar)};
+        struct recorded_audio packet = {.stamp.pts =
+                                            av_rescale_q(done, per_sample, audio->time_base),
+                                        .samples = range_length(payload) / unit};
         if (!recorder_add_listed(req, recorder, SCANNED_AUDIO, payload))
             return false;
         record_add_audio(recorder->record, &packet);

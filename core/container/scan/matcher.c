@@ -62,7 +62,8 @@ static int64_t count_full(const struct stream_layout *layout, struct cursor stor
     for (; count < most && transport_is_full(stored, layout->pid); count++) {
         struct cursor packet = cursor_take(&stored, (uint64_t)layout->stride);
         struct cursor part = cursor_take(&bytes, TRANSPORT_PAYLOAD);
-        if (memcmp(packet.data + TRANSPORT_HEADER, part.data, TRANSPORT_PAYLOAD) != 0)
+        cursor_skip(&packet, TRANSPORT_HEADER);
+        if (part.failed || !cursor_starts_with(packet, part.data, TRANSPORT_PAYLOAD))
             break;
     }
     return count;
