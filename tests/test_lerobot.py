@@ -329,11 +329,97 @@ def test_a_short_or_slow_video_is_refused(gopfs, v2, frames, fps, cause):
     assert [line["episode"] for line in lines if cause in line.get("error", "")] == [2]
 
 
-def test_a_gap_in_the_timestamps_refuses_only_the_frames(v3):
-    v3.edit_rows(lambda row: row.update(timestamp=row["timestamp"] + FRAME * (row["index"] == 4)))
-    assert "episode 0: the timestamp of its frame 4" in refusal(v3.root, f"rows/{FRONT}/4.npy")
+@pytest.mark.parametrize("videos", ["dirs", "files"])
+def test_rows_that_skip_and_repeat_frames_get_those_of_their_timestamps(dataset, server, videos):
+    first = dataset.rows_of(1)[0]
+    moves = {first + 2: 1, first + 3: 1, first + 6: -1}
+    dataset.edit_rows(
+        lambda row: row.update(timestamp=row["timestamp"] + FRAME * moves.get(row["index"], 0))
+    )
+    shown = [row + moves.get(row, 0) for row in range(len(dataset.rows))]
+    for source in (dataset.root, server.url("dataset")):
+        with package.open(source, videos=videos) as tree:
+            dataset.assert_frames(tree.array(f"rows/{FRONT}/0-.npy"), FRONT, shown)
+            dataset.assert_frames(tree.array(f"rows/{WRIST}/0-@step=2.npy"), WRIST, shown[::2])
+            for row in moves:
+                frame = tree.array(f"rows/{FRONT}/{row}.npy")
+                dataset.assert_frames(frame[None], FRONT, [shown[row]])
+    cause = refusal(dataset.root, f"episodes/1/{FRONT}/frames/2.npy")
+    assert f"episode 1: its rows skip or repeat frames of the video, so only rows/{FRONT}/" in cause
+
+
+def test_a_video_at_twice_the_rate_of_its_rows(gopfs, v2):
+    video = v2.root / f"videos/chunk-000/{FRONT}/episode_000002.mp4"
+    video.unlink()
+    rows = v2.rows_of(2)
+    encode(video, frames=2 * len(rows), fps=60, size="32x32")
+    with package.open(v2.root) as tree:
+        got = tree.array(f"rows/{FRONT}/{rows.start}-{rows.stop}.npy")
+    assert_same(got, rgb(video, 32, 32)[::2])
+    assert "episode 2: " in gopfs("verify", v2.root, status=1).stderr
+
+
+@pytest.mark.parametrize("fps", [10, 50])
+def test_timestamps_count_and_not_the_stated_fps(gopfs, dataset, fps):
+    with dataset.info() as info:
+        info["fps"] = fps
+    with package.open(dataset.root) as tree:
+        for number in range(7):
+            assert_episode(tree, dataset, number)
+    assert not any("error" in line for line in gopfs.json_lines("inspect", "--json", dataset.root))
+
+
+def test_uneven_timestamps_that_the_video_shares(v2):
+    rows = v2.rows_of(0)
+    video = v2.root / f"videos/chunk-000/{FRONT}/episode_000000.mp4"
+    ffmpeg(
+        f"-y -f lavfi -i testsrc=s=32x32:r=30 -frames:v {len(rows)} -pix_fmt yuv420p",
+        "-vf settb=1/1000,setpts=N*N*3+N*20 -fps_mode passthrough -enc_time_base 1/1000 -bf 0",
+        video,
+    )
+    v2.edit_rows(lambda row: row.update(timestamp=(n := row["frame_index"]) * (n * 3 + 20) / 1000))
+    with package.open(v2.root) as tree:
+        for path in (f"episodes/0/{FRONT}/clips/0-.npy", f"rows/{FRONT}/0-{rows.stop}.npy"):
+            assert_same(tree.array(path), rgb(video, 32, 32))
+
+
+@pytest.mark.parametrize("error", [FRAME / 2, 100, np.nan])
+def test_a_timestamp_without_a_frame_refuses_only_the_frames(v3, error):
+    set_in_row(timestamp=3 * FRAME + error)(v3)
+    assert re.search("episode 0: .*frame 3 is due", refusal(v3.root, f"rows/{FRONT}/4.npy"))
     with package.open(v3.root) as tree:
-        v3.assert_rows(tree.read("rows/0-4.jsonl"), range(4))
+        v3.assert_rows(tree.read("rows/0-3.jsonl"), range(3))
+
+
+def test_rows_need_no_frame_index(gopfs, dataset):
+    for path in dataset.root.glob("data/*/*.parquet"):
+        pq.write_table(pq.read_table(path).drop_columns("frame_index"), path)
+    for row in dataset.rows:
+        del row["frame_index"]
+    assert_all(dataset.root, dataset)
+    gopfs("verify", dataset.root)
+
+
+def test_metadata_may_have_pythons_nan(v2):
+    text = 'a "NaN" \\ -Infinity'
+    with v2.info() as info:
+        info["extra"] = [text, np.nan, np.inf, -np.inf]
+    v2.edit_episodes(lambda episode: episode.update(tasks=[text], reward=np.nan))
+    for episode in v2.episodes:
+        episode["tasks"] = [text]
+    assert_all(v2.root, v2)
+
+
+def test_a_subset_of_the_episodes(v2):
+    path = v2.root / "meta/episodes.jsonl"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[2::2]))
+    kept = [row for number in (2, 4, 6) for row in v2.rows_of(number)]
+    with v2.info() as info:
+        info |= {"total_episodes": 3, "total_frames": len(kept)}
+    with package.open(v2.root) as tree:
+        assert tree.listdir("episodes") == ["000002", "000004", "000006"]
+        v2.assert_rows(tree.read("rows/0-.jsonl"), kept)
+        v2.assert_frames(tree.array(f"rows/{FRONT}/0-.npy"), FRONT, kept)
 
 
 def test_inspect_gives_a_line_an_episode_and_each_video_once(gopfs, dataset):

@@ -2,7 +2,6 @@
 
 #include "core/lerobot/placement.h"
 #include "core/lerobot/samples.h"
-#include "core/video/video.h"
 
 #include <math.h>
 
@@ -103,7 +102,8 @@ static bool check_data(struct request *req, const struct dataset *dataset,
                     (long long)place.file.chunk);
     struct range rows = {place.offset, place.offset + episode->length};
     bool ok = check_counter(req, file, "index", rows, episode->first_row);
-    if (ok)
+    /* Some converters write none, and lerobot needs none. */
+    if (ok && parquet_column(file, "frame_index"))
         ok = check_counter(req, file, "frame_index", rows, 0);
     if (ok)
         ok = check_following(req, dataset, episode, file, rows.end);
@@ -127,29 +127,17 @@ static bool check_values(struct request *req, const struct dataset *dataset,
     return ok;
 }
 
-/* Releases the location's source. */
-static bool find_fit(struct request *req, const struct video_location *location,
-                     struct window_fit *out)
-{
-    struct video *video = video_open(req, location);
-    if (video)
-        *out = video_window_fit(video);
-    else
-        error_prefix(&req->error, "%s", video_name(location).text);
-    cache_release(video);
-    source_release(location->bytes.source);
-    return video != NULL;
-}
-
 static bool check_stretch(const struct dataset *dataset, const struct episode *episode,
-                          int64_t camera, struct window_fit fit, struct error *err)
+                          int64_t camera, const struct episode_frames *fit, struct error *err)
 {
     const struct episode_video *video = &episode->videos[camera];
     double fps = dataset->info->fps;
-    if (fit.worst_offset > LARGEST_OFFSET)
+    if (fit->worst_offset > LARGEST_OFFSET)
         return error_set(err, EDAMAGED, "its frames lie up to %.1f ms off their times",
-                         fit.worst_offset * 1000);
-    double frames = (double)(fit.first_frame + episode->length + fit.frames_after);
+                         fit->worst_offset * 1000);
+    if (fit->list)
+        return error_set(err, EDAMAGED, "its rows skip or repeat frames of the video");
+    double frames = (double)fit->video_count;
     if (dataset->info->is_v3)
         frames = round((video->to - video->from) * fps);
     if (frames != (double)episode->length)
@@ -168,13 +156,13 @@ static bool check_stretch(const struct dataset *dataset, const struct episode *e
 static bool check_video(struct request *req, const struct dataset *dataset,
                         const struct episode *episode, int64_t camera)
 {
-    struct video_location location;
-    struct window_fit fit;
-    if (!episode_video(req, dataset, episode, camera, &location))
-        return false;
-    if (!find_fit(req, &location, &fit))
-        return false;
-    if (check_stretch(dataset, episode, camera, fit, &req->error))
+    struct episode_frames *frames =
+        episode_frames_open(req, &(struct episode_camera){dataset, episode, camera});
+    if (!frames)
+        return episode_failed(episode, &req->error);
+    bool ok = check_stretch(dataset, episode, camera, frames, &req->error);
+    cache_release(frames);
+    if (ok)
         return true;
     error_prefix(&req->error, "%s", dataset->info->cameras.keys[camera]);
     return episode_failed(episode, &req->error);
@@ -196,13 +184,8 @@ bool episode_check(struct request *req, const struct dataset *dataset,
 bool episode_check_fit(struct request *req, const struct dataset *dataset,
                        const struct episode *episode)
 {
-    for (int64_t camera = 0; camera < dataset->info->cameras.count; camera++) {
-        struct video_location location;
-        struct window_fit fit;
-        if (!episode_stated_video(req, dataset, episode, camera, &location))
-            return false;
-        if (!find_fit(req, &location, &fit))
-            return false;
-    }
+    for (int64_t camera = 0; camera < dataset->info->cameras.count; camera++)
+        if (!episode_frames_fit(req, &(struct episode_camera){dataset, episode, camera}))
+            return episode_failed(episode, &req->error);
     return true;
 }

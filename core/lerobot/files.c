@@ -146,6 +146,26 @@ static bool convert_utf16(struct buffer *text, struct error *err)
     return ok;
 }
 
+/* Python writes NaN and Infinity, which JSON lacks. Each becomes an empty object. */
+static void blank_non_numbers(char *text, size_t size)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    bool in_string = false;
+    for (size_t at = 0; at < size; at++) {
+        in_string ^= text[at] == '"';
+        at += text[at] == '\\';
+        for (size_t i = 0; !in_string && at < size && i < COUNT_OF(words); i++) {
+            size_t length = strlen(words[i]);
+            if (text[at] == *words[i] &&
+                cursor_starts_with(cursor_of(text + at, size - at), words[i], length)) {
+                memset(text + at, ' ', length);
+                text[at] = '{';
+                text[at + 1] = '}';
+            }
+        }
+    }
+}
+
 static bool read_text(struct request *req, struct source *source, struct buffer *out)
 {
     int64_t size = source->version.size;
@@ -173,6 +193,8 @@ bool dataset_file_text(struct request *req, const struct dataset_root *root, con
         return false;
     bool ok = read_text(req, source, out);
     source_release(source);
+    if (ok)
+        blank_non_numbers((char *)out->data, out->size);
     return ok ? true : dataset_file_failed(root, path, &req->error);
 }
 

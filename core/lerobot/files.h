@@ -27,7 +27,7 @@ struct dataset_file {
 struct source *dataset_file_open(struct request *req, const struct dataset_root *root,
                                  const struct dataset_file *file);
 
-/* Reads all of a text file, as UTF-8 without a byte order mark. */
+/* Reads all of a JSON file, as UTF-8 without a byte order mark, NaN or infinities. */
 bool dataset_file_text(struct request *req, const struct dataset_root *root, const char *path,
                        struct buffer *out);
 

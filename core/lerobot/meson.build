@@ -3,6 +3,7 @@ core_sources += files(
   'dataset.c',
   'episode_list.c',
   'files.c',
+  'frames.c',
   'info.c',
   'names.c',
   'path_format.c',

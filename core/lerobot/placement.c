@@ -2,11 +2,8 @@
 
 #include "core/base/text.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-/* How far a timestamp may lie from its frame's time, in frames. */
-#define TOLERANCE 0.25
 /* A recording has a row group for each episode. A converted file has far fewer. */
 #define FOOTER_AN_EPISODE KIB(2)
 #define LARGEST_FOOTER_GUESS MIB(4)
@@ -58,78 +55,52 @@ struct search {
     struct error miss; /* why it isn't where the list says */
 };
 
-enum { EPISODE_INDEX, INDEX, FRAME_INDEX, TIMESTAMP, KEY_COLUMNS };
-
-static bool choose_keys(const struct search *search, struct parquet *file,
-                        const struct parquet_field **columns, struct error *err)
-{
-    static const char *const names[] = {"episode_index", "index", "frame_index", "timestamp"};
-    for (int i = 0; i < KEY_COLUMNS; i++) {
-        columns[i] = data_file_choose(file, names[i], err);
-        if (!columns[i])
-            return false;
-    }
-    int64_t offset = search->place.offset;
-    parquet_expect(file, (struct range){offset, offset + search->episode->length});
-    return true;
-}
-
 /* Down to try_place, rows that are not the episode's are ENOENT. */
 
 static bool read_first_row(struct request *req, struct search *search, struct parquet *file,
-                           const struct parquet_field **columns)
+                           const struct parquet_field *index, const struct parquet_field *episodes)
 {
     struct episode_place *place = &search->place;
-    int64_t frame;
-    if (!parquet_integer(req, file, columns[INDEX], place->offset, &place->first_index))
+    if (!parquet_integer(req, file, index, place->offset, &place->first_index))
         return false;
-    if (!parquet_integer(req, file, columns[FRAME_INDEX], place->offset, &frame))
+    if (place->offset == 0 || place->first_index == search->episode->first_row)
+        return true;
+    int64_t before;
+    if (!parquet_integer(req, file, episodes, place->offset - 1, &before))
         return false;
-    if (place->offset > 0 && frame != 0 && place->first_index != search->episode->first_row)
-        return error_set(&req->error, ENOENT,
-                         "the data's row in the place of its first is frame %lld",
-                         (long long)frame);
-    return parquet_real(req, file, columns[TIMESTAMP], place->offset, &place->start);
-}
-
-static bool read_row(struct request *req, struct search *search, struct parquet *file,
-                     const struct parquet_field **columns, int64_t frame)
-{
-    struct episode_place *place = &search->place;
-    int64_t episode;
-    double time;
-    if (!parquet_integer(req, file, columns[EPISODE_INDEX], place->offset + frame, &episode))
-        return false;
-    if (episode != search->episode->index)
-        return error_set(&req->error, ENOENT,
-                         "the data's row in the place of its frame %lld is of episode %lld",
-                         (long long)frame, (long long)episode);
-    if (!parquet_real(req, file, columns[TIMESTAMP], place->offset + frame, &time))
-        return false;
-    bool is_on_time =
-        fabs((time - place->start) * search->dataset->info->fps - (double)frame) <= TOLERANCE;
-    if (!is_on_time && place->irregular < 0)
-        place->irregular = frame;
+    if (before == search->episode->index)
+        return error_set(&req->error, ENOENT, "its rows start earlier than the list has them");
     return true;
 }
 
 static bool read_rows(struct request *req, struct search *search, struct parquet *file)
 {
-    int64_t length = search->episode->length;
-    int64_t left = parquet_row_count(file) - search->place.offset;
+    int64_t length = search->episode->length, offset = search->place.offset;
+    int64_t left = parquet_row_count(file) - offset;
     if (search->dataset->info->is_v3 ? left < length : left != length)
         return error_set(&req->error, ENOENT, "its length is %lld, but its data file has %lld rows",
                          (long long)length, (long long)max64(left, 0));
-    const struct parquet_field *columns[KEY_COLUMNS];
-    if (!choose_keys(search, file, columns, &req->error))
+    const struct parquet_field *episodes = data_file_choose(file, "episode_index", &req->error);
+    const struct parquet_field *index = data_file_choose(file, "index", &req->error);
+    if (!episodes || !index)
         return false;
-    if (!read_first_row(req, search, file, columns))
+    /* Its frames will need these, and then take no request for them. */
+    const struct parquet_field *timestamps = parquet_column(file, "timestamp");
+    if (timestamps)
+        parquet_choose(file, timestamps);
+    parquet_expect(file, (struct range){offset, offset + length});
+    if (!read_first_row(req, search, file, index, episodes))
         return false;
     for (int64_t frame = 0; frame < length; frame++) {
+        int64_t episode;
         if (!request_check(req))
             return false;
-        if (!read_row(req, search, file, columns, frame))
+        if (!parquet_integer(req, file, episodes, offset + frame, &episode))
             return false;
+        if (episode != search->episode->index)
+            return error_set(&req->error, ENOENT,
+                             "the data's row in the place of its frame %lld is of episode %lld",
+                             (long long)frame, (long long)episode);
     }
     return true;
 }
@@ -140,7 +111,7 @@ static bool try_place(struct request *req, struct search *search, struct file_nu
 {
     if (search->found)
         return true;
-    search->place = (struct episode_place){.file = number, .offset = offset, .irregular = -1};
+    search->place = (struct episode_place){.file = number, .offset = offset};
     struct parquet *file = data_file_open(req, search->dataset, search->episode, number);
     if (file)
         search->found = read_rows(req, search, file);

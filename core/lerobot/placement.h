@@ -9,9 +9,6 @@ struct episode_place {
     struct file_number file;
     int64_t offset;      /* of its first row in that file */
     int64_t first_index; /* that row's `index` */
-    double start;        /* and its `timestamp` */
-    /* The first frame whose timestamp is not `start` and so many frames, or -1. */
-    int64_t irregular;
 };
 
 /* The episode isn't empty. What is cached is found even after the deadline. Errors don't name the

@@ -2,12 +2,7 @@
 
 #include "core/lerobot/placement.h"
 #include "core/lerobot/tasks.h"
-
-#include <math.h>
-
-/* Of a moov, which comes first in the videos that lerobot joins. */
-#define MOOV_A_FRAME 8.0
-#define LARGEST_MOOV_GUESS ((double)MIB(4))
+#include "core/video/window.h"
 
 static bool put_row(struct request *req, struct parquet *file, const struct tasks *tasks,
                     const struct parquet_field *task_column, int64_t row, struct buffer *out)
@@ -54,78 +49,46 @@ bool episode_put_rows(struct request *req, const struct dataset *dataset,
     return ok ? true : episode_failed(episode, &req->error);
 }
 
-/* Readers ignore to_timestamp, and converters differ in it. So it takes the next episode's start as
- * well to say that the frames would be that one's. */
-static bool check_end(const struct dataset *dataset, const struct episode *episode, int64_t camera,
-                      const struct video_window *window, struct error *err)
+static struct frame_stretch stretch_at(const struct episode_frames *frames,
+                                       const struct episode *episode, struct range rows,
+                                       struct source *source)
 {
-    const struct episode *next = dataset_next_episode(dataset, episode);
-    const struct episode_video *video = &episode->videos[camera];
-    if (!next || !file_number_equal(next->videos[camera].file, video->file))
+    if (!frames->list) {
+        struct video_window window = {frames->first, episode->length, episode->index};
+        return (struct frame_stretch){window_location(source, window), rows.start,
+                                      episode->length - rows.start};
+    }
+    const int64_t *list = frames->list + rows.start;
+    int64_t count = 1;
+    while (count < range_length(rows) && list[count] == list[0] + count)
+        count++;
+    return (struct frame_stretch){window_location(source, (struct video_window){0}), *list, count};
+}
+
+bool episode_find_frames(struct request *req, const struct episode_camera *of, struct range rows,
+                         struct frame_stretch *out)
+{
+    struct episode_frames *frames = episode_frames_open(req, of);
+    struct source *source = frames ? episode_camera_source(req, of) : NULL;
+    if (source)
+        *out = stretch_at(frames, of->episode, rows, source);
+    cache_release(frames);
+    return source ? true : episode_failed(of->episode, &req->error);
+}
+
+bool episode_video(struct request *req, const struct episode_camera *of, struct video_location *out)
+{
+    struct frame_stretch first;
+    if (!episode_find_frames(req, of, (struct range){0, 1}, &first))
+        return false;
+    *out = first.video;
+    if (out->window.frames)
         return true;
-    double end = fmax(video->to, next->videos[camera].from);
-    if (window->start + ((double)window->frames - 0.5) / window->rate <= end)
-        return true;
-    return error_set(err, EDAMAGED,
-                     "%s: its %lld frames from %.4f s on don't fit its stretch of the video, which "
-                     "ends at %.4f s",
-                     dataset->info->cameras.keys[camera], (long long)window->frames, window->start,
-                     end);
-}
-
-/* `start` is the timestamp of its first row. */
-static bool locate_video(struct request *req, const struct dataset *dataset,
-                         const struct episode *episode, int64_t camera, double start,
-                         struct video_location *out)
-{
-    const struct dataset_info *info = dataset->info;
-    const struct episode_video *video = &episode->videos[camera];
-    struct video_window window = {episode->length, video->from + start, info->fps, episode->index};
-    if (episode->length == 0)
-        return error_set(&req->error, EDAMAGED, "it has no frames");
-    if (!check_end(dataset, episode, camera, &window, &req->error))
-        return false;
-    double moov = fmin(video->file_seconds * info->fps * MOOV_A_FRAME, LARGEST_MOOV_GUESS);
-    struct source *source = dataset_numbered_file(req, info, info->cameras.keys[camera],
-                                                  video->file, (int64_t)moov + SOURCE_EDGE_SIZE);
-    if (!source)
-        return false;
-    *out = (struct video_location){
-        .bytes = *region_of(source), .index.source = source, .number = -1, .window = window};
-    return true;
-}
-
-bool episode_stated_video(struct request *req, const struct dataset *dataset,
-                          const struct episode *episode, int64_t camera, struct video_location *out)
-{
-    if (!locate_video(req, dataset, episode, camera, 0, out))
-        return episode_failed(episode, &req->error);
-    return true;
-}
-
-static bool find_start(struct request *req, const struct dataset *dataset,
-                       const struct episode *episode, double *start)
-{
-    struct episode_place place = {.irregular = -1};
-    if (episode->length > 0 && !placement_find(req, dataset, episode, &place))
-        return false;
-    *start = place.start;
-    if (place.irregular >= 0)
-        return error_set(&req->error, EREFUSED,
-                         "the timestamp of its frame %lld doesn't keep to the dataset's fps",
-                         (long long)place.irregular);
-    return true;
-}
-
-bool episode_video(struct request *req, const struct dataset *dataset,
-                   const struct episode *episode, int64_t camera, struct video_location *out)
-{
-    double start;
-    if (!find_start(req, dataset, episode, &start))
-        return episode_failed(episode, &req->error);
-    if (!locate_video(req, dataset, episode, camera, start, out))
-        return episode_failed(episode, &req->error);
-    return true;
+    source_release(out->bytes.source);
+    error_format(&req->error, EREFUSED,
+                 "its rows skip or repeat frames of the video, so only rows/%s/ has them",
+                 of->dataset->info->cameras.keys[of->camera]);
+    return episode_failed(of->episode, &req->error);
 }
 
 static bool confirm_first_row(struct request *req, const struct dataset *dataset,

@@ -2,7 +2,7 @@
  * episode. What is cached is given even after the request's deadline. */
 #pragma once
 
-#include "core/lerobot/dataset.h"
+#include "core/lerobot/frames.h"
 #include "core/video/location.h"
 
 /* Appends a JSON object and a newline for each of these frames of an episode: the columns that are
@@ -10,14 +10,20 @@
 bool episode_put_rows(struct request *req, const struct dataset *dataset,
                       const struct episode *episode, struct range frames, struct buffer *out);
 
-/* A camera's window on its video. The caller releases its source, which is open; the video is not,
- * so whether the window fits it shows only later. */
-bool episode_video(struct request *req, const struct dataset *dataset,
-                   const struct episode *episode, int64_t camera, struct video_location *out);
-/* The same by the list of episodes alone, for a description. */
-bool episode_stated_video(struct request *req, const struct dataset *dataset,
-                          const struct episode *episode, int64_t camera,
-                          struct video_location *out);
+/* Consecutive frames. The caller releases the video's source, which is open. */
+struct frame_stretch {
+    struct video_location video;
+    int64_t first_frame, count;
+};
+
+/* The frames of the first of `rows`, which count from the episode's start, and of some after it.
+ * They are in the episode's window, or if its rows skip or repeat frames in the whole video. */
+bool episode_find_frames(struct request *req, const struct episode_camera *of, struct range rows,
+                         struct frame_stretch *out);
+
+/* The episode's window, whose frame N is that of its row N. The caller releases its source. */
+bool episode_video(struct request *req, const struct episode_camera *of,
+                   struct video_location *out);
 
 /* The episode of a row, once its data has confirmed that it starts where the list says. ENOENT if
  * the row is out of range. */

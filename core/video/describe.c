@@ -113,7 +113,7 @@ static json_t *describe_source(const struct video *video, const struct region *b
     json_t *source = json_pack("{so sI sI}", "uri", json_text(bytes->source->name), "offset",
                                (json_int_t)bytes->offset, "length", (json_int_t)bytes->length);
     if (video->whole && !video->failure)
-        json_put(&source, "first_frame", json_integer(video->fit.first_frame));
+        json_put(&source, "first_frame", json_integer(video->location.window.first_frame));
     return source;
 }
 

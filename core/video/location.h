@@ -3,18 +3,11 @@
 
 #include "core/io/source.h"
 
-/* Evenly spaced frames of a video, which count as a video of their own: an episode's. */
+/* Consecutive frames of a video, which count as a video of their own: an episode's. */
 struct video_window {
+    int64_t first_frame;
     int64_t frames; /* 0: there is no window */
-    double start;   /* the first one's pts, in seconds */
-    double rate;    /* frames a second */
     int64_t episode;
-};
-
-/* Where a window lies in its whole video. */
-struct window_fit {
-    int64_t first_frame, frames_after;
-    double worst_offset; /* seconds between a frame and the time at which it is due */
 };
 
 /* It borrows its source, which is open. */

@@ -37,8 +37,8 @@ static struct cache_key key_for(const struct cache_kind *kind,
     struct cache_key key = {
         .kind = kind, .id = bytes->source->id, .numbers = {bytes->offset, bytes->length, index}};
     if (window->frames) {
-        memcpy(&key.numbers[1], &window->start, sizeof window->start);
-        memcpy(&key.numbers[2], &window->rate, sizeof window->rate);
+        key.numbers[1] = window->first_frame;
+        key.numbers[2] = window->episode;
         key.numbers[3] = window->frames;
     }
     return key;

@@ -36,7 +36,6 @@ struct video {
 
     /* Of a window: */
     struct video *whole;
-    struct window_fit fit;
     struct shown_edit window_edit;
     struct window_keyframes window_gops;
 

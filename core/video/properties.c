@@ -2,11 +2,6 @@
 
 #include "core/video/open_video.h"
 
-struct window_fit video_window_fit(const struct video *video)
-{
-    return video->fit;
-}
-
 struct digest video_id(const struct video *video)
 {
     return video->id;
@@ -47,6 +42,5 @@ void video_size(const struct video *video, int *width, int *height)
 struct video_audio video_audio(const struct video *video)
 {
     const struct track *track = video->track;
-    return (struct video_audio){.present = track->has_audio,
-                                .problem = track->audio_problem};
+    return (struct video_audio){.present = track->has_audio, .problem = track->audio_problem};
 }

@@ -12,12 +12,9 @@ struct frames {
 };
 
 struct video_audio {
-    bool present;           /* clips have sound */
-    const char *problem;    /* why audio that is there can't be cut, or NULL */
+    bool present;        /* clips have sound */
+    const char *problem; /* why audio that is there can't be cut, or NULL */
 };
-
-/* All zeros for a video that is no window. */
-struct window_fit video_window_fit(const struct video *video);
 
 /* For cache keys: it stands for this version of these bytes, and outlives the video. */
 struct digest video_id(const struct video *video);

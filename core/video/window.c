@@ -4,43 +4,36 @@
 #include "core/video/open_video.h"
 #include "core/video/times.h"
 
-#include <math.h>
 #include <stddef.h>
 
-/* How far a frame may lie from its time, in frames. Further off, another could be meant. */
-#define TOLERANCE 0.25
+struct video_location window_location(struct source *source, struct video_window window)
+{
+    return (struct video_location){
+        .bytes = *region_of(source), .index.source = source, .number = -1, .window = window};
+}
 
-/* On the stream's own clock, which need not start at 0. */
+bool window_check_whole(const struct video *whole, struct error *err)
+{
+    if (whole->edits.count > 1)
+        return error_set(err, EREFUSED, "its video has several edits");
+    if (video_frame_count(whole) == 0)
+        return error_set(err, EDAMAGED, "its video has no frames");
+    return true;
+}
+
 static double seconds_of(const struct video *whole, int64_t frame)
 {
     double pts = (double)video_pts(whole, video_played_time(whole, frame));
     return pts * (double)whole->track->clock.tick / (double)whole->track->timescale;
 }
 
-static bool find_frames(const struct video *whole, const struct video_window *window,
-                        struct window_fit *fit, struct error *err)
+struct timed_frame window_nearest_frame(const struct video *whole, double seconds)
 {
-    int64_t count = video_frame_count(whole);
-    double half = 0.5 / window->rate;
-    FIND_FIRST(fit->first_frame, 0, count, seconds_of(whole, at) >= window->start - half);
-    if (window->frames > count - fit->first_frame)
-        return error_set(err, EDAMAGED,
-                         "its %lld frames from %.4f s on don't fit the video, which has %lld from "
-                         "there and ends at %.4f s",
-                         (long long)window->frames, window->start,
-                         (long long)(count - fit->first_frame), seconds_of(whole, count));
-    for (int64_t i = 0; i < window->frames; i++) {
-        double due = window->start + (double)i / window->rate;
-        double found = seconds_of(whole, fit->first_frame + i);
-        fit->worst_offset = fmax(fit->worst_offset, fabs(found - due));
-        if (fit->worst_offset * window->rate > TOLERANCE)
-            return error_set(err, EDAMAGED,
-                             "it doesn't fit the video: its frame %lld is due at %.4f s, and the "
-                             "video's lies at %.4f s",
-                             (long long)i, due, found);
-    }
-    fit->frames_after = count - fit->first_frame - window->frames;
-    return true;
+    int64_t frame;
+    FIND_FIRST(frame, 0, video_frame_count(whole) - 1, seconds_of(whole, at) >= seconds);
+    if (frame > 0 && seconds - seconds_of(whole, frame - 1) < seconds_of(whole, frame) - seconds)
+        frame--;
+    return (struct timed_frame){frame, seconds_of(whole, frame), seconds_of(whole, frame + 1)};
 }
 
 static bool get_gop(struct request *req, const struct keyframes *index, int64_t gop,
@@ -50,7 +43,7 @@ static bool get_gop(struct request *req, const struct keyframes *index, int64_t 
     const struct video *video = gops->video;
     if (!keyframes_get(req, video->whole->keyframes, gops->first_gop + gop, out))
         return false;
-    out->frame = max64(out->frame - video->fit.first_frame, 0);
+    out->frame = max64(out->frame - video->location.window.first_frame, 0);
     out->pts = video_pts(video, video_played_time(video, out->frame));
     return true;
 }
@@ -60,7 +53,7 @@ static bool find_gop(struct request *req, const struct keyframes *index, int64_t
 {
     const struct window_keyframes *gops = (const struct window_keyframes *)index;
     const struct video *video = gops->video;
-    frame = video->fit.first_frame + min64(frame, video_frame_count(video) - 1);
+    frame = video->location.window.first_frame + min64(frame, video_frame_count(video) - 1);
     if (!video_gop_of_frame(req, video->whole, frame, gop))
         return false;
     *gop -= gops->first_gop;
@@ -72,7 +65,8 @@ static bool cut_gops(struct request *req, struct video *video)
     static const struct keyframes_provider provider = {.get = get_gop, .before = find_gop};
     struct window_keyframes *gops = &video->window_gops;
     *gops = (struct window_keyframes){.base.provider = &provider, .video = video};
-    if (!video_gop_of_frame(req, video->whole, video->fit.first_frame, &gops->first_gop))
+    if (!video_gop_of_frame(req, video->whole, video->location.window.first_frame,
+                            &gops->first_gop))
         return false;
     int64_t last;
     if (!find_gop(req, &gops->base, video_frame_count(video) - 1, &last))
@@ -86,7 +80,7 @@ static void narrow_edit(struct video *video)
 {
     struct shown_edit *edit = &video->window_edit;
     *edit = video->edits.items[0];
-    edit->indexes.start += video->fit.first_frame;
+    edit->indexes.start += video->location.window.first_frame;
     edit->indexes.end = edit->indexes.start + video->location.window.frames;
     video->edits.items = edit;
     video->edits.frame_count = video->location.window.frames;
@@ -102,7 +96,7 @@ static bool make_id(struct video *video, struct error *err)
 {
     struct buffer name = {0};
     buffer_put(&name, &video->whole->id, sizeof video->whole->id);
-    buffer_put_le(&name, (uint64_t)video->fit.first_frame, 8);
+    buffer_put_le(&name, (uint64_t)video->location.window.first_frame, 8);
     buffer_put_le(&name, (uint64_t)video->location.window.frames, 8);
     bool ok = digest_of(&name, &video->id, err);
     buffer_free(&name);
@@ -117,10 +111,11 @@ bool window_open(struct request *req, struct video *video)
         req->error = *whole->failure;
         return false;
     }
-    if (whole->edits.count > 1)
-        return error_set(&req->error, EREFUSED, "its video has several edits");
-    if (!find_frames(whole, &video->location.window, &video->fit, &req->error))
+    if (!window_check_whole(whole, &req->error))
         return false;
+    const struct video_window *window = &video->location.window;
+    if (window->first_frame + window->frames > video_frame_count(whole))
+        return error_set(&req->error, EDAMAGED, "its frames don't fit the video");
     size_t shared = offsetof(struct video, track);
     memcpy((char *)video + shared, (const char *)whole + shared,
            offsetof(struct video, bare_syncs) - shared);

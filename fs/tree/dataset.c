@@ -94,6 +94,27 @@ struct camera_rows {
     const struct rows_data *data;
 };
 
+static bool name_directory(const struct camera_rows *own, const struct episode *episode,
+                           struct row_frames *out, struct error *err)
+{
+    const struct dataset_info *info = own->dataset->info;
+    const char *camera = info->cameras.keys[own->data->feature];
+    if (out->video.window.frames) {
+        snprintf(out->directory, sizeof out->directory, "../%s/%s/%s", own->data->episodes.text,
+                 episode_name(episode->index).text, camera);
+        return true;
+    }
+    struct path_fields fields = {info->is_v3, episode->videos[own->data->feature].file, camera};
+    struct buffer path = {0};
+    bool ok = path_format(info->video_path, &fields, &path, err);
+    int length = snprintf(out->directory, sizeof out->directory, "../%s" DIRECTORY_SUFFIX,
+                          buffer_text(&path));
+    buffer_free(&path);
+    if (ok && length >= (int)sizeof out->directory)
+        return error_set(err, EREFUSED, "the path of its video is too long");
+    return ok;
+}
+
 static bool find_frames(struct request *req, const void *context, struct range rows,
                         struct row_frames *out)
 {
@@ -102,13 +123,17 @@ static bool find_frames(struct request *req, const void *context, struct range r
     const struct episode *episode = dataset_locate_row(req, dataset, rows.start);
     if (!episode)
         return false;
-    if (!episode_video(req, dataset, episode, own->data->feature, &out->video))
+    struct episode_camera of = {dataset, episode, own->data->feature};
+    struct range wanted = {rows.start - episode->first_row,
+                           min64(rows.end - episode->first_row, episode->length)};
+    struct frame_stretch found;
+    if (!episode_find_frames(req, &of, wanted, &found))
         return false;
-    out->first_frame = rows.start - episode->first_row;
-    out->count = episode->length - out->first_frame;
-    snprintf(out->directory, sizeof out->directory, "../%s/%s/%s", own->data->episodes.text,
-             episode_name(episode->index).text, dataset->info->cameras.keys[own->data->feature]);
-    return true;
+    *out = (struct row_frames){found.count, found.first_frame, found.video};
+    if (name_directory(own, episode, out, &req->error))
+        return true;
+    source_release(found.video.bytes.source);
+    return episode_failed(episode, &req->error);
 }
 
 static struct node *lookup_frames(struct request *req, struct node *directory, const char *name)

@@ -77,7 +77,7 @@ static struct node *camera_node(struct request *req, struct node_slot slot,
     if (camera < 0)
         return node_absent(&req->error);
     struct video_location location;
-    if (!episode_video(req, dataset, episode, camera, &location))
+    if (!episode_video(req, &(struct episode_camera){dataset, episode, camera}, &location))
         return NULL;
     struct node *node = video_node(slot, &location, &req->error);
     source_release(location.bytes.source);

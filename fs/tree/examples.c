@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/video/file_type.h"
 #include "fs/tree/blob.h"
+#include "fs/tree/names.h"
 #include "fs/tree/video.h"
 #include "fs/tree/walk.h"
 
@@ -248,7 +249,7 @@ static bool search_entry(const struct example_place *place, const char *name, en
         return false;
     /* With videos=files, the directory is beside the file. */
     char directory[PATH_MAX];
-    snprintf(directory, sizeof directory, "%s%s", name, type == NODE_FILE ? ".d" : "");
+    snprintf(directory, sizeof directory, "%s%s", name, type == NODE_FILE ? DIRECTORY_SUFFIX : "");
     bool found = enter(place, directory, search_directory);
     /* The only link is a table's `latest`, and its other snapshots would show nothing new. */
     return found || type == NODE_LINK;

@@ -7,14 +7,13 @@
 #include "core/video/stored_read.h"
 #include "fs/tree/blob.h"
 #include "fs/tree/dataset.h"
+#include "fs/tree/names.h"
 #include "fs/tree/pack.h"
 #include "fs/tree/table.h"
 #include "fs/tree/tables.h"
 #include "fs/tree/video.h"
 
 #include <stdlib.h>
-
-#define DIRECTORY_SUFFIX ".d"
 
 static bool read_passed(struct request *req, struct node *node, struct range range, void *out)
 {

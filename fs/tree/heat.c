@@ -90,22 +90,11 @@ static void count(struct heat_counter *set, const struct heat_place *place, uint
     replace(coldest, place, inode, frames);
 }
 
-/* `rewrite` takes the counts for frames of the source, so a window's are moved to where it lies. */
-static bool move_to_source(const struct video_location *location, struct frames *frames)
-{
-    struct video *video = video_peek(location);
-    if (!video)
-        return false;
-    int64_t first = video_window_fit(video).first_frame;
-    *frames = (struct frames){first + frames->first, first + frames->end};
-    cache_release(video);
-    return true;
-}
-
 void heat_note(struct heat *heat, const struct heat_place *place, struct frames frames)
 {
-    if (place->video->window.frames && !move_to_source(place->video, &frames))
-        return;
+    /* `rewrite` takes the counts for frames of the source, so a window's are moved there. */
+    int64_t first = place->video->window.first_frame;
+    frames = (struct frames){first + frames.first, first + frames.end};
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t inode = node_inode_below(place->directory, place->below);
     uint64_t hash = ((inode + (uint64_t)frames.first) * odd + (uint64_t)frames.end) * odd;

@@ -1,8 +1,10 @@
-/* Names that are a number. sample_name.h has those of frames and clips. */
+/* Names that are a number, or have a suffix. sample_name.h has those of frames and clips. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#define DIRECTORY_SUFFIX ".d" /* after a file's name, it gives that file's directory */
 
 enum { VIDEO_DIGITS = 6 }; /* of the name of a video in a pack */
 
