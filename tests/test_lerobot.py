@@ -219,7 +219,7 @@ def test_what_json_lacks_is_null(v3):
     v3.edit_rows(lambda row: row.update(action=[np.nan, np.inf, -np.inf, 0.1]))
     with package.open(v3.root) as tree:
         action = json.loads(tree.read("rows/5.json"))["action"]
-    assert action[:3] == [None] * 3 and np.float32(action[3]) == np.float32(0.1)
+    assert action == [None, None, None, float(np.float32(0.1))]
 
 
 def test_newer_versions_name_the_column_of_tasks(v3):

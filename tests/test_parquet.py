@@ -31,17 +31,17 @@ def test_random_files_read_as_pyarrow_reads_them(tmp_path):
     check_random_files(READER, tmp_path, range(120))
 
 
-def test_floats_are_as_short_as_numpy_prints_them(tmp_path):
+def test_floats_read_back_as_doubles_to_the_stored_value(tmp_path):
     pick = np.random.default_rng(0)
     usual = pick.normal(size=4000) * 10.0 ** pick.integers(-15, 23, 4000)
     round_ones = [float(f"{n}e{power}") for n in (1, 5, 999999) for power in range(-45, 32)]
+    round_ones += [2.0**power for power in range(-60, 60)]
     for dtype in ("f4", "f8"):
         any_bits = np.frombuffer(pick.bytes(16000), dtype)
         values = np.concatenate([np.array([*usual, *round_ones], dtype), any_bits])
         values = values[np.isfinite(values)]
         found = [row["x"] for row in read(write(tmp_path / dtype, {"x": values}), 0, -1)]
-        assert found == [float(str(value)) for value in values]
-        assert np.array_equal(np.array(found, dtype), values)
+        assert found == values.tolist()
 
 
 @pytest.mark.parametrize("version", ["1.0", "2.0"])

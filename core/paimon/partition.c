@@ -212,7 +212,7 @@ static bool put_string_json(const struct partition_cell *cell, struct buffer *ou
 
 static bool put_real_json(const struct partition_cell *cell, struct buffer *out)
 {
-    json_text_real(out, real_of(cell), cell->size == sizeof(float));
+    json_text_real(out, real_of(cell));
     return true;
 }
 

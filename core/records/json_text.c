@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 
 #include <assert.h>
+#include <float.h>
 #include <libavutil/base64.h>
 #include <math.h>
 #include <stdio.h>
@@ -111,36 +112,32 @@ struct scientific {
     int exponent;
 };
 
-/* With these, and up to 15 digits, one product or quotient is what strtod gives. */
-static const double exact_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                      1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                      1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-enum { EXACT_DIGITS = 15, FLOAT_DIGITS = 6, MOST_DIGITS = 17 };
+/* So many digits always survive a double, so a shorter form shows as zeros at their end. */
+enum { SAFE_DIGITS = 15, MOST_DIGITS = 17 };
 
-static double shifted(double value, int exponent)
+/* For the usual magnitudes, in integers. The value times 10^k is `mantissa` times 5^k, over
+ * 2^`shift`, and on that scale the next double lies 5^k away. */
+static bool shorten_quickly(double value, struct scientific *out)
 {
-    return exponent < 0 ? value / exact_powers[-exponent] : value * exact_powers[exponent];
-}
-
-static bool reads_back(double parsed, double value, bool single)
-{
-    return single ? (float)parsed == (float)value : parsed == value;
-}
-
-/* For the usual magnitudes, by arithmetic. It starts with as many digits as always survive the
- * type, so a shorter form shows as zeros at their end. `*count` becomes the first count of digits
- * that is left to try. */
-static bool shorten_quickly(double value, bool single, int *count, struct scientific *out)
-{
-    if (value < (single ? 1e-13 : 1e-7) || value >= 1e21)
+    if (value < 1e-14 || value >= 1e14)
         return false;
-    int first = (int)floor(log10(value));
-    for (*count = single ? FLOAT_DIGITS : EXACT_DIGITS; *count <= EXACT_DIGITS; ++*count) {
-        int exponent = first + 1 - *count;
-        if (exponent <= -(int)COUNT_OF(exact_powers))
-            return false;
-        *out = (struct scientific){(uint64_t)llrint(shifted(value, -exponent)), exponent};
-        if (reads_back(shifted((double)out->digits, exponent), value, single))
+    int power;
+    double fraction = frexp(value, &power);
+    int128 mantissa = (int64_t)ldexp(fraction, DBL_MANT_DIG);
+    int k = SAFE_DIGITS - 1 - (int)floor(log10(value));
+    int128 gap = 1;
+    for (int i = 0; i < k; i++)
+        gap *= 5;
+    for (int count = SAFE_DIGITS; count <= MOST_DIGITS; count++, k++, gap *= 5) {
+        int shift = DBL_MANT_DIG - power - k;
+        int128 unit = (int128)1 << shift;
+        int128 digits = mantissa * gap >> shift;
+        int128 below = mantissa * gap - digits * unit;
+        bool rounds_up = 2 * below + (digits & 1) > unit;
+        /* Below a power of two, doubles lie twice as close. */
+        int128 error = rounds_up ? unit - below : below * (fraction == 0.5 ? 2 : 1);
+        *out = (struct scientific){(uint64_t)digits + rounds_up, -k};
+        if (2 * error < gap)
             return true;
     }
     return false;
@@ -162,15 +159,15 @@ static struct scientific round_to_digits(double value, int count, double *parsed
 }
 
 /* `value` is finite and above 0. */
-static struct scientific shorten(double value, bool single)
+static struct scientific shorten(double value)
 {
     struct scientific number;
-    int count = single || !isnormal(value) ? 1 : EXACT_DIGITS;
-    bool found = shorten_quickly(value, single, &count, &number);
+    int count = isnormal(value) ? SAFE_DIGITS : 1;
+    bool found = shorten_quickly(value, &number);
     for (; !found; count++) {
         double parsed;
         number = round_to_digits(value, count, &parsed);
-        found = count == MOST_DIGITS || reads_back(parsed, value, single);
+        found = count == MOST_DIGITS || parsed == value;
     }
     for (; number.digits % 10 == 0; number.digits /= 10)
         number.exponent++;
@@ -190,7 +187,7 @@ static void put_with_point(struct buffer *out, const char *digits, int count, in
     }
 }
 
-void json_text_real(struct buffer *out, double value, bool single)
+void json_text_real(struct buffer *out, double value)
 {
     if (!isfinite(value)) {
         buffer_put_text(out, "null");
@@ -198,7 +195,7 @@ void json_text_real(struct buffer *out, double value, bool single)
     }
     if (signbit(value))
         buffer_put(out, "-", 1);
-    struct scientific number = value == 0 ? (struct scientific){0} : shorten(fabs(value), single);
+    struct scientific number = value == 0 ? (struct scientific){0} : shorten(fabs(value));
     char text[21] = "";
     const char *digits = write_digits(text + sizeof text - 1, number.digits);
     int count = (int)(text + sizeof text - 1 - digits);

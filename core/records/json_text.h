@@ -13,9 +13,9 @@ void json_text_quote(struct buffer *out, size_t start);
 void json_text_base64(struct buffer *out, struct cursor bytes);
 void json_text_signed(struct buffer *out, int64_t value);
 void json_text_unsigned(struct buffer *out, uint64_t value);
-/* The fewest digits that read back to the value, or with `single` to the float that it is, laid out
- * as Python does. NaN and the infinities are null. */
-void json_text_real(struct buffer *out, double value, bool single);
+/* The fewest digits that read back to the value, laid out as Python does. A float gets no fewer, as
+ * JSON's readers make doubles. NaN and the infinities are null. */
+void json_text_real(struct buffer *out, double value);
 
 /* The rest are strings. `scale` is the number of digits after the point. */
 

@@ -41,10 +41,7 @@ class Dataset:
         assert np.abs(got[:, ::STEP, ::STEP].astype(int) - expected).max() <= 3
 
     def assert_rows(self, text, rows):
-        def narrow(value):
-            return np.float32(value).tolist() if isinstance(value, float | list) else value
-
-        got = [{k: narrow(v) for k, v in json.loads(line).items()} for line in text.splitlines()]
+        got = [json.loads(line) for line in text.splitlines()]
         assert got == [self.rows[row] for row in rows]
 
     @contextmanager

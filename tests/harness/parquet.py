@@ -137,8 +137,7 @@ def shown(scalar):
         return time_text(scalar.value, kind)
     value = scalar.as_py()
     if pa.types.is_floating(kind):
-        short = float(value if kind == pa.float64() else str(np.float32(value)))
-        return short if math.isfinite(short) else None
+        return float(value) if math.isfinite(value) else None
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     if isinstance(value, Decimal):

@@ -94,7 +94,7 @@ static bool put_stored(const struct parquet_field *leaf, struct cursor bytes, st
         json_text_unsigned(out, (uint64_t)parquet_value_integer(leaf, bytes));
         return true;
     case PARQUET_REAL:
-        json_text_real(out, parquet_value_real(leaf, bytes), leaf->storage != STORED_DOUBLE);
+        json_text_real(out, parquet_value_real(leaf, bytes));
         return true;
     case PARQUET_STRING:
         json_text_string(out, bytes);
@@ -123,7 +123,7 @@ static void put_as_real(const struct parquet_field *leaf, struct cursor bytes, s
         value = (float)parquet_value_integer(leaf, bytes);
     else
         value = (double)parquet_value_integer(leaf, bytes);
-    json_text_real(out, single ? (float)value : value, single);
+    json_text_real(out, single ? (float)value : value);
 }
 
 bool parquet_value_put(const struct parquet_field *leaf, struct cursor bytes, struct buffer *out,
