@@ -294,6 +294,7 @@ static bool conclude(struct scanner *scanner, struct scan *out, struct error *er
     if (scanner->hidden_sets && !scanner->obstacle && !add_sets_range(scanner, err))
         return false;
     out->frame_count = scanner->frame_count;
+    out->container = scanner->packets.demux->format->iformat->name;
     out->obstacle = scanner->obstacle;
     out->hidden_sets = scanner->hidden_sets;
     out->several_edits = scanner->times.several_edits;

@@ -6,7 +6,8 @@
 #include "core/pack/keyframes.h"
 
 struct scan {
-    int64_t frame_count; /* at least 1 */
+    int64_t frame_count;   /* at least 1 */
+    const char *container; /* libavformat's name for it, which is static */
     /* What Paimon's indexer would store, or NULL where it stores none. The caller frees it. */
     struct keyframes *keyframes;
     const char *obstacle; /* then, why not */

@@ -2,6 +2,7 @@ core_sources += files(
   'compact_table.c',
   'heat_file.c',
   'merge.c',
+  'pack_check.c',
   'pack_inputs.c',
   'pack_prepare.c',
   'pack_videos.c',

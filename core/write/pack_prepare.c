@@ -5,9 +5,8 @@
 #include "core/media/packets.h"
 #include "core/media/remux.h"
 #include "core/media/truncation.h"
-#include "core/video/open.h"
-#include "core/video/properties.h"
 #include "core/video/scan.h"
+#include "core/write/pack_check.h"
 #include "core/write/transcode.h"
 
 #include <assert.h>
@@ -20,8 +19,9 @@ struct preparation {
     const struct pack_inputs *inputs;
     const struct pack_input *input;
     struct prepared_video *out;
-    double weight;   /* of a byte of this step, in the progress */
-    bool hides_sets; /* its parameter sets change once in band, and no index will say so */
+    double weight;      /* of a byte of this step, in the progress */
+    bool hides_sets;    /* its parameter sets change once in band, and no index will say so */
+    const char *origin; /* the container that it was remuxed from, or NULL */
 };
 
 static void advance(void *context, int64_t bytes)
@@ -88,11 +88,13 @@ static void warn_of_streams(const struct preparation *task, int lost)
 }
 
 /* Counts the streams that a copy leaves out, and checks that the video is all there. */
-static bool check_streams(struct request *req, const struct region *video, int *lost)
+static bool check_streams(struct request *req, struct preparation *task, int *lost)
 {
+    const struct region *video = &task->input->video;
     struct demux *demux = demux_open(req, video, DEMUX_STREAM_INFO);
     if (!demux)
         return false;
+    task->origin = demux->format->iformat->name;
     bool has_audio = false;
     for (unsigned i = 0; i < demux->format->nb_streams; i++)
         has_audio |= demux->format->streams[i]->codecpar->codec_type == AVMEDIA_TYPE_AUDIO;
@@ -102,11 +104,11 @@ static bool check_streams(struct request *req, const struct region *video, int *
     return ok;
 }
 
-static bool remux(struct request *req, const struct preparation *task, int descriptor)
+static bool remux(struct request *req, struct preparation *task, int descriptor)
 {
     const struct pack_input *input = task->input;
     int lost;
-    if (!check_streams(req, &input->video, &lost))
+    if (!check_streams(req, task, &lost))
         return false;
     const char *lost_audio;
     if (!remux_write(req, &input->video, descriptor, &lost_audio))
@@ -185,32 +187,16 @@ static bool take_scan(struct request *req, struct preparation *task, const struc
     return true;
 }
 
-/* A reader goes by the tables of such a video, which no scan can mend. */
-static bool check_edits(struct request *req, const struct prepared_video *prepared)
-{
-    struct video_location location = {
-        .bytes = prepared->payload, .index.source = prepared->payload.source, .number = -1};
-    struct video *video = video_open(req, &location);
-    if (!video)
-        return false;
-    int64_t frames = video_frame_count(video);
-    cache_release(video);
-    if (frames != prepared->frames)
-        return error_set(
-            &req->error, EREFUSED,
-            "its edit list shows %lld frames, of which FFmpeg makes %lld" CURE_BY_ENCODING,
-            (long long)frames, (long long)prepared->frames);
-    return true;
-}
-
 static bool make_index(struct request *req, struct preparation *task)
 {
     struct scan scan = {0};
     bool ok = scan_video_with_progress(req, &task->out->payload, advance, task, &scan);
     if (ok)
         ok = take_scan(req, task, &scan);
-    if (ok && scan.several_edits)
-        ok = check_edits(req, task->out);
+    bool is_new = task->input->kind == INPUT_VIDEO && task->out->storage != STORED_ENCODED;
+    if (ok && (is_new || scan.several_edits))
+        ok = pack_check(req, &task->out->payload, &scan,
+                        task->origin ? task->origin : scan.container);
     keyframes_free(scan.keyframes);
     if (!ok)
         return add_error_name(task, &req->error);
