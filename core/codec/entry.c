@@ -248,3 +248,9 @@ bool entry_is_hidden(enum AVCodecID codec, struct cursor packet)
     uint64_t last = cursor_peek_be(packet, packet.left - 1, 1);
     return !again && !shown && (last & SUPERFRAME_MASK) != SUPERFRAME_MARK;
 }
+
+bool entry_is_header(enum AVCodecID codec, struct cursor packet)
+{
+    enum { THEORA_HEADER = 0x80 };
+    return codec == AV_CODEC_ID_THEORA && cursor_peek_be(packet, 0, 1) & THEORA_HEADER;
+}

@@ -27,3 +27,6 @@ bool entry_starts_closed_gop(struct cursor packet);
 
 /* Whether a whole packet of VP8 or VP9 has only a picture that is not shown. */
 bool entry_is_hidden(enum AVCodecID codec, struct cursor packet);
+
+/* Whether it is one of the headers of Theora, which start each link of a chained Ogg file. */
+bool entry_is_header(enum AVCodecID codec, struct cursor packet);

@@ -108,7 +108,8 @@ struct track {
     /* The stored bytes are an MP4 with all its packets in one moov. Only then does a keyframe index
      * describe them, and is a packet's position its offset. */
     bool plain_mp4;
-    bool scanned; /* its table comes from the packets themselves, not from what a container claims */
+    bool
+        scanned; /* its table comes from the packets themselves, not from what a container claims */
     /* Part of `media` is in the cache directory. After EIO that is gone: open the track again. */
     bool in_cache;
 
@@ -123,6 +124,7 @@ struct track {
      * a placeholder for a description: only `audio_parameters` tells the truth. */
     bool foreign_audio;
     const char *audio_problem; /* why audio that is there can't be cut, or NULL */
+    bool audio_needs_scan;     /* which would mend that */
 
     /* What an MP4 that is made of these packets takes over: sample descriptions, matrices and the
      * audio's tables. Only the writers of MP4 look inside. */

@@ -342,14 +342,34 @@ static bool conceals(enum AVCodecID codec)
            codec == AV_CODEC_ID_WMV1 || codec == AV_CODEC_ID_WMV2 || codec == AV_CODEC_ID_THEORA;
 }
 
+/* Each link of a chained Ogg file has its headers, but a decoder goes by those of the first. */
+static bool repeats_theora_header(const AVCodecParameters *codec, struct cursor header)
+{
+    enum { IDENTITY = 0x80, COMMENT = 0x81 };
+    enum { GEOMETRY_SIZE = 22, FORMAT_AT = 41, FORMAT_BITS = 0x18 };
+    uint64_t type = cursor_peek_be(header, 0, 1);
+    if (type == COMMENT)
+        return true;
+    struct cursor setup = cursor_of(codec->extradata, (size_t)codec->extradata_size);
+    size_t size = type == IDENTITY && header.left > FORMAT_AT ? GEOMETRY_SIZE : header.left;
+    const uint8_t *found = setup.left ? memmem(setup.data, setup.left, header.data, size) : NULL;
+    if (!found || type != IDENTITY)
+        return found != NULL;
+    uint64_t first_format = cursor_peek_be(cursor_at(setup, found - setup.data), FORMAT_AT, 1);
+    return ((first_format ^ cursor_peek_be(header, FORMAT_AT, 1)) & FORMAT_BITS) == 0;
+}
+
 static bool read_first_bits(const struct framing *framing, struct picture_head *out,
                             struct error *err)
 {
-    enum { THEORA_HEADER = 0x80 };
     const AVPacket *packet = framing->piece;
     enum AVCodecID id = framing->codec->codec_id;
-    if (id == AV_CODEC_ID_THEORA && packet->data[0] & THEORA_HEADER)
-        return error_set(err, EREFUSED, "it is a chain of Theora streams");
+    if (entry_is_header(id, packet_bytes(packet))) {
+        if (!repeats_theora_header(framing->codec, packet_bytes(packet)))
+            return error_set(err, EREFUSED, "it is a chain of Theora streams with other settings");
+        *out = (struct picture_head){.role = PICTURE_NONE};
+        return true;
+    }
     enum entry entry = entry_test(id, NULL, packet_bytes(packet));
     bool sync = entry == ENTRY_UNKNOWN ? packet->flags & AV_PKT_FLAG_KEY : entry == ENTRY_YES;
     bool gives_frame = !(packet->flags & AV_PKT_FLAG_CORRUPT) || conceals(id);

@@ -1,6 +1,8 @@
 #include "core/media/playback.h"
 
+#include "core/codec/entry.h"
 #include "core/media/decoder.h"
+#include "core/media/picture_head.h"
 
 #include <libavutil/imgutils.h>
 #include <libavutil/pixdesc.h>
@@ -99,6 +101,8 @@ static bool is_for_decoder(struct playback *playback, const AVPacket *packet)
 {
     if (packet->stream_index != playback->demux->video->index || !packet->size)
         return false;
+    if (entry_is_header(playback->decoder->codec_id, packet_bytes(packet)))
+        return false;
     playback->has_keyframe |= packet->flags & AV_PKT_FLAG_KEY;
     return playback->has_keyframe || playback->decoder->codec_id != AV_CODEC_ID_HEVC ||
            !(playback->demux->format->iformat->flags & (AVFMT_TS_DISCONT | AVFMT_NOTIMESTAMPS));
@@ -164,7 +168,8 @@ bool playback_next(struct request *req, struct playback *playback, const AVFrame
 
 bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b)
 {
-    if (a->format != b->format || a->width != b->width || a->height != b->height)
+    bool gains_alpha = a->format == AV_PIX_FMT_YUV420P && b->format == AV_PIX_FMT_YUVA420P;
+    if ((a->format != b->format && !gains_alpha) || a->width != b->width || a->height != b->height)
         return false;
     const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(a->format);
     for (int plane = 0; plane < av_pix_fmt_count_planes(a->format); plane++) {

@@ -13,4 +13,5 @@ void playback_free(struct playback *playback);
  * met damage is EDAMAGED; one that it could not decode at all is missing. */
 bool playback_next(struct request *req, struct playback *playback, const AVFrame **frame);
 
+/* `b` may have an alpha plane besides, which a Matroska file that gave `a` did not announce. */
 bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b);

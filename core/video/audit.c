@@ -62,6 +62,9 @@ bool audit_start(struct request *req, struct video *video, struct cursor first_b
 {
     if (video->track->scanned)
         return true;
+    bool has_units = video->codec_id == AV_CODEC_ID_H264 || video->codec_id == AV_CODEC_ID_HEVC;
+    if (has_units && video_nal(video, 0)->codec == NAL_NONE)
+        return error_set(&req->error, EREFUSED, "it has no avcC or hvcC");
     if (!audit_palette(req, video))
         return false;
     struct packet first = video_packet(video, track_sync(video->track, 0));

@@ -38,13 +38,15 @@ static void destroy(void *value)
     free(formats);
 }
 
-static bool describe(struct request *req, const struct track *track, const AVCodecParameters *codec,
+static bool describe(struct request *req, const struct video *video, const AVCodecParameters *codec,
                      struct other_formats *out)
 {
+    const struct track *track = video->track;
     out->has_palette = track_parts(track, track_sync(track, 0)).palette_size > 0;
     out->is_vp8 = codec->codec_id == AV_CODEC_ID_VP8;
     if (!out->has_palette) {
-        if (!track_entry_write(req, codec, track->has_alpha, &out->matroska))
+        if (!track_entry_write(req, codec, track->has_alpha, &video->picture.orientation,
+                               &out->matroska))
             return false;
     }
     /* QuickTime has other meanings for the depths of uncompressed RGB. */
@@ -64,7 +66,7 @@ static void *load(struct request *req, void *context)
     codec = video_codec_parameters(req, video, 0);
     if (!codec)
         goto fail;
-    if (!describe(req, video->track, codec, formats))
+    if (!describe(req, video, codec, formats))
         goto fail;
     avcodec_parameters_free(&codec);
     formats->cached.cost =

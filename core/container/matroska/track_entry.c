@@ -2,6 +2,7 @@
 
 #include "core/container/matroska/ebml.h"
 #include "core/media/codec_match.h"
+#include "core/media/picture.h"
 
 #include <libavutil/opt.h>
 
@@ -11,6 +12,7 @@ struct entry_request {
     const AVCodecParameters *codec;
     uint32_t tag; /* for the muxer; with 0 it chooses */
     bool with_alpha;
+    const struct orientation *orientation;
 };
 
 /* Uncompressed RGB from AVI, which only its bits and its extradata describe. */
@@ -94,6 +96,33 @@ static void copy_element(struct cursor parent, enum ebml_id id, struct buffer *o
         ebml_put_bytes(out, id, body);
 }
 
+/* A flat picture is mirrored by a half turn in yaw, and then rolled counter-clockwise. */
+static void put_projection(const struct orientation *orientation, struct buffer *out)
+{
+    enum { RECTANGULAR = 0 };
+    bool mirrored =
+        orientation->transpose ^ orientation->flip_horizontal ^ orientation->flip_vertical;
+    int roll = orientation->flip_vertical ? 180 : 0;
+    if (orientation->transpose)
+        roll = orientation->flip_horizontal ? -90 : 90;
+    if (!mirrored && roll == 0)
+        return;
+    size_t projection = ebml_begin(out, ID_PROJECTION);
+    ebml_put_number(out, ID_PROJECTION_TYPE, RECTANGULAR);
+    ebml_put_float(out, ID_POSE_YAW, mirrored ? 180 : 0);
+    ebml_put_float(out, ID_POSE_ROLL, roll);
+    ebml_end(out, projection);
+}
+
+static void put_video(struct cursor muxed, const struct orientation *orientation,
+                      struct buffer *out)
+{
+    size_t video = ebml_begin(out, ID_VIDEO);
+    buffer_put(out, muxed.data, muxed.left);
+    put_projection(orientation, out);
+    ebml_end(out, video);
+}
+
 /* The muxer takes only the few tags that AVI has, so it was given one of those. */
 static void restore_tag(const AVCodecParameters *codec, struct buffer *entry)
 {
@@ -114,7 +143,7 @@ static void put_entry(const struct entry_request *request, struct cursor header,
     if (request->with_alpha)
         ebml_put_number(out, ID_MAX_BLOCK_ADDITION_ID, 1);
     copy_element(entry, ID_CODEC_ID, out);
-    copy_element(entry, ID_VIDEO, out);
+    put_video(find_element(entry, ID_VIDEO), request->orientation, out);
     if (is_tagged_raw(request->codec))
         restore_tag(request->codec, out);
     if (is_bitmap(request->codec))
@@ -161,12 +190,13 @@ static bool reads_back(struct request *req, const AVCodecParameters *codec, stru
 
 /* The source's own tag goes first, as some decoders tell their variants by it. */
 bool track_entry_write(struct request *req, const AVCodecParameters *codec, bool with_alpha,
-                       struct buffer *out)
+                       const struct orientation *orientation, struct buffer *out)
 {
     uint32_t tags[] = {is_tagged_raw(codec) ? MKTAG('I', '4', '2', '0') : codec->codec_tag, 0};
     size_t end = is_tagged_raw(codec) ? 1 : COUNT_OF(tags);
     for (size_t i = is_bitmap(codec) || !codec->codec_tag ? 1 : 0; i < end; i++) {
-        if (!mux_entry(&(struct entry_request){codec, tags[i], with_alpha}, out, &req->error))
+        struct entry_request request = {codec, tags[i], with_alpha, orientation};
+        if (!mux_entry(&request, out, &req->error))
             return false;
         if (out->size == 0)
             continue;

@@ -5,10 +5,11 @@
 #include "core/base/request.h"
 
 struct AVCodecParameters;
+struct orientation;
 
 enum { VIDEO_TRACK_NUMBER = 1 };
 
 /* Writes the body of a TrackEntry, without a frame rate. It leaves `out`, which comes empty, so if
  * libavformat would not get this codec back from one. */
 bool track_entry_write(struct request *req, const struct AVCodecParameters *codec, bool with_alpha,
-                       struct buffer *out);
+                       const struct orientation *orientation, struct buffer *out);

@@ -125,14 +125,20 @@ static bool parse_edits(struct cursor trak, bool visual, int64_t movie_timescale
     return true;
 }
 
+/* Where the packets have start codes, the record is empty or holds units with start codes too. */
+static bool is_record(struct cursor record)
+{
+    return record.left > 0 && cursor_peek_be(record, 0, 3) > 1;
+}
+
 static bool parse_nal_config(struct description *description, struct error *err)
 {
     struct cursor boxes = cursor_at(description->entry, VISUAL_ENTRY_SIZE);
     struct cursor avc = box_find(boxes, "avcC");
-    if (!avc.failed)
+    if (is_record(avc))
         return nal_config_parse(NAL_H264, avc, &description->nal, err);
     struct cursor hevc = box_find(boxes, "hvcC");
-    if (!hevc.failed)
+    if (is_record(hevc))
         return nal_config_parse(NAL_HEVC, hevc, &description->nal, err);
     return true;
 }
@@ -185,11 +191,16 @@ static bool parse_samples(struct cursor stbl, bool visual, struct movie_track *t
 {
     bool pcm = !visual && description_is_pcm(track->descriptions);
     uint32_t unit = pcm ? pcm_unit_size(track->descriptions) : 1;
-    if (!samples_parse(stbl, track->description_count, unit ? unit : 1, &track->samples, err))
-        return false;
-    if (!visual && !pcm && track->samples.common_size == 1)
-        return error_set(err, EREFUSED, "its tables don't give the sizes of its packets");
-    return true;
+    return samples_parse(stbl, track->description_count, unit ? unit : 1, &track->samples, err);
+}
+
+/* Old QuickTime files count compressed audio as they do PCM: in samples of one tick and one byte.
+ * Silence in Vorbis has packets of one byte too, but they last longer. */
+static bool lacks_packet_sizes(const struct movie_track *audio)
+{
+    const struct samples *samples = &audio->samples;
+    return !description_is_pcm(audio->descriptions) && samples->common_size == 1 &&
+           samples->count > 1 && samples->duration == samples->count;
 }
 
 static bool parse_track(struct cursor trak, bool visual, int64_t movie_timescale,
@@ -248,6 +259,11 @@ static bool add_track(struct cursor trak, bool visual, int64_t file_size, struct
     movie_track_free(track);
     if (!parse_track(trak, visual, movie->timescale, track, err))
         goto fail;
+    if (!visual && lacks_packet_sizes(track)) {
+        movie->audio_needs_scan = true;
+        error_format(err, EREFUSED, "its tables don't give the sizes of its packets");
+        goto fail;
+    }
     if (!check_extent(&track->samples, file_size, err))
         goto fail;
     movie->heap += track->samples.heap +
@@ -284,10 +300,10 @@ static bool parse(struct cursor moov, int64_t file_size, bool needs_samples, str
     *out = (struct movie){.moov_size = moov.left};
     struct cursor mvhd = box_find(moov, "mvhd");
     unsigned wide = skip_dates(&mvhd);
-    out->timescale = cursor_be32(&mvhd);
+    out->timescale = max64(cursor_be32(&mvhd), 1); /* as FFmpeg mends a 0 */
     cursor_skip(&mvhd, wide);
     out->placement = cursor_take(&mvhd, 76);
-    if (mvhd.failed || out->timescale == 0)
+    if (mvhd.failed)
         return error_set(err, EDAMAGED, "mvhd is missing or invalid");
     for (struct box box; box_next(&moov, &box);) {
         struct cursor hdlr = box_find(box.body, "mdia/hdlr");

@@ -37,7 +37,8 @@ struct movie {
     bool quicktime;
     struct cursor placement; /* mvhd from its rate on, up to the next track's id */
     struct movie_track video, audio;
-    char *audio_problem; /* why audio that is there can't be cut, or NULL */
+    char *audio_problem;   /* why audio that is there can't be cut, or NULL */
+    bool audio_needs_scan; /* which would mend that */
     size_t moov_size, heap;
 };
 

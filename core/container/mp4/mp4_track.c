@@ -218,6 +218,7 @@ static void describe_track(struct mp4_track *mp4, const struct region *media)
         .foreign_audio = movie->audio.samples.count > 0 &&
                          (video->later_edit_count || movie->audio.later_edit_count),
         .audio_problem = movie->audio_problem,
+        .audio_needs_scan = movie->audio_needs_scan,
         .movie = movie,
     };
     if (media->source)

@@ -19,6 +19,7 @@ struct table_maker {
 
     struct movie movie; /* for header_write_tables */
     struct buffer entries[SCANNED_STREAMS];
+    struct buffer placement; /* of a video that has no moov */
     AVCodecParameters *audio_codec;
     uint32_t pcm_size; /* of one sample of all channels, where the tables count those */
 
@@ -216,6 +217,20 @@ static bool take_from_moov(struct table_maker *maker, enum scanned_stream which,
     return ok;
 }
 
+static bool place_by_matrix(struct table_maker *maker, struct error *err)
+{
+    enum { LAYER_AND_VOLUME = 8, DIMENSIONS = 8 };
+    const struct record_summary *summary = &maker->record->summary;
+    if (!summary->has_matrix || maker->movie.video.placement.left)
+        return true;
+    buffer_put_zeros(&maker->placement, LAYER_AND_VOLUME);
+    for (size_t i = 0; i < COUNT_OF(summary->matrix); i++)
+        buffer_put_be(&maker->placement, (uint32_t)summary->matrix[i], 4);
+    buffer_put_zeros(&maker->placement, DIMENSIONS);
+    maker->movie.video.placement = buffer_cursor(&maker->placement);
+    return buffer_check(&maker->placement, err);
+}
+
 static bool add_entry(struct table_maker *maker, enum scanned_stream which,
                       struct recorded_description description, struct error *err)
 {
@@ -289,7 +304,9 @@ static bool begin_video(struct table_maker *maker, struct error *err)
         return false;
     out->heap += (size_t)maker->sync_count * sizeof *out->sync_positions;
     maker->sync_count = 0;
-    return describe(maker, SCANNED_VIDEO, &maker->movie.video, err);
+    if (!describe(maker, SCANNED_VIDEO, &maker->movie.video, err))
+        return false;
+    return place_by_matrix(maker, err);
 }
 
 static bool parts_fit(const struct packet_parts *parts, int64_t size)
@@ -477,6 +494,7 @@ bool scan_tables_make(struct scan_record *record, const struct region *video, st
     free(maker.times.frames);
     free(maker.times.audio);
     free(maker.sorted_pts);
+    buffer_free(&maker.placement);
     free(maker.movie.video.descriptions);
     free(maker.movie.video.later_edits);
     free(maker.movie.audio.descriptions);
