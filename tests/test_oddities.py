@@ -35,6 +35,27 @@ def test_vorbis_that_starts_in_silence_has_its_sound(fetch, tmp_path):
     assert_in_sync(Sound(source), clip, range(10, 25))
 
 
+@pytest.mark.parametrize("codec", ["adpcm_ms", "adpcm_ima_wav"])
+def test_quicktime_audio_that_is_counted_in_samples_is_in_clips(fetch, tmp_path, codec):
+    source = encode(tmp_path / "a.mov", f"{X264}:keyint=12", audio=f"-c:a {codec}", **SMALL)
+    assert_in_sync(Sound(source), fetch(source, "clips/10-25.mp4"), range(10, 25))
+
+
+def test_old_quicktime_audio_that_is_counted_in_samples_is_in_clips(fetch, tmp_path):
+    whole = encode(tmp_path / "a.mov", f"{X264}:keyint=12", audio="-c:a adpcm_ima_qt", **SMALL)
+    movie = Box.load(whole)
+    tables = boxes.sample_tables(movie)[1]
+    samples = 64 * struct.unpack_from(">I", tables["stsz"].body, 8)[0]
+    tables["stsz"].body = struct.pack(">4xII", 1, samples)
+    tables["stts"].set_rows("II", [(samples, 1)])
+    tables["stsc"].set_rows("III", [(a, 64 * n, b) for a, n, b in tables["stsc"].rows("III")])
+    entry = bytearray(tables["stsd"].body)
+    entry[44:60] = struct.pack(">IIII", 64, 34, 34, 2)  # Samples and bytes a packet.
+    tables["stsd"].body = bytes(entry)
+    (source := tmp_path / "old.mov").write_bytes(bytes(movie))
+    assert_in_sync(Sound(whole), fetch(source, "clips/10-25.mp4"), range(10, 25))
+
+
 def turned(path, matrix):
     movie = Box.load(path)
     a, b, c, d = (value << 16 for value in matrix)
@@ -102,6 +123,16 @@ def test_a_movie_without_a_timescale_is_exact(mount, tmp_path):
     header.body = header.body[:12] + bytes(4) + header.body[16:]
     source.write_bytes(bytes(movie))
     assert_all_exact(source, mount(source) / ".")
+
+
+def test_a_palette_of_few_colours_verifies(gopfs, tmp_path):
+    source = encode(tmp_path / "a.avi", "-c:v rawvideo -pix_fmt monow", frames=3, size="96x64")
+    gopfs("verify", "--decode", source)
+
+
+def test_vc2_is_cut_only_where_its_decoder_starts_afresh(fetch, tmp_path):
+    source = encode(tmp_path / "a.ts", "-c:v vc2", frames=4, fps=25, size="96x64")
+    assert framemd5(fetch(source, "clips/1-3.mov")) == framemd5(source)[1:3]
 
 
 def chain(folder, second):

@@ -166,6 +166,21 @@ bool playback_next(struct request *req, struct playback *playback, const AVFrame
     return true;
 }
 
+/* Containers fill the unused part of a palette in different ways. */
+static bool have_same_colours(const AVFrame *a, const AVFrame *b)
+{
+    const uint32_t *ours = (const uint32_t *)a->data[1], *theirs = (const uint32_t *)b->data[1];
+    if (memcmp(ours, theirs, AVPALETTE_SIZE) == 0)
+        return true;
+    for (ptrdiff_t row = 0; row < a->height; row++) {
+        const uint8_t *pixels = a->data[0] + row * a->linesize[0];
+        for (int column = 0; column < a->width; column++)
+            if (ours[pixels[column]] != theirs[pixels[column]])
+                return false;
+    }
+    return true;
+}
+
 bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b)
 {
     bool gains_alpha = a->format == AV_PIX_FMT_YUV420P && b->format == AV_PIX_FMT_YUVA420P;
@@ -180,5 +195,5 @@ bool frames_have_same_pixels(const AVFrame *a, const AVFrame *b)
                                     b->data[plane] + row * b->linesize[plane], (size_t)bytes) != 0)
                 return false;
     }
-    return a->format != AV_PIX_FMT_PAL8 || memcmp(a->data[1], b->data[1], AVPALETTE_SIZE) == 0;
+    return a->format != AV_PIX_FMT_PAL8 || have_same_colours(a, b);
 }

@@ -63,7 +63,9 @@ struct trial *trial_new(const AVCodecParameters *codec, struct error *err)
         return NULL;
     const AVCodecDescriptor *descriptor = avcodec_descriptor_get(codec->codec_id);
     trial->codec = codec;
-    trial->reorders = descriptor && descriptor->props & AV_CODEC_PROP_REORDER;
+    /* VC-2 is Dirac without references, yet its decoder can keep a trace of earlier pictures. */
+    bool is_vc2 = codec->codec_id == AV_CODEC_ID_DIRAC && codec->video_delay == 0;
+    trial->reorders = descriptor && descriptor->props & AV_CODEC_PROP_REORDER && !is_vc2;
     if (open_decoder(&trial->whole, codec, err))
         return trial;
     trial_free(trial);

@@ -176,8 +176,8 @@ static void close_track(struct video *video)
 }
 
 /* Puts a scan in the place of tables that failed with `fault`. If that is NULL, only their marks
- * are wrong: they stay where no scan can be had, since each cut tests the mark that it starts at.
- */
+ * or their audio are wrong: they stay where no scan can be had, since each cut tests the mark that
+ * it starts at. */
 static bool replace_tables(struct request *req, struct video *video, const struct error *fault)
 {
     struct track *scanned = scan_track_open(req, &video->location.bytes, video->id);
@@ -203,8 +203,10 @@ static bool read_track(struct request *req, struct video *video, struct buffer *
     /* A scan sees several edits run together, with their packets repeated. */
     if (video->track->scanned || edit_list_count(video->track) > 1)
         return ok;
+    if (ok && !video->marks_are_wrong && !video->track->audio_needs_scan)
+        return true;
     if (ok)
-        return !video->marks_are_wrong || replace_tables(req, video, NULL);
+        return replace_tables(req, video, NULL);
     struct error fault = req->error;
     return fault.code == EREFUSED && replace_tables(req, video, &fault);
 }
