@@ -23,6 +23,7 @@ from harness.media import X264, encode, ffmpeg, ffprobe, framemd5
 from harness.package import FOLDER, package
 from harness.pictures import assert_same, rgb
 from harness.program import environment
+from harness.server import Server
 
 FROM, TO = (f"videos/{FRONT}/{end}_timestamp" for end in ("from", "to"))
 FRAME = 1 / 30
@@ -499,6 +500,22 @@ def test_the_first_sample_of_2000_remote_episodes_takes_15_requests(s3, tmp_path
                 assert_same(tree.array(f"rows/{camera}/{row}.npy"), frames[row % 50])
             assert json.loads(tree.read(f"rows/{row}.json"))["index"] == row
         assert s3.stats()["requests"] <= most, s3.ranges()
+
+
+def test_the_many_files_of_a_list_are_fetched_together_and_once(tmp_path):
+    video = encode(tmp_path / "a.mp4", f"{X264}:keyint=2", frames=40, size="16x16")
+    write_dataset(tmp_path / "set", video, Layout(20, 2, (20, 20)))
+    folder = tmp_path / "set/meta/episodes/chunk-000"
+    episodes = pq.read_table(folder / "file-000.parquet")
+    for number in range(20):
+        pq.write_table(episodes.slice(number, 1), folder / f"file-{number:03}.parquet")
+    with Server(tmp_path, delay_ms=20) as server:
+        with package.open(server.url("set"), cache_dir="") as tree:
+            assert len(tree.listdir("episodes")) == 20
+            assert server.stats()["peak_concurrency"] > 1
+            assert_same(tree.array(f"rows/{FRONT}/0-.npy"), rgb(video, 16, 16))
+        fetched = [entry.path for entry in server.ranges() if "meta/episodes" in entry.path]
+    assert len(fetched) == len(set(fetched)) == 20
 
 
 def test_a_small_budget_and_a_pickle_change_nothing(v3, server):

@@ -1,5 +1,6 @@
 #include "core/lerobot/episode_list.h"
 
+#include "core/base/pool.h"
 #include "core/base/text.h"
 #include "core/records/parquet/parquet.h"
 
@@ -11,6 +12,8 @@
 #define LATEST_TIME 1e9
 /* At most, with its statistics and its share of a recording's footer. */
 #define BYTES_AN_EPISODE KIB(20)
+#define SMALL_FILE KIB(256)
+enum { FEW_FILES = 4, FILES_AT_ONCE = 32 };
 
 struct list_reader {
     struct dataset *dataset;
@@ -200,18 +203,66 @@ static bool read_rows(struct request *req, struct list_reader *reader, struct so
     return ok;
 }
 
+struct list_path {
+    char text[96];
+};
+
+static struct list_path list_path(struct file_number number)
+{
+    struct list_path path;
+    snprintf(path.text, sizeof path.text, "meta/episodes/chunk-%03lld/file-%03lld.parquet",
+             (long long)number.chunk, (long long)number.file);
+    return path;
+}
+
 static struct source *open_list_file(struct request *req, struct dataset *dataset,
                                      struct file_number number)
 {
-    char path[96];
-    snprintf(path, sizeof path, "meta/episodes/chunk-%03lld/file-%03lld.parquet",
-             (long long)number.chunk, (long long)number.file);
+    struct list_path path = list_path(number);
     int64_t likely_size = (dataset->info->total_episodes - dataset->count + 16) * BYTES_AN_EPISODE;
-    struct dataset_file file = {path, SOURCE_TAIL, likely_size};
+    struct dataset_file file = {path.text, SOURCE_TAIL, likely_size};
     struct source *source = dataset_file_open(req, &dataset->info->root, &file);
     if (source)
-        buffer_put(&dataset->list_paths, path, strlen(path) + 1);
+        buffer_put(&dataset->list_paths, path.text, strlen(path.text) + 1);
     return source;
+}
+
+struct files_ahead {
+    const struct dataset_info *info;
+    struct file_number numbers[FILES_AT_ONCE];
+};
+
+/* A failure is met again in that file's turn. */
+static bool open_ahead(struct request *req, void *context, int64_t item)
+{
+    const struct files_ahead *ahead = context;
+    struct list_path path = list_path(ahead->numbers[item]);
+    struct dataset_file file = {path.text, SOURCE_TAIL, SMALL_FILE};
+    source_release(dataset_file_open(req, &ahead->info->root, &file));
+    return true;
+}
+
+/* Each session of a recording adds a file. Opens at once as many of those after `last` as are
+ * likely to exist, but no more than have been read. Adds them to `*opened`. */
+static bool open_following(struct request *req, const struct dataset *dataset,
+                           struct file_number last, int64_t *opened)
+{
+    const struct dataset_info *info = dataset->info;
+    int64_t likely = (info->total_episodes - dataset->count) / (dataset->count / *opened + 1) + 1;
+    struct files_ahead ahead = {info};
+    struct parallel_loop loop = {.count = min64(min64(likely, *opened), FILES_AT_ONCE),
+                                 .threads = FILES_AT_ONCE,
+                                 .context = &ahead,
+                                 .work = open_ahead,
+                                 .pool = info->root.folder->io->pool};
+    for (int64_t i = 0; i < loop.count; i++) {
+        struct file_number next[2];
+        dataset_next_numbers(info, last, next);
+        last = next[0];
+        ahead.numbers[i] = last;
+    }
+    *opened += loop.count;
+    return parallel_run(req, &loop);
 }
 
 static struct source *open_next_file(struct request *req, struct dataset *dataset,
@@ -237,12 +288,18 @@ static bool read_files(struct request *req, struct list_reader *reader)
     struct source *source = open_list_file(req, dataset, number);
     if (!source)
         return dataset_missing_is_damage(&req->error);
-    while (source) {
+    for (int64_t done = 1, opened = 1; source; done++) {
         bool ok = read_rows(req, reader, source);
+        bool is_small = source->version.size <= SMALL_FILE;
         source_release(source);
         if (!ok || dataset->count >= info->total_episodes)
             return ok;
         request_extend(req, info->root.folder->io->options.timeout);
+        opened = max64(opened, done);
+        if (info->remote && is_small && done >= FEW_FILES && done == opened) {
+            if (!open_following(req, dataset, number, &opened))
+                return false;
+        }
         source = open_next_file(req, dataset, &number);
     }
     if (req->error.code != ENOENT)

@@ -63,11 +63,11 @@ static bool fail_runs(const struct row_batch *batch, int64_t row, struct error *
     if (batch->most_runs == 1)
         return error_set(err, ENOENT,
                          "this file needs consecutive frames of one video, and row %lld starts "
-                         "others: end the range there, or ask for .npy",
+                         "others: end the range there, or ask for .npy without @fps",
                          (long long)row);
     return error_set(err, ENOENT,
-                     "a batch may have %d stretches of videos: end the range at row %lld", MOST_RUNS,
-                     (long long)row);
+                     "a batch may have %d stretches of videos: end the range at row %lld",
+                     MOST_RUNS, (long long)row);
 }
 
 static bool add_run(struct row_batch *batch, int64_t place, const struct row_frames *found,
