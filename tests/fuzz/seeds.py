@@ -61,6 +61,17 @@ def scan_seeds():
         yield from scans.small_samples(Path(folder))
 
 
+def framing_seeds():
+    codecs = ["h264", "hevc", "mpeg2video", "mpeg4", "vp8", "vp9"]
+    for path in videos():
+        codec, record, packets = packets_of(path)
+        if codec in codecs:
+            seed = struct.pack(">BH", codecs.index(codec), len(record or b"")) + (record or b"")
+            for time, (_, _, is_keyframe, data) in enumerate(packets[:8], 1):
+                seed += struct.pack(">HBBB", len(data[:200]), is_keyframe, time, time) + data[:200]
+            yield seed
+
+
 def nal_seeds():
     for path in videos():
         codec, record, packets = packets_of(path)
