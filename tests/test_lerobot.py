@@ -411,6 +411,13 @@ def test_metadata_may_have_pythons_nan(v2):
     assert_all(v2.root, v2)
 
 
+def test_counts_may_be_written_as_reals(v2):
+    for name in ("info.json", "episodes.jsonl", "tasks.jsonl"):
+        path = v2.root / "meta" / name
+        path.write_text(re.sub(r'(": \d+)(?=[,}])', r"\1.0", path.read_text()))
+    assert_all(v2.root, v2)
+
+
 def test_a_subset_of_the_episodes(v2):
     path = v2.root / "meta/episodes.jsonl"
     path.write_text("".join(path.read_text().splitlines(keepends=True)[2::2]))

@@ -71,8 +71,8 @@ static bool read_line(void *context, const json_t *line, struct error *err)
     struct episode *episode = add_episode(reader, err);
     if (!episode)
         return false;
-    episode->index = json_get_number(line, "episode_index", -1);
-    episode->length = json_get_number(line, "length", -1);
+    episode->index = dataset_json_number(line, "episode_index", -1);
+    episode->length = dataset_json_number(line, "length", -1);
     if (!check_number(episode->index, "episode_index", err))
         return false;
     if (!check_number(episode->length, "length", err))

@@ -5,6 +5,7 @@
 #include "core/storage/pins.h"
 
 #include <iconv.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* A text file up to here takes one request. */
@@ -240,4 +241,13 @@ bool dataset_file_lines(struct request *req, const struct dataset_root *root, co
         ok = dataset_file_failed(root, path, &req->error);
     buffer_free(&text);
     return ok ? true : dataset_missing_is_damage(&req->error);
+}
+
+int64_t dataset_json_number(const json_t *object, const char *key, int64_t otherwise)
+{
+    const json_t *value = json_object_get(object, key);
+    double real = json_real_value(value);
+    if (json_is_real(value) && real == floor(real) && fabs(real) < 0x1p53)
+        return (int64_t)real;
+    return json_get_number(object, key, otherwise);
 }

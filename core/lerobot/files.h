@@ -36,6 +36,9 @@ typedef bool line_visitor(void *context, const json_t *object, struct error *err
 bool dataset_file_lines(struct request *req, const struct dataset_root *root, const char *path,
                         line_visitor *visit, void *context);
 
+/* A member that is a whole number, also as pandas writes one: 7.0. Or else `otherwise`. */
+int64_t dataset_json_number(const json_t *object, const char *key, int64_t otherwise);
+
 /* Puts the name of that file before the error, and returns false. */
 bool dataset_file_failed(const struct dataset_root *root, const char *path, struct error *err);
 

@@ -34,7 +34,7 @@ static bool read_version(const json_t *json, struct dataset_info *info, struct e
 
 static bool read_count(const json_t *json, const char *key, int64_t *out, struct error *err)
 {
-    *out = json_get_number(json, key, -1);
+    *out = dataset_json_number(json, key, -1);
     if (*out < 0 || *out > LARGEST_TOTAL)
         return error_set(err, EDAMAGED, "%s is missing, or is no count", key);
     return true;
@@ -45,7 +45,7 @@ static bool read_numbers(const json_t *json, struct dataset_info *info, struct e
     info->fps = json_number_value(json_object_get(json, "fps"));
     if (info->fps < LOWEST_FPS || info->fps > HIGHEST_FPS)
         return error_set(err, EDAMAGED, "fps is missing, or is no frame rate");
-    info->chunks_size = json_get_number(json, "chunks_size", USUAL_CHUNKS_SIZE);
+    info->chunks_size = dataset_json_number(json, "chunks_size", USUAL_CHUNKS_SIZE);
     if (info->chunks_size < 1)
         return error_set(err, EDAMAGED, "chunks_size is below 1");
     if (!read_count(json, "total_episodes", &info->total_episodes, err))

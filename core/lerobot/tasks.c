@@ -44,7 +44,7 @@ static bool add_task(struct tasks *tasks, int64_t index, struct cursor text, str
 
 static bool read_line(void *tasks, const json_t *line, struct error *err)
 {
-    int64_t index = json_get_number(line, "task_index", -1);
+    int64_t index = dataset_json_number(line, "task_index", -1);
     const char *text = json_get_text(line, "task");
     if (index < 0 || !text)
         return error_set(err, EDAMAGED, "it needs a task_index and a task");
