@@ -33,7 +33,10 @@ static bool reach_frame(struct request *req, struct decoder_ticket *ticket,
             continue;
         }
         int64_t missing;
-        if (!decode_cursor_run(req, ticket->cursor, target, ticket->same_cursor, &missing))
+        bool ok = decode_cursor_run(req, ticket->cursor, target, ticket->same_cursor, &missing);
+        decoder_pool_count(ticket->pool, ticket->cursor->pictures);
+        ticket->cursor->pictures = 0;
+        if (!ok)
             return name_frame(req, target);
         if (missing < 0)
             return true;

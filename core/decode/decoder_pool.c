@@ -41,7 +41,8 @@ struct decoder_pool {
     struct queue queue; /* every ticket that is out, waiting or not */
     struct fork_hook fork_hook;
     int cores, running, pinned, passes;
-    int64_t clock, cost, pictures;
+    int64_t clock, cost;
+    _Atomic int64_t pictures;
     struct recent_frame recent[REMEMBERED];
     size_t oldest_recent, slot_count;
     struct decoder_slot slots[];
@@ -116,10 +117,12 @@ int decoder_pool_cores(const struct decoder_pool *pool)
 
 int64_t decoder_pool_pictures(struct decoder_pool *pool)
 {
-    mutex_lock(&pool->lock);
-    int64_t pictures = pool->pictures;
-    mutex_unlock(&pool->lock);
-    return pictures;
+    return pool->pictures;
+}
+
+void decoder_pool_count(struct decoder_pool *pool, int64_t pictures)
+{
+    pool->pictures += pictures;
 }
 
 struct shelf *decoder_pool_shelf(const struct decoder_pool *pool)
@@ -439,8 +442,6 @@ void decoder_pool_go_on(struct decoder_ticket *ticket)
 static void end_turn(struct decoder_ticket *ticket)
 {
     assert(ticket->slot->ticket == ticket && ticket->slot->running);
-    ticket->pool->pictures += ticket->cursor->pictures;
-    ticket->cursor->pictures = 0;
     ticket->slot->running = false;
     ticket->cursor = NULL;
     ticket->pool->running--;

@@ -20,6 +20,8 @@ void decoder_pool_free(struct decoder_pool *pool);
 int decoder_pool_cores(const struct decoder_pool *pool);
 /* How many pictures have been decoded. */
 int64_t decoder_pool_pictures(struct decoder_pool *pool);
+/* Adds to that. */
+void decoder_pool_count(struct decoder_pool *pool, int64_t pictures);
 /* Where decoded frames wait for their readers. It is freed with the pool. */
 struct shelf *decoder_pool_shelf(const struct decoder_pool *pool);
 
