@@ -116,6 +116,36 @@ def test_an_mp4_whose_packets_have_start_codes_is_exact(fetch, tmp_path, options
     assert framemd5(fetch(source, "clips/14-28.mp4")) == framemd5(whole)[14:28]
 
 
+def with_sample(path, place, unit):
+    """Adds a sample of one NAL unit to a video-only file of one chunk, without B-frames."""
+    movie = Box.load(path)
+    tables, data = movie[TABLES], movie["mdat"]
+    sizes, sample = boxes.sample_sizes(tables), struct.pack(">I", len(unit)) + unit
+    at = sum(sizes[:place])
+    data.body = data.body[:at] + sample + data.body[at:]
+    sizes.insert(place, len(sample))
+    tables["stsz"].body = struct.pack(f">8xI{len(sizes)}I", len(sizes), *sizes)
+    tables["stsc"].set_rows("III", [(1, len(sizes), 1)])
+    tables["stts"].set_rows("II", [(len(sizes), 512)])
+    syncs = [(n + (n > place),) for (n,) in tables["stss"].rows("I")]
+    tables["stss"].set_rows("I", [(1,)] * (place == 0) + syncs)
+    boxes.set_edits(movie, (40 * len(sizes), 0))
+    path.write_bytes(bytes(movie))
+
+
+@pytest.mark.parametrize(
+    ("place", "unit"), [(0, b"\6\5\x10" + b"x" * 16 + b"\x80"), (12, b"\x0a"), (30, b"\x0b")]
+)
+def test_a_sample_without_a_picture_is_no_frame(gopfs, fetch, server, tmp_path, place, unit):
+    source = encode(tmp_path / "a.mp4", f"{X264}:keyint=12:bframes=0", **SMALL)
+    frames = framemd5(source)
+    with_sample(source, place, unit)
+    [video] = gopfs.json_lines("pack", "--json", "-o", tmp_path / "a.video", source)
+    assert video["rows"] == len(frames)
+    assert framemd5(fetch(server.url("a.mp4"), "clips/10-.mp4")) == frames[10:]
+    gopfs("verify", "--decode", server.url("a.video"))
+
+
 def test_a_movie_without_a_timescale_is_exact(mount, tmp_path):
     source = encode(tmp_path / "a.mp4", f"{X264}:keyint=12", **SMALL)
     movie = Box.load(source)

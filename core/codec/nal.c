@@ -225,6 +225,17 @@ void nal_put_sets(const struct nal_config *config, struct cursor packet, struct 
     }
 }
 
+bool nal_lacks_picture(const struct nal_config *config, struct cursor packet)
+{
+    struct nal_reader in = {.config = config, .packet = packet};
+    while (has_unit(&in)) {
+        struct nal_unit unit = take_unit(&in);
+        if (unit.slice || !unit.complete || unit.type == 0)
+            return false;
+    }
+    return in.packet.left == 0;
+}
+
 bool nal_is_lone_field(const struct nal_config *config, struct cursor packet)
 {
     int fields = 0;

@@ -52,3 +52,5 @@ void nal_put_sets(const struct nal_config *config, struct cursor packet, struct 
 
 /* Whether a whole H.264 packet holds just one field of a frame. */
 bool nal_is_lone_field(const struct nal_config *config, struct cursor packet);
+/* Whether a whole packet has sound units, but no slice: only sets, notes or the stream's end. */
+bool nal_lacks_picture(const struct nal_config *config, struct cursor packet);

@@ -90,13 +90,25 @@ static int64_t surveyed(const struct video *video)
     return min64(video->order.end, MOST_SURVEYED);
 }
 
-static bool audit_sizes(const struct video *video, struct error *err)
+static int64_t find_smallest(const struct video *video)
+{
+    int64_t smallest = 0, least = INT64_MAX;
+    for (int64_t packet = 0, end = surveyed(video); packet < end; packet++) {
+        int64_t size = track_size(video->track, packet);
+        if (size < least) {
+            least = size;
+            smallest = packet;
+        }
+    }
+    return smallest;
+}
+
+static bool audit_size(const struct video *video, int64_t packet, struct error *err)
 {
     int64_t no_picture = video->codec_id == AV_CODEC_ID_MPEG4 ? UNCODED_PICTURE_SIZE : 0;
-    for (int64_t packet = 0, end = surveyed(video); packet < end; packet++)
-        if (track_size(video->track, packet) <= no_picture)
-            return error_set(err, EREFUSED, "sample %lld is too small for a picture",
-                             (long long)packet);
+    if (track_size(video->track, packet) <= no_picture)
+        return error_set(err, EREFUSED, "sample %lld is too small for a picture",
+                         (long long)packet);
     return true;
 }
 
@@ -122,8 +134,11 @@ static int64_t find_fleeting(const struct video *video)
 
 static bool is_frame(const struct video *video, const struct packet *packet, struct cursor bytes)
 {
+    const struct nal_config *nal = video_nal(video, packet->codec);
+    if (nal->codec != NAL_NONE && nal_lacks_picture(nal, bytes))
+        return false;
     if (video->codec_id == AV_CODEC_ID_H264)
-        return !nal_is_lone_field(video_nal(video, packet->codec), bytes);
+        return !nal_is_lone_field(nal, bytes);
     return !entry_is_hidden(video->codec_id, bytes);
 }
 
@@ -133,7 +148,7 @@ static bool audit_frame(struct request *req, struct video *video, int64_t number
     struct buffer bytes = {0};
     bool ok = video_read_packet(req, video, &hint_metadata, &packet, INT64_MAX, &bytes);
     if (ok && !is_frame(video, &packet, buffer_cursor(&bytes)))
-        ok = error_set(&req->error, EREFUSED, "sample %lld is a single field or a hidden picture",
+        ok = error_set(&req->error, EREFUSED, "sample %lld is a single field, or shows no picture",
                        (long long)number);
     buffer_free(&bytes);
     return ok;
@@ -157,6 +172,25 @@ static bool audit_fields(struct request *req, struct video *video)
             return false;
     }
     return audit_fleeting(req, video);
+}
+
+/* Recorders store as samples what an encoder gives besides pictures: its parameter sets at the
+ * start, and notes or the end of the stream, which are small. */
+static bool audit_bare_units(struct request *req, struct video *video, const struct nal_config *nal,
+                             int64_t smallest)
+{
+    enum { LONGEST_MARK = 3, LONGEST_BARE = 512 }; /* the first is too short for a slice */
+    const struct track *track = video->track;
+    int64_t longest =
+        packet_headers_are_cheap(video) ? LONGEST_BARE : nal->length_size + LONGEST_MARK;
+    const int64_t suspects[] = {smallest, 0, track->count - 1};
+    for (size_t i = 0; i < COUNT_OF(suspects); i++) {
+        if (track_size(track, suspects[i]) > longest)
+            continue;
+        if (!audit_frame(req, video, suspects[i]))
+            return false;
+    }
+    return true;
 }
 
 /* Hidden pictures are references for many others, and so are large. */
@@ -258,9 +292,14 @@ bool audit_packets(struct request *req, struct video *video)
 {
     if (video->track->scanned)
         return true;
-    if (!audit_sizes(video, &req->error))
+    int64_t smallest = find_smallest(video);
+    if (!audit_size(video, smallest, &req->error))
         return false;
     const struct nal_config *nal = video_nal(video, track_sync_codec(video->track, 0));
+    if (nal->codec != NAL_NONE) {
+        if (!audit_bare_units(req, video, nal, smallest))
+            return false;
+    }
     if (nal->sps.fields) {
         if (!audit_fields(req, video))
             return false;

@@ -118,6 +118,8 @@ static bool read_first_head(struct request *req, struct video *video, const stru
     }
     if (head->found && !head->entry && !video->track->scanned)
         return error_set(&req->error, EREFUSED, "its first keyframe is none");
+    if (!head->found && !video->track->scanned && nal_lacks_picture(nal, buffer_cursor(bytes)))
+        return error_set(&req->error, EREFUSED, "its first keyframe has no picture");
     video->starts_with_field = head->field;
     video->starts_with_idr = head->idr;
     video->starts_with_sps = head->has_sps;
