@@ -33,7 +33,7 @@ struct cut_request {
      * the first, and is as long as all. */
     const struct range *edits;
     size_t edit_count;
-    int64_t frames;     /* how many it shows */
+    int64_t frames; /* how many it shows */
     int64_t first_dts;
     int64_t lead; /* the most that a dts is later than its pts */
 

@@ -1,8 +1,8 @@
 /* Exact frames by number. A frame that fails to decode is an error, never its neighbour.
  *
  * Frames are decoded video by video in ascending order, so those of one GOP share a fetch and a
- * turn at a decoder. Bytes are fetched before a decoder is taken. If it needs more, it goes back to the
- * pool until they have come, so a stalled server delays only its own readers. Thread-safe. */
+ * turn at a decoder. Bytes are fetched before a decoder is taken. If it needs more, it goes back to
+ * the pool until they have come, so a stalled server delays only its own readers. Thread-safe. */
 #pragma once
 
 #include "core/base/numbers.h"

@@ -146,8 +146,8 @@ static bool drain(struct decode_cursor *cursor, struct error *err)
     return decoder_drain(cursor->decoder, err);
 }
 
-/* The decoder is drained as soon as it has the last packet that is wanted, now or later. That spares
- * it those that it would want to see first, but ends its run. */
+/* The decoder is drained as soon as it has the last packet that is wanted, now or later. That
+ * spares it those that it would want to see first, but ends its run. */
 static bool feed(struct request *req, struct decode_cursor *cursor, struct decode_target *target,
                  bool *missing)
 {

@@ -12,7 +12,7 @@ struct decode_cursor {
     int codec;
     bool tainted; /* it has seen parameter sets that a restart would not undo, or has failed */
     bool drained;
-    int64_t next; /* the packet to send */
+    int64_t next;     /* the packet to send */
     int64_t pictures; /* sent; the pool collects this count */
     /* Display indexes: */
     int64_t floor;      /* packets below it are not sent */

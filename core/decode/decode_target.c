@@ -35,8 +35,8 @@ static struct read_hint hint_of_array(const struct decode_target *target)
     struct range packets = target->packets;
     struct selection rest = {.last = target->last_packet};
     if (range_length(packets) == 0)
-        packets = (struct range){target->selection.first,
-                                 random_access_last_needed(video, &rest) + 1};
+        packets =
+            (struct range){target->selection.first, random_access_last_needed(video, &rest) + 1};
     struct read_hint hint =
         video_hint(video, min64(packets.start, target->selection.first), packets.end - 1);
     hint.next = -1;

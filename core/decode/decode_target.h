@@ -8,9 +8,9 @@ struct decode_target {
     /* The caller sets these, and zeros the rest. */
     struct video *video;
     int64_t frame;
-    bool in_order; /* the frames that follow will probably be wanted too */
-    int64_t next_frame;   /* if it is above `frame`, those in between are not wanted */
-    int64_t array_end;    /* these two are as in decode.h */
+    bool in_order;      /* the frames that follow will probably be wanted too */
+    int64_t next_frame; /* if it is above `frame`, those in between are not wanted */
+    int64_t array_end;  /* these two are as in decode.h */
     struct range packets;
 
     struct selection selection;

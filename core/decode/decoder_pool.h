@@ -1,7 +1,7 @@
-/* Hands out decoders. As many run at once as there are cores, or `threads`, and each is kept at its place for the
- * frames that follow. Their memory counts against the cache's budget, up to a quarter of it.
- * Thread-safe; a forked child forgets the decoders that were running. Outside core/decode, use
- * decode.h. */
+/* Hands out decoders. As many run at once as there are cores, or `threads`, and each is kept at its
+ * place for the frames that follow. Their memory counts against the cache's budget, up to a quarter
+ * of it. Thread-safe; a forked child forgets the decoders that were running. Outside core/decode,
+ * use decode.h. */
 #pragma once
 
 #include "core/base/queue.h"

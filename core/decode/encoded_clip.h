@@ -8,8 +8,8 @@
 #include "core/video/choice.h"
 
 struct encoded_clip {
-    struct frames frames; /* the stretch of the video: the last chosen frame lasts to its end */
-    struct choice choice; /* of frames in that stretch; not a list */
+    struct frames frames;     /* the stretch of the video: the last chosen frame lasts to its end */
+    struct choice choice;     /* of frames in that stretch; not a list */
     struct picture_spec spec; /* its size, fit and crop count; a side may be 0 */
 };
 

@@ -43,8 +43,8 @@ struct sample_part {
 bool sample_decode_part(struct request *req, struct decoder_pool *pool, const struct sample *sample,
                         struct sample_part part, const struct frame_sink *sink);
 
-/* Whether the frame at `place`, which is above 0, is best left to the decoder of the one before. For
- * a video that is not open, that is a guess. No I/O. */
+/* Whether the frame at `place`, which is above 0, is best left to the decoder of the one before.
+ * For a video that is not open, that is a guess. No I/O. */
 bool sample_goes_on(const struct sample *sample, int64_t place);
 
 /* A sample that outlives the call. It has the frames that sample_decode_part asks for, given these

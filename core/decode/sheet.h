@@ -1,5 +1,5 @@
-/* A contact sheet: a sample's frames in a grid, in reading order. Its spec has the size of the whole
- * sheet, and the crop and fit of each picture. Thread-safe. */
+/* A contact sheet: a sample's frames in a grid, in reading order. Its spec has the size of the
+ * whole sheet, and the crop and fit of each picture. Thread-safe. */
 #pragma once
 
 #include "core/decode/sample_file.h"

@@ -263,11 +263,11 @@ static enum sample_type depth_of(const AVCodecContext *context)
 static struct audio_format format_of(const AVCodecContext *context, int rate,
                                      const AVChannelLayout *layout)
 {
-    return (struct audio_format){
-        .type = depth_of(context),
-        .rate = rate,
-        .channels = layout->nb_channels,
-        .speakers = layout->order == AV_CHANNEL_ORDER_NATIVE ? layout->u.mask : 0};
+    return (struct audio_format){.type = depth_of(context),
+                                 .rate = rate,
+                                 .channels = layout->nb_channels,
+                                 .speakers =
+                                     layout->order == AV_CHANNEL_ORDER_NATIVE ? layout->u.mask : 0};
 }
 
 static bool note_format(struct audio_decoder *decoder, struct error *err)

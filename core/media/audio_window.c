@@ -1,4 +1,5 @@
-/* Frames that follow each other without a gap are a run, and each run has a resampler of its own. */
+/* Frames that follow each other without a gap are a run, and each run has a resampler of its own.
+ */
 #include "core/media/audio_window.h"
 
 #include "core/media/libav.h"
@@ -120,7 +121,7 @@ static int open_resampler(struct audio_window *window)
 {
     static const enum AVSampleFormat types[] = {[SAMPLE_S16] = AV_SAMPLE_FMT_S16,
                                                 [SAMPLE_S24] = AV_SAMPLE_FMT_S32,
-[SAMPLE_S32] = AV_SAMPLE_FMT_S32,
+                                                [SAMPLE_S32] = AV_SAMPLE_FMT_S32,
                                                 [SAMPLE_FLOAT] = AV_SAMPLE_FMT_FLT};
     const struct audio_format *format = &window->format;
     const AVChannelLayout *stated = &window->layout;

@@ -1,5 +1,5 @@
-/* The steps are ffmpeg's, in its order: rotate, crop, scale and convert, then cut or pad. Subsampled
- * chroma makes that order matter. */
+/* The steps are ffmpeg's, in its order: rotate, crop, scale and convert, then cut or pad.
+ * Subsampled chroma makes that order matter. */
 #include "core/media/converter.h"
 
 #include "core/base/numbers.h"

@@ -1,5 +1,5 @@
-/* The PCM of DVDs. Each packet has a header and then blocks of samples, but a block may begin in one
- * packet and end in the next. */
+/* The PCM of DVDs. Each packet has a header and then blocks of samples, but a block may begin in
+ * one packet and end in the next. */
 #pragma once
 
 #include <libavcodec/codec_par.h>

@@ -194,8 +194,8 @@ static const struct encoder_choice {
     int crf, highest_quantizer;
     const char *options, *default_options;
     const char *browser_options; /* in place of both; NULL if it doesn't serve browsers */
-    bool needs_plain_size; /* even, and at least 64 a side */
-    bool by_quantizer;     /* it has no rate factor */
+    bool needs_plain_size;       /* even, and at least 64 a side */
+    bool by_quantizer;           /* it has no rate factor */
 } choices[] = {
     {.codec = AV_CODEC_ID_H264,
      .encoder = "libx264",
@@ -203,7 +203,8 @@ static const struct encoder_choice {
      .highest_quantizer = 19,
      .options = "preset=fast forced-idr=1 x264-params=scenecut=0",
      .default_options = "tune=psnr",
-     .browser_options = "preset=veryfast crf=18 x264-params=mbtree=0:rc-lookahead=0:sync-lookahead=0"},
+     .browser_options =
+         "preset=veryfast crf=18 x264-params=mbtree=0:rc-lookahead=0:sync-lookahead=0"},
     {.codec = AV_CODEC_ID_H264,
      .encoder = "libopenh264",
      .crf = 19,
@@ -367,8 +368,7 @@ static AVCodecContext *choose_encoder(const struct encoder_setup *setup, const A
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         const struct encoder_choice *choice = &choices[i];
         const AVCodec *codec = avcodec_find_encoder_by_name(choice->encoder);
-        if (!options_of(choice, setup) || !codec ||
-            !suits(choice, &setup->encoding, frame))
+        if (!options_of(choice, setup) || !codec || !suits(choice, &setup->encoding, frame))
             continue;
         AVCodecContext *context = try_choice(choice, codec, setup, frame, err);
         if (context)
@@ -387,8 +387,8 @@ struct encoder *encoder_new(const struct encoder_setup *setup, struct error *err
     encoder->setup = *setup;
     encoder->frame = av_frame_alloc();
     encoder->packet = av_packet_alloc();
-    encoder->setup.in_order |=
-        setup->for_browsers || setup->encoding.gop <= 2 || (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC);
+    encoder->setup.in_order |= setup->for_browsers || setup->encoding.gop <= 2 ||
+                               (codec != AV_CODEC_ID_H264 && codec != AV_CODEC_ID_HEVC);
     encoder->delay = encoder->setup.in_order ? 0 : PYRAMID_DEPTH;
     if (encoder->frame && encoder->packet)
         return encoder;
@@ -507,7 +507,8 @@ static bool pass_on(struct request *req, struct encoder *encoder)
     int64_t frame = packet->pts;
     int64_t late = number - encoder->delay;
     bool key = packet->flags & AV_PKT_FLAG_KEY;
-    bool key_is_off = !may_add_keyframes(encoder) && key != (number % encoder->setup.encoding.gop == 0);
+    bool key_is_off =
+        !may_add_keyframes(encoder) && key != (number % encoder->setup.encoding.gop == 0);
     if (number >= encoder->frames || frame < max64(late, 0) || frame >= encoder->frames ||
         key_is_off || (key && frame != number))
         return error_set(&req->error, EIO, "%s broke the pattern of GOPs at frame %lld",

@@ -1,5 +1,6 @@
 /* Encodes frames as H.264, HEVC, AV1 or VP9, in closed GOPs of exactly one size; OpenH264, which
- * serves where x264 is missing, also starts one at a change of scene. Only SVT-AV1 prints anything, unless the environment has SVT_LOG=0. For one thread at a time. */
+ * serves where x264 is missing, also starts one at a change of scene. Only SVT-AV1 prints anything,
+ * unless the environment has SVT_LOG=0. For one thread at a time. */
 #pragma once
 
 #include "core/media/muxer.h"

@@ -38,8 +38,8 @@ struct frame_times {
 };
 
 /* Rewrites each frame's `pts`, and settles its `sync`; its other facts are then of no use. The pts
- * are distinct, and can be multiplied by the time base's numerator and added. The audio's follow the
- * video over jumps, and become AV_NOPTS_VALUE where a packet has no place. It takes 16 bytes a
+ * are distinct, and can be multiplied by the time base's numerator and added. The audio's follow
+ * the video over jumps, and become AV_NOPTS_VALUE where a packet has no place. It takes 16 bytes a
  * frame meanwhile. */
 bool frame_times_make(const struct stream_timing *timing, struct frame_times *times,
                       struct error *err);

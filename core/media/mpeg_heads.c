@@ -49,7 +49,8 @@ static bool read_headers(struct mpeg_heads *heads, struct cursor *in)
             continue;
         found = true;
         struct cursor stored = heads->extradata;
-        heads->foreign = !stored.left || !memmem(stored.data, stored.left, header.data, header.left);
+        heads->foreign =
+            !stored.left || !memmem(stored.data, stored.left, header.data, header.left);
         if (heads->mpeg4)
             heads->time_bits = read_time_bits(header);
     }

@@ -75,8 +75,9 @@ bool picture_place(const struct picture_spec *spec, int width, int height, struc
     int64_t across = pick(max64(rescale(spec->height, width, height), 1), spec->width);
     int64_t down = pick(max64(rescale(spec->width, height, width), 1), spec->height);
     if (max64(across, down) > LONGEST_COVER || across * down > LARGEST_COVER)
-        return error_set(err, ENOENT, "@fit=cover would scale %dx%d to %lldx%lld: that is too large",
-                         width, height, (long long)across, (long long)down);
+        return error_set(err, ENOENT,
+                         "@fit=cover would scale %dx%d to %lldx%lld: that is too large", width,
+                         height, (long long)across, (long long)down);
     *out = (struct placement){(int)across, (int)down, centred(across, spec->width),
                               centred(down, spec->height)};
     return true;

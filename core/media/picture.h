@@ -9,9 +9,9 @@ enum { PICTURE_LARGEST_SIDE = 8192 }; /* of a size that a name asks for */
 enum picture_format { PICTURE_NPY, PICTURE_PNG, PICTURE_JPG, PICTURE_Y4M };
 
 enum picture_pixels {
-    PIXELS_RGB24, /* as `ffmpeg -pix_fmt rgb24` gives */
-    PIXELS_RGB48, /* as `ffmpeg -pix_fmt rgb48le` gives; not for JPEG */
-    PIXELS_LUMA,  /* the first plane's stored values, unscaled, in 16 bits; not for JPEG */
+    PIXELS_RGB24,  /* as `ffmpeg -pix_fmt rgb24` gives */
+    PIXELS_RGB48,  /* as `ffmpeg -pix_fmt rgb48le` gives; not for JPEG */
+    PIXELS_LUMA,   /* the first plane's stored values, unscaled, in 16 bits; not for JPEG */
     PIXELS_PLANES, /* YUV or grey, one plane after the other; for Y4M and encoders */
 };
 
@@ -43,7 +43,7 @@ struct picture_spec {
     enum picture_pixels pixels;
     int width, height; /* of the result, upright; 0 until picture_resolve if the name has none */
     enum picture_fit fit;
-    struct rectangle crop; /* of the upright picture, before any scaling; all zeros: none */
+    struct rectangle crop;        /* of the upright picture, before any scaling; all zeros: none */
     struct picture_planes planes; /* for PIXELS_PLANES */
 };
 

@@ -155,7 +155,8 @@ static struct scaler *scaler_for(struct scalers *scalers, const AVFrame *from, c
     };
     struct scaler *each = scalers->each;
     size_t at = 0;
-    while (at < COUNT_OF(scalers->each) && memcmp(&each[at].conversion, &wanted, sizeof wanted) != 0)
+    while (at < COUNT_OF(scalers->each) &&
+           memcmp(&each[at].conversion, &wanted, sizeof wanted) != 0)
         at++;
     if (at == COUNT_OF(scalers->each)) {
         scaler_free(&each[--at]);

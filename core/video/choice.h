@@ -11,12 +11,12 @@ struct pace {
 
 struct choice {
     enum { CHOICE_STEPPED, CHOICE_SPREAD, CHOICE_TIMED, CHOICE_LISTED } kind;
-    int64_t count;      /* at least 1 */
-    struct frames span; /* from the lowest that is chosen through the highest */
-    int64_t step;       /* stepped */
-    int64_t start;      /* timed: nanoseconds from the video's first frame */
-    struct pace pace;   /* timed */
-    bool nearest;       /* timed: the frame whose start is nearest, not the one on screen */
+    int64_t count;       /* at least 1 */
+    struct frames span;  /* from the lowest that is chosen through the highest */
+    int64_t step;        /* stepped */
+    int64_t start;       /* timed: nanoseconds from the video's first frame */
+    struct pace pace;    /* timed */
+    bool nearest;        /* timed: the frame whose start is nearest, not the one on screen */
     const int64_t *list; /* listed; borrowed */
 };
 

@@ -69,7 +69,8 @@ bool file_type_is_video(struct request *req, struct source *source, bool *is_vid
 {
     if (!source_open(req, source, SOURCE_HEAD))
         return false;
-    struct video_location whole = {.bytes = *region_of(source), .index.source = source, .number = -1};
+    struct video_location whole = {
+        .bytes = *region_of(source), .index.source = source, .number = -1};
     struct video *video = video_peek(&whole);
     *is_video = video != NULL;
     cache_release(video);

@@ -11,13 +11,13 @@
 struct sound {
     struct frames frames;
     enum sample_type type;
-    int rate;  /* LOWEST_RATE to HIGHEST_RATE, or 0 for the audio's own */
+    int rate;          /* LOWEST_RATE to HIGHEST_RATE, or 0 for the audio's own */
     bool mono, stereo; /* at most one: mixed as `ffmpeg -ac` does */
 };
 
 struct sound_shape {
     struct audio_format format;
-    int64_t samples;         /* may be 0 */
+    int64_t samples;           /* may be 0 */
     enum sample_type lossless; /* a lossless codec's depth, and else 16 bits */
 };
 

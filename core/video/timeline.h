@@ -21,8 +21,8 @@ struct timeline {
     bool seekable;
     struct timeline_part *parts;
     size_t part_count;
-    int64_t packets, frames;     /* that its selections span, and that they want */
-    int64_t first_dts, lead;     /* as in struct cut_request */
+    int64_t packets, frames; /* that its selections span, and that they want */
+    int64_t first_dts, lead; /* as in struct cut_request */
 };
 
 /* With `seekable`, wanted sync packets without leading pictures stay such. Otherwise only the first

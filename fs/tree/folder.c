@@ -13,6 +13,7 @@
 #include "fs/tree/tables.h"
 #include "fs/tree/video.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static bool read_passed(struct request *req, struct node *node, struct range range, void *out)
@@ -112,6 +113,7 @@ static struct node *entry_node(struct request *req, struct node_slot slot, struc
 static struct node *place_node(struct request *req, struct node_slot slot, struct place *place,
                                bool stays_file)
 {
+    assert(place->folder || place->source);
     struct node *node;
     if (place->folder)
         node = folder_node(slot, place->folder, &req->error);

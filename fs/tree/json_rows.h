@@ -1,6 +1,6 @@
 /* Rows as JSON, whatever holds the rows: `77.json`, and with a line a row `100-164.jsonl`,
- * `100-.jsonl` and `5,900,31.jsonl`. A lookup writes the rows to learn the size. A long file is kept
- * in the cache, in blocks that are written again when they are missed. */
+ * `100-.jsonl` and `5,900,31.jsonl`. A lookup writes the rows to learn the size. A long file is
+ * kept in the cache, in blocks that are written again when they are missed. */
 #pragma once
 
 #include "fs/tree/node.h"

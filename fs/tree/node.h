@@ -81,7 +81,7 @@ typedef bool node_visitor(struct request *req, void *context, struct node *node,
 /* A kind of node. Its errors name neither source nor path: the functions above add those. */
 struct node_ops {
     enum node_type type;
-    bool changes;      /* see struct node_status, also for the next two */
+    bool changes; /* see struct node_status, also for the next two */
     bool decoded;
     bool page;
     bool uncached;     /* a read costs requests, so nobody above should read ahead of it */

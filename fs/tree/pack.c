@@ -25,8 +25,7 @@ static bool row_of(const struct pack *pack, int64_t number, struct packed_row *r
 {
     if (number >= pack->row_count)
         return error_set(err, ENOENT, "row %lld is out of range: the pack has %lld rows",
-                         (long long)number,
-                         (long long)pack->row_count);
+                         (long long)number, (long long)pack->row_count);
     const struct pack_run *run = pack_run_of(pack, number);
     *row = (struct packed_row){
         .number = number,

@@ -48,7 +48,8 @@ static bool locate(struct request *req, struct node *node, struct video_location
 
 static bool check_video(struct request *req, struct source *source)
 {
-    struct video_location whole = {.bytes = *region_of(source), .index.source = source, .number = -1};
+    struct video_location whole = {
+        .bytes = *region_of(source), .index.source = source, .number = -1};
     struct video *video = video_open(req, &whole);
     cache_release(video);
     return video != NULL;

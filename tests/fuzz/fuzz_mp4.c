@@ -71,7 +71,9 @@ static void try_cut(const struct order *order, struct range wanted, int way)
         selection_pad(order, &selection);
     struct timeline timeline;
     struct error err;
-    if (fuzz_accepted(timeline_open(order, NULL, &(struct timeline_edit){selection, 0}, 1, way & 1, &timeline, &err), &err))
+    if (fuzz_accepted(timeline_open(order, NULL, &(struct timeline_edit){selection, 0}, 1, way & 1,
+                                    &timeline, &err),
+                      &err))
         try_timeline(order, &selection, &timeline, way);
     timeline_free(&timeline);
 }

@@ -58,7 +58,8 @@ class Heard:
 
     def all(self, kind="<f4", rate=None, mono=False):
         if (kind, rate, mono) not in self._decoded:
-            options = f"-af atrim=start_sample={self.lead} -ar {rate or self.rate} {'-ac 1' if mono else ''}"
+            mixing = "-ac 1" if mono else ""
+            options = f"-af atrim=start_sample={self.lead} -ar {rate or self.rate} {mixing}"
             raw = {"<f4": "f32le", "<i2": "s16le"}[kind]
             data = ffmpeg("-i", self.path, f"-map 0:a:0 {options} -f {raw} -")
             samples = np.frombuffer(data, kind).reshape(-1, 1 if mono else self.channels)

@@ -174,7 +174,7 @@ static void a_name_may_have_1024_bytes(void **state)
     (void)state;
     char text[LONGEST_SAMPLE_NAME + 2] = "";
     for (int i = 0; i < 510; i++)
-        memcpy(text + 2 * i, "7,", 2);
+        memcpy(text + 2 * i, "7,", 3);
     memcpy(text + 1020, ".npy", 5);
     assert_int_equal(parsed(text, IN_ROWS).moment_count, 510);
     memcpy(text + 1020, "7.npy", 6);

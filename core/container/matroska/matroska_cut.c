@@ -264,7 +264,8 @@ static bool survey_part(const struct cut_request *request, size_t number, struct
 {
     struct extents clusters = {0};
     struct buffer cues = {0};
-    bool ok = write_part((struct clustering){request, .out = &clusters, .cues = &cues}, number, err);
+    bool ok =
+        write_part((struct clustering){request, .out = &clusters, .cues = &cues}, number, err);
     if (ok)
         ok = cut_plan_add_fetches(plan, &clusters, err);
     extents_add(&plan->file, EXTENT_SECTION, (int64_t)number * SECTIONS_A_PART + SECTION_CLUSTERS,

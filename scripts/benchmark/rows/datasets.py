@@ -33,7 +33,9 @@ def shares(batches: int, loaders: int) -> list[list[list[int]]]:
     return [[[next(rows) for _ in range(BATCH)] for _ in range(batches)] for _ in range(loaders)]
 
 
-def stock(name: str, root: Path | str, batches: int, setup: Setup | None = None, loaders: int = LOADERS) -> Contestant:
+def stock(
+    name: str, root: Path | str, batches: int, setup: Setup | None = None, loaders: int = LOADERS
+) -> Contestant:
     shards = [(str(root), LAYOUT, share) for share in shares(batches, loaders)]
     contestant = Contestant(name, lerobot.load_batches, shards, lerobot=True)
     contestant.setup = setup or contestant.setup
