@@ -44,6 +44,12 @@ struct plan_task {
     struct plan_entry *entry;
 };
 
+/* A group that is taken, by one of its entries, and a reference to its video. */
+struct open_group {
+    const struct plan_entry *entry;
+    struct video *video;
+};
+
 struct plan {
     const struct sample *sample;
     struct sample_part part;
@@ -60,6 +66,8 @@ struct plan {
     struct request all; /* the parent of every task's; the first failure cancels it */
     pthread_mutex_t lock;
     struct error *failure;
+    struct open_group fetched[MOST_FETCHERS]; /* waiting for one of the threads that decode */
+    int fetched_count, decoding;
 };
 
 static struct sample_frame frame_at(const struct sample *sample, int64_t place)
@@ -89,6 +97,8 @@ static struct io *io_of(const struct plan *plan)
 
 static void plan_free(struct plan *plan)
 {
+    for (int i = 0; i < plan->fetched_count; i++)
+        cache_release(plan->fetched[i].video);
     free(plan->entries);
     free(plan->videos);
     free(plan->groups);
@@ -404,28 +414,63 @@ static const struct plan_group *take_group(struct plan *plan, const struct plan_
     return group;
 }
 
-static bool decode_entry(struct request *req, struct plan *plan, const struct plan_entry *entry)
+/* Whether to fetch it apart from decoding: if it is remote and small, and has to share the cores.
+ */
+static bool is_worth_fetching(const struct plan *plan, const struct plan_group *group,
+                              const struct video *video)
 {
-    if (is_taken(plan, entry))
-        return true;
-    struct video *video = video_open(req, &entry->frame.video);
-    if (!video)
+    if (plan->task_count <= decoder_pool_cores(plan->pool) || range_length(group->packets) == 0)
         return false;
-    const struct plan_group *group = take_group(plan, entry, video);
-    bool ok = true;
-    if (group)
-        ok = decode_group(req, plan, group, video);
-    cache_release(video);
-    request_extend(req, io_of(plan)->options.timeout);
+    return bytes_of(video, group->packets) <= LARGEST_JOINED;
+}
+
+/* Reading one byte brings the hint's whole unit. */
+static bool fetch_group(struct request *req, const struct plan_group *group, struct video *video)
+{
+    struct read_hint hint = video_hint(video, group->packets.start, group->packets.end - 1);
+    hint.next = -1;
+    struct packet first = video_packet(video, group->packets.start);
+    struct buffer byte = {0};
+    bool ok = video_read_packet(req, video, &hint, &first, 1, &byte);
+    buffer_free(&byte);
     return ok;
 }
 
-static bool run_task(struct request *req, void *context, int64_t item)
+/* Leaves a fetched group to the threads that are decoding, if they take all cores. To pass a
+ * decoder from thread to thread instead would leave a core idle each time. */
+static bool leave_to_others(struct plan *plan, struct open_group group)
 {
-    struct plan *plan = context;
-    const struct plan_entry *entry = plan->tasks[item].entry;
-    if (decode_entry(req, plan, entry))
-        return true;
+    mutex_lock(&plan->lock);
+    bool left =
+        plan->decoding >= decoder_pool_cores(plan->pool) && plan->fetched_count < MOST_FETCHERS;
+    if (left)
+        plan->fetched[plan->fetched_count++] = group;
+    else
+        plan->decoding++;
+    mutex_unlock(&plan->lock);
+    return left;
+}
+
+/* Takes the group that was left and is wanted first. Without one, the thread stops decoding. */
+static bool take_fetched(struct plan *plan, struct open_group *out)
+{
+    mutex_lock(&plan->lock);
+    struct open_group *first = NULL;
+    for (struct open_group *at = plan->fetched; at < plan->fetched + plan->fetched_count; at++)
+        if (!first || at->entry->place < first->entry->place)
+            first = at;
+    if (first) {
+        *out = *first;
+        *first = plan->fetched[--plan->fetched_count];
+    } else {
+        plan->decoding--;
+    }
+    mutex_unlock(&plan->lock);
+    return first != NULL;
+}
+
+static bool fail_plan(struct request *req, struct plan *plan, const struct plan_entry *entry)
+{
     name_video(plan, entry, &req->error);
     mutex_lock(&plan->lock);
     if (!plan->all.cancelled)
@@ -433,6 +478,48 @@ static bool run_task(struct request *req, void *context, int64_t item)
     request_cancel(&plan->all);
     mutex_unlock(&plan->lock);
     return false;
+}
+
+/* Releases the group's video. */
+static bool finish_group(struct request *req, struct plan *plan, struct open_group open)
+{
+    bool ok = decode_group(req, plan, open.entry->group, open.video);
+    cache_release(open.video);
+    request_extend(req, io_of(plan)->options.timeout);
+    if (!ok)
+        return fail_plan(req, plan, open.entry);
+    return true;
+}
+
+static bool run_task(struct request *req, void *context, int64_t item)
+{
+    struct plan *plan = context;
+    const struct plan_entry *entry = plan->tasks[item].entry;
+    if (is_taken(plan, entry))
+        return true;
+    struct open_group open = {entry, video_open(req, &entry->frame.video)};
+    if (!open.video)
+        return fail_plan(req, plan, entry);
+    const struct plan_group *group = take_group(plan, entry, open.video);
+    if (!group) {
+        cache_release(open.video);
+        request_extend(req, io_of(plan)->options.timeout);
+        return true;
+    }
+    if (!is_worth_fetching(plan, group, open.video))
+        return finish_group(req, plan, open);
+    if (!fetch_group(req, group, open.video)) {
+        cache_release(open.video);
+        return fail_plan(req, plan, entry);
+    }
+    request_extend(req, io_of(plan)->options.timeout);
+    if (leave_to_others(plan, open))
+        return true;
+    do {
+        if (!finish_group(req, plan, open))
+            return false;
+    } while (take_fetched(plan, &open));
+    return true;
 }
 
 static bool decode_plan(struct request *req, struct plan *plan)
