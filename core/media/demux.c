@@ -120,8 +120,7 @@ static bool find_mjpeg(struct demux_reader *reader, const AVInputFormat **contai
     return check(reader, status, "cannot read the container", err);
 }
 
-static bool find_container(struct demux_reader *reader, const AVInputFormat **container,
-                           struct error *err)
+static bool open_input(struct demux_reader *reader, struct error *err)
 {
     uint8_t *buffer = av_malloc(BUFFER_SIZE);
     if (buffer)
@@ -131,6 +130,12 @@ static bool find_container(struct demux_reader *reader, const AVInputFormat **co
         av_free(buffer);
         return error_memory(err);
     }
+    return true;
+}
+
+static bool find_container(struct demux_reader *reader, const AVInputFormat **container,
+                           struct error *err)
+{
     int status = av_probe_input_buffer2(reader->context, container, "", NULL, 0, 0);
     if (!check(reader, status, "not a video in any known container", err))
         return false;
@@ -195,8 +200,12 @@ static bool find_video(struct demux *demux, struct error *err)
 
 static bool read_header(struct demux_reader *reader, unsigned flags, struct error *err)
 {
+    if (!open_input(reader, err))
+        return false;
     const AVInputFormat *container = NULL;
-    if (!find_container(reader, &container, err))
+    if (flags & DEMUX_MP4)
+        container = av_find_input_format("mp4");
+    else if (!find_container(reader, &container, err))
         return false;
     if (!open_container(reader, container, flags, err))
         return false;

@@ -11,6 +11,7 @@
 enum demux_flags {
     DEMUX_STREAM_INFO = 1,  /* decode a little, to learn what the container's header leaves out */
     DEMUX_GENERATE_PTS = 2, /* derive missing pts from the packets that follow */
+    DEMUX_MP4 = 4,          /* it is known to be one, which spares the probe */
 };
 
 /* Look at these freely, but read only through demux_read: outside it, I/O has no request and fails.

@@ -157,13 +157,22 @@ static const struct range *longest_range(const struct keyframes *index)
     return range_length(*longest) <= LARGEST_MOOV ? longest : NULL;
 }
 
+bool locate_brings_first_sample(const struct keyframes *index)
+{
+    const struct range *hint = longest_range(index);
+    return hint && hint->start == 0;
+}
+
 bool locate_moov(struct request *req, const struct region *video, const struct keyframes *index,
                  struct located *out)
 {
     *out = (struct located){.moov.failed = true};
     const struct range *hint = longest_range(index);
     if (hint) {
-        if (!read_window(req, video, *hint, &out->latest))
+        struct range range = *hint;
+        if (locate_brings_first_sample(index))
+            range.end = min64(range.end + WINDOW, video->length);
+        if (!read_window(req, video, range, &out->latest))
             return false;
         out->moov = box_find(buffer_cursor(&out->latest.bytes), "moov");
         if (!out->moov.failed) {

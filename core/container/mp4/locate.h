@@ -21,6 +21,9 @@ struct located {
     int64_t moov_end;
 };
 
+/* Whether the index says that the moov is in front, so that what follows it is read along. */
+bool locate_brings_first_sample(const struct keyframes *index);
+
 /* `index` may be NULL. Free the result even if this fails. */
 bool locate_moov(struct request *req, const struct region *video, const struct keyframes *index,
                  struct located *out);

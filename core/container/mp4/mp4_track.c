@@ -76,7 +76,7 @@ static struct demux *demux_description(struct request *req, const struct movie *
     struct demux *demux = NULL;
     header_write_description(movie, description, audio, &header);
     if (buffer_check(&header, &req->error))
-        demux = demux_open_memory(req, buffer_cursor(&header), 0);
+        demux = demux_open_memory(req, buffer_cursor(&header), DEMUX_MP4);
     buffer_free(&header);
     return demux;
 }
@@ -307,7 +307,8 @@ static bool read_part(struct request *req, void *context, int64_t part)
 /* The index tells where the first keyframe lies, so its head can come while the moov does. */
 static bool read_parts(struct request *req, struct mp4_opening *opening)
 {
-    bool both = opening->index && opening->bytes->source->remote;
+    bool both = opening->index && opening->bytes->source->remote &&
+                !locate_brings_first_sample(opening->index);
     struct parallel_loop loop = {
         .count = both ? 2 : 1, .threads = 2, .context = opening, .work = read_part};
     return parallel_run(req, &loop);
