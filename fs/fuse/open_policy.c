@@ -7,6 +7,9 @@
 enum { GOP_FILES_TO_DECIDE = 32 };
 /* A smaller file takes one trip through the page cache, and a direct one takes at least two. */
 enum { LEAST_DIRECT_SIZE = 64 << 10 };
+/* A smaller file comes in one READ, also for POSIX_FADV_WILLNEED. Decoding straight into that
+ * spares a copy and two changes of thread. */
+enum { LEAST_EARLY_SIZE = 1 << 20 };
 enum { NPY_HEADER_BYTES = 128 };
 
 static bool is_direct(const struct open_policy *policy, const struct inode *file, int64_t cached)
@@ -34,8 +37,15 @@ enum open_way open_policy_choose(struct open_policy *policy, const struct inode 
     return ++policy->gop_files < GOP_FILES_TO_DECIDE ? OPEN_CACHED : plainest;
 }
 
-/* Python and stdio size their buffers by it. With the header's size, numpy.load reads just that
- * while the pixels are being decoded, and then those in one piece: two trips in place of five. */
+bool open_policy_starts_early(const struct inode *file)
+{
+    struct gopfs_stat status;
+    gopfs_stat(file->node, &status);
+    return status.size >= LEAST_EARLY_SIZE;
+}
+
+/* Python and stdio size their buffers by it. With the header's size, numpy.load reads just that,
+ * and then the pixels in one piece: two trips in place of five. */
 int open_policy_block_size(const struct open_policy *policy, const struct inode *file)
 {
     const char *extension = strrchr(file->name, '.');

@@ -29,5 +29,7 @@ enum open_way {
 /* `cached` is how much of the file the page cache has, as after POSIX_FADV_WILLNEED. */
 enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file,
                                  int64_t cached);
+/* Whether work on a direct file should begin when it is opened. */
+bool open_policy_starts_early(const struct inode *file);
 /* For `st_blksize`; 0 leaves it to the kernel. */
 int open_policy_block_size(const struct open_policy *policy, const struct inode *file);

@@ -186,7 +186,7 @@ static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         fuse_reply_err(request, ENOSYS);
         return;
     }
-    if (way == OPEN_DIRECT)
+    if (way == OPEN_DIRECT && open_policy_starts_early(inode))
         gopfs_prefetch(inode->node);
     file->direct_io = way == OPEN_DIRECT;
     file->keep_cache = 1;
