@@ -39,7 +39,7 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.list:
         for name, row in ROWS.items():
-            print(f"{name:16}{row.__doc__}")
+            print(f"{name:24} {row.__doc__}")
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     results: list[Result] = []
