@@ -1,6 +1,7 @@
 #include "fs/fuse/open_policy.h"
 
 #include "core/base/text.h"
+#include "core/base/thread.h"
 
 #include <string.h>
 
@@ -8,7 +9,8 @@ enum { GOP_FILES_TO_DECIDE = 32 };
 /* A smaller file takes one trip through the page cache, and a direct one takes at least two. */
 enum { LEAST_DIRECT_SIZE = 64 << 10 };
 /* A smaller file comes in one READ, also for POSIX_FADV_WILLNEED. Decoding straight into that
- * spares a copy and two changes of thread. */
+ * spares a copy and two changes of thread. But an idle core had better decode during the reader's
+ * trips. */
 enum { LEAST_EARLY_SIZE = 1 << 20 };
 enum { NPY_HEADER_BYTES = 128 };
 
@@ -37,11 +39,11 @@ enum open_way open_policy_choose(struct open_policy *policy, const struct inode 
     return ++policy->gop_files < GOP_FILES_TO_DECIDE ? OPEN_CACHED : plainest;
 }
 
-bool open_policy_starts_early(const struct inode *file)
+bool open_policy_starts_early(const struct open_policy *policy, const struct inode *file)
 {
     struct gopfs_stat status;
     gopfs_stat(file->node, &status);
-    return status.size >= LEAST_EARLY_SIZE;
+    return status.size >= LEAST_EARLY_SIZE || policy->reads + 1 < processor_count();
 }
 
 /* Python and stdio size their buffers by it. With the header's size, numpy.load reads just that,

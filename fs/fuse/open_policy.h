@@ -18,6 +18,7 @@ struct open_policy {
 
     atomic_bool has_direct; /* a file has been opened directly */
     atomic_int gop_files;
+    atomic_int reads; /* that are being served; the caller counts them */
 };
 
 enum open_way {
@@ -30,6 +31,6 @@ enum open_way {
 enum open_way open_policy_choose(struct open_policy *policy, const struct inode *file,
                                  int64_t cached);
 /* Whether work on a direct file should begin when it is opened. */
-bool open_policy_starts_early(const struct inode *file);
+bool open_policy_starts_early(const struct open_policy *policy, const struct inode *file);
 /* For `st_blksize`; 0 leaves it to the kernel. */
 int open_policy_block_size(const struct open_policy *policy, const struct inode *file);

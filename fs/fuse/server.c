@@ -186,7 +186,7 @@ static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *fi
         fuse_reply_err(request, ENOSYS);
         return;
     }
-    if (way == OPEN_DIRECT && open_policy_starts_early(inode))
+    if (way == OPEN_DIRECT && open_policy_starts_early(&server->opens, inode))
         gopfs_prefetch(inode->node);
     file->direct_io = way == OPEN_DIRECT;
     file->keep_cache = 1;
@@ -232,8 +232,10 @@ static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset
         inodes_note_pages(server->inodes, inode, range_length(range));
         inode_eviction_check(&server->eviction);
     }
+    server->opens.reads++;
     if (call_begin(&call, request, paged ? status.inode : 0))
         read_from_tree(&call, inode->node, range);
+    server->opens.reads--;
     if (paged && call.code && call.code != EINTR) {
         bool is_news = failed_reads_note_failure(&server->failed_reads, &asked, call.code);
         if (!is_news)
