@@ -131,7 +131,7 @@ bool source_close(struct source *source)
 struct source_opening {
     struct source *source;
     enum source_edge edge;
-    source_check *check;
+    const struct source_check *check;
     bool has_tried; /* rather than waited for another's attempt */
 };
 
@@ -158,7 +158,7 @@ static void *open_once(struct request *req, void *context)
 }
 
 bool source_open_checked(struct request *req, struct source *source, enum source_edge edge,
-                         source_check *check)
+                         const struct source_check *check)
 {
     static const struct cache_kind kind = {CACHE_METADATA, open_once, free};
     if (source->open)

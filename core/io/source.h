@@ -48,13 +48,16 @@ struct source_ops {
 };
 
 /* Whether an open source can be used at all. */
-typedef bool source_check(struct request *req, struct source *source);
+struct source_check {
+    bool (*run)(struct request *req, struct source *source, void *context);
+    void *context;
+};
 
 /* Opens a source in place of its `ops->open`, and may refuse the version that it finds. `check`
  * may be NULL. */
 struct source_gate {
     bool (*open)(struct request *req, struct source_gate *gate, struct source *source,
-                 enum source_edge edge, source_check *check);
+                 enum source_edge edge, const struct source_check *check);
 };
 
 /* The first member of each implementation's own structure. */
@@ -89,7 +92,7 @@ bool source_open(struct request *req, struct source *source, enum source_edge ed
 /* The same, but a gate that has yet to settle on a version shows a stand-in to `check` first. If
  * that fails, the source stays closed: the file may be half copied. */
 bool source_open_checked(struct request *req, struct source *source, enum source_edge edge,
-                         source_check *check);
+                         const struct source_check *check);
 bool source_is_open(const struct source *source);
 /* Makes the next source_open learn the version anew; until then `version` is only a guess. False,
  * and nothing is done, unless the caller holds the only reference. */

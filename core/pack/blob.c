@@ -193,8 +193,9 @@ static struct blob *get_blob(struct request *req, struct source *source)
     return cache_get(req, source->io->cache, &(struct cache_key){&kind, source->id}, source);
 }
 
-static bool check_blob(struct request *req, struct source *source)
+static bool check_blob(struct request *req, struct source *source, void *context)
 {
+    (void)context;
     struct blob *blob = get_blob(req, source);
     cache_release(blob);
     return blob != NULL;
@@ -202,7 +203,7 @@ static bool check_blob(struct request *req, struct source *source)
 
 struct blob *blob_open(struct request *req, struct source *source)
 {
-    if (!source_open_checked(req, source, SOURCE_TAIL, check_blob))
+    if (!source_open_checked(req, source, SOURCE_TAIL, &(struct source_check){check_blob}))
         return NULL;
     return get_blob(req, source);
 }

@@ -268,8 +268,9 @@ static struct pack *get_pack(struct request *req, struct source *source)
     return cache_get(req, source->io->cache, &(struct cache_key){&pack_kind, source->id}, source);
 }
 
-static bool check_pack(struct request *req, struct source *source)
+static bool check_pack(struct request *req, struct source *source, void *context)
 {
+    (void)context;
     struct pack *pack = get_pack(req, source);
     cache_release(pack);
     return pack != NULL;
@@ -277,7 +278,7 @@ static bool check_pack(struct request *req, struct source *source)
 
 struct pack *pack_open(struct request *req, struct source *source)
 {
-    if (!source_open_checked(req, source, SOURCE_TAIL, check_pack))
+    if (!source_open_checked(req, source, SOURCE_TAIL, &(struct source_check){check_pack}))
         return NULL;
     return get_pack(req, source);
 }

@@ -172,18 +172,19 @@ static bool confirm(struct request *req, const struct source *source, enum sourc
 }
 
 /* What the check loads stays in the cache, under the identity that both sources have. */
-static bool check_version(struct request *req, const struct source *source, source_check *check)
+static bool check_version(struct request *req, const struct source *source,
+                          const struct source_check *check)
 {
     struct source *stand_in = source_new(source->io, source->uri, &source->version, &req->error);
     if (!stand_in)
         return false;
-    bool ok = check(req, stand_in);
+    bool ok = check->run(req, stand_in, check->context);
     source_release(stand_in);
     return ok;
 }
 
 static bool pin_if_usable(struct request *req, struct pins *pins, const struct source *source,
-                          source_check *check)
+                          const struct source_check *check)
 {
     if (check && !pinned_version(pins, pin_of(source))) {
         if (!check_version(req, source, check))
@@ -199,7 +200,7 @@ static bool may_guess(struct pins *pins, const struct source *source)
 }
 
 static bool open_pinned(struct request *req, struct source_gate *gate, struct source *source,
-                        enum source_edge edge, source_check *check)
+                        enum source_edge edge, const struct source_check *check)
 {
     struct pins *pins = (struct pins *)gate;
     if (may_guess(pins, source)) {

@@ -324,6 +324,12 @@ struct video *video_open(struct request *req, const struct video_location *locat
     return unless_failed(video_open_any(req, location), &req->error);
 }
 
+bool video_is_at(const struct video *video, const struct video_location *location)
+{
+    struct cache_key key = key_of(location);
+    return memcmp(&video->cached.key, &key, sizeof key) == 0;
+}
+
 struct video *video_peek(const struct video_location *location)
 {
     struct cache_key key = key_of(location);

@@ -11,6 +11,8 @@ struct video;
 struct video *video_open(struct request *req, const struct video_location *location);
 /* The video if it is open already; never any I/O. */
 struct video *video_peek(const struct video_location *location);
+/* Whether opening `location` would give this video. */
+bool video_is_at(const struct video *video, const struct video_location *location);
 /* For core/video: a video that is damaged or refused comes back too, with `failure` set. */
 struct video *video_open_any(struct request *req, const struct video_location *location);
 

@@ -46,28 +46,39 @@ static bool locate(struct request *req, struct node *node, struct video_location
     return true;
 }
 
-static bool check_video(struct request *req, struct source *source)
+static bool check_video(struct request *req, struct source *source, void *context)
 {
+    struct video **checked = context;
     struct video_location whole = {
         .bytes = *region_of(source), .index.source = source, .number = -1};
-    struct video *video = video_open(req, &whole);
-    cache_release(video);
-    return video != NULL;
+    cache_release(*checked);
+    *checked = video_open(req, &whole);
+    return *checked != NULL;
 }
 
-/* For a use that needs the video to open. If it doesn't, the file's version is not pinned. */
-static bool locate_usable(struct request *req, struct node *node, struct video_location *location)
+/* For a use that needs the video to open. If it doesn't, the file's version is not pinned. Where
+ * that took opening it, `checked` is left with the video. Release it in any case. */
+static bool locate_usable(struct request *req, struct node *node, struct video_location *location,
+                          struct video **checked)
 {
+    *checked = NULL;
     struct source *source = directory_of(node)->source;
-    if (source && !source_open_checked(req, source, SOURCE_HEAD, check_video))
+    struct source_check check = {check_video, checked};
+    if (source && !source_open_checked(req, source, SOURCE_HEAD, &check))
         return node_source_failed(&req->error);
     return locate(req, node, location);
 }
 
+/* A video's turn for memory ends when it is first released, so the one that was checked is kept. */
 static struct video *video_of(struct request *req, struct node *node)
 {
     struct video_location location;
-    if (!locate_usable(req, node, &location))
+    struct video *checked;
+    bool located = locate_usable(req, node, &location, &checked);
+    if (located && checked && video_is_at(checked, &location))
+        return checked;
+    cache_release(checked);
+    if (!located)
         return NULL;
     struct video *video = video_open(req, &location);
     if (!video)
@@ -198,7 +209,10 @@ static bool list_gops(struct request *req, struct node *directory,
                       const struct node_listing *listing)
 {
     struct video_location location;
-    if (!locate_usable(req, directory, &location))
+    struct video *checked;
+    bool located = locate_usable(req, directory, &location, &checked);
+    cache_release(checked);
+    if (!located)
         return false;
     struct gop_list *gops = gop_list_open(req, &location);
     if (!gops)
