@@ -283,6 +283,7 @@ static struct cached *load_value(struct request *req, struct cache *cache,
                                  .key = *key,
                                  .admission = load.admission,
                                  .references = 1 + load.waiters};
+        value->admission.users = value->references;
         table_add(cache, value);
         cache->used += (int64_t)value->cost;
     } else {
@@ -342,7 +343,8 @@ void cache_release(void *value)
     struct cache *cache = entry->cache;
     mutex_lock(&cache->lock);
     assert(entry->references > 0);
-    end_admission(cache, &entry->admission, true);
+    if (entry->admission.gate && --entry->admission.users == 0)
+        end_admission(cache, &entry->admission, true);
     if (--entry->references == 0) {
         if (entry->findable)
             idle_add(cache, entry);

@@ -33,6 +33,7 @@ struct cache_admission {
     struct cache_gate *gate; /* NULL if there is none */
     int64_t bytes;
     unsigned forks; /* one from before a fork is void in the child */
+    int users; /* releases until the first use is over: of the loader, and of those who waited */
 };
 
 /* The first member of every value. Only `cost`, its bytes of heap, is for the loader to set. */
@@ -88,7 +89,7 @@ void cache_unreserve_scratch(struct cache *cache, int64_t bytes);
 struct cache_need {
     int64_t bytes;
     bool remote;
-    bool for_use; /* the turn lasts until the value is first released, not just while it loads */
+    bool for_use; /* the turn lasts until those who asked for the value have released it */
 };
 /* Charges the load that `req` works for, if any, after waiting its turn. A load waits only once,
  * and not at all inside one that has had its turn. The holder may wait for anything: if no turn
