@@ -69,11 +69,6 @@ bool video_may_refresh(const struct video *video)
     return video->may_refresh;
 }
 
-int video_lookahead(const struct video *video)
-{
-    return video->order.depth + video->order_unproven;
-}
-
 int64_t random_access_room(const struct video *video, const struct selection *selection)
 {
     const struct nal_config *nal = nal_of(video, selection->sync);

@@ -13,9 +13,6 @@ bool video_select(struct request *req, const struct video *video, struct frames 
 /* Whether sync packets that are no keyframes may start an intra refresh, or are marked
  * falsely. Then a selection may span several of them. */
 bool video_may_refresh(const struct video *video);
-/* How many packets past a selection's last may be read before its last frame is out: those that
- * a decoder wants to see first, and those that checking the order takes. */
-int video_lookahead(const struct video *video);
 
 /* The most bytes that `prefix` may take in a cut that starts so. */
 int64_t random_access_room(const struct video *video, const struct selection *selection);

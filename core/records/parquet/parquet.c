@@ -59,17 +59,6 @@ int64_t parquet_row_count(const struct parquet *reader)
     return reader->footer->rows;
 }
 
-int64_t parquet_group_count(const struct parquet *reader)
-{
-    return reader->footer->group_count;
-}
-
-struct range parquet_group_rows(const struct parquet *reader, int64_t group)
-{
-    assert(group >= 0 && group < reader->footer->group_count);
-    return reader->footer->groups[group].rows;
-}
-
 const struct parquet_field *parquet_root(const struct parquet *reader)
 {
     return &reader->footer->schema.root;

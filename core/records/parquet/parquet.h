@@ -15,9 +15,6 @@ struct parquet *parquet_open(struct request *req, struct source *source);
 void parquet_close(struct parquet *reader);
 
 int64_t parquet_row_count(const struct parquet *reader);
-int64_t parquet_group_count(const struct parquet *reader);
-/* The rows of a row group. */
-struct range parquet_group_rows(const struct parquet *reader, int64_t group);
 /* A struct whose members are the columns. It lives as long as the reader. */
 const struct parquet_field *parquet_root(const struct parquet *reader);
 /* NULL if there is none of that name. */
