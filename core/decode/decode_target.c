@@ -53,16 +53,6 @@ static int64_t last_packet_of(const struct decode_target *target)
     return selection_of(video_order(video), wanted).last;
 }
 
-/* Reading one byte brings the hint's whole unit. */
-static bool fetch_selection(struct request *req, const struct decode_target *target)
-{
-    struct packet last = video_packet(target->video, target->selection.last);
-    struct buffer byte = {0};
-    bool ok = video_read_packet(req, target->video, &target->hint, &last, 1, &byte);
-    buffer_free(&byte);
-    return ok;
-}
-
 bool decode_target_open(struct request *req, struct decode_target *target)
 {
     struct video *video = target->video;
@@ -81,7 +71,7 @@ bool decode_target_open(struct request *req, struct decode_target *target)
         return false;
     if (!video_is_remote(video))
         return true;
-    return fetch_selection(req, target);
+    return video_fetch(req, video, &target->hint, target->selection.last);
 }
 
 void decode_target_close(struct decode_target *target)

@@ -424,16 +424,11 @@ static bool is_worth_fetching(const struct plan *plan, const struct plan_group *
     return bytes_of(video, group->packets) <= LARGEST_JOINED;
 }
 
-/* Reading one byte brings the hint's whole unit. */
 static bool fetch_group(struct request *req, const struct plan_group *group, struct video *video)
 {
     struct read_hint hint = video_hint(video, group->packets.start, group->packets.end - 1);
     hint.next = -1;
-    struct packet first = video_packet(video, group->packets.start);
-    struct buffer byte = {0};
-    bool ok = video_read_packet(req, video, &hint, &first, 1, &byte);
-    buffer_free(&byte);
-    return ok;
+    return video_fetch(req, video, &hint, group->packets.start);
 }
 
 /* Leaves a fetched group to the threads that are decoding, if they take all cores. To pass a

@@ -119,6 +119,17 @@ bool video_read_packet(struct request *req, struct video *video, const struct re
     return false;
 }
 
+/* Reading one byte brings the hint's whole unit. */
+bool video_fetch(struct request *req, struct video *video, const struct read_hint *hint,
+                 int64_t number)
+{
+    struct packet packet = video_packet(video, number);
+    struct buffer byte = {0};
+    bool ok = video_read_packet(req, video, hint, &packet, 1, &byte);
+    buffer_free(&byte);
+    return ok;
+}
+
 bool video_read_media(struct request *req, struct video *video, const struct read_hint *hint,
                       const struct piece *pieces, size_t count)
 {

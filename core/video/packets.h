@@ -45,6 +45,9 @@ static inline bool hint_holds(const struct read_hint *hint, const struct packet 
 /* Appends a packet, or its first `most` bytes if it is longer. */
 bool video_read_packet(struct request *req, struct video *video, const struct read_hint *hint,
                        const struct packet *packet, int64_t most, struct buffer *out);
+/* Brings a packet into the cache, with all that the hint fetches together. */
+bool video_fetch(struct request *req, struct video *video, const struct read_hint *hint,
+                 int64_t number);
 /* Reads stretches of the track's `media`, for a file that is made of them. */
 bool video_read_media(struct request *req, struct video *video, const struct read_hint *hint,
                       const struct piece *pieces, size_t count);
