@@ -86,20 +86,30 @@ static bool open_target(struct request *req, struct decode_target *target)
     return true;
 }
 
-/* Within a GOP the ticket keeps its turn, since another frame's would cost the decoder its place.
- * It gives way if opening the target means waiting for a server. */
+/* For a ticket that has its turn. It fails if it would mean waiting for a server. */
+static bool open_in_turn(struct request *req, struct decoder_ticket *ticket,
+                         struct decode_target *target)
+{
+    struct request at_once = request_child(req);
+    if (video_is_remote(target->video))
+        at_once.deadline = 0;
+    if (!open_target(&at_once, target))
+        return false;
+    if (decode_cursor_reaches(ticket->cursor, target))
+        return true;
+    if (!decode_target_read_start(&at_once, target))
+        return false;
+    decoder_pool_move_on(ticket);
+    return true;
+}
+
+/* Within a GOP the ticket keeps its decoder, since another frame would cost that its place. */
 static bool open_next_target(struct request *req, struct decoder_ticket *ticket,
                              struct decode_target *target)
 {
-    if (ticket->cursor) {
-        struct request at_once = request_child(req);
-        if (video_is_remote(target->video))
-            at_once.deadline = 0;
-        bool open = open_target(&at_once, target);
-        if (open && decode_cursor_reaches(ticket->cursor, target))
-            return true;
-        decoder_pool_give_back(ticket);
-    }
+    if (ticket->cursor && open_in_turn(req, ticket, target))
+        return true;
+    decoder_pool_give_back(ticket);
     return open_target(req, target);
 }
 
@@ -155,33 +165,33 @@ static bool is_repeat(const struct listed_frame *at, const struct decode_target 
     return at->frame.video == target->video && at->frame.number == target->frame;
 }
 
-static bool decode_sorted(struct request *req, struct decoder_pool *pool,
+static bool decode_sorted(struct request *req, struct decode_run *run,
                           const struct listed_frame *sorted, const struct frame_list *list,
                           const struct frame_sink *sink)
 {
-    struct decode_target target;
-    struct decoder_ticket ticket = {.pool = pool, .target = &target};
+    struct decode_target *target = &run->target;
+    struct decoder_ticket *ticket = &run->ticket;
     const struct listed_frame *end = sorted + list->count;
     bool ok = true;
     for (const struct listed_frame *at = sorted; ok && at < end;) {
         const struct video_frame *next = next_in_gop(at, end);
-        target = (struct decode_target){.video = at->frame.video,
-                                        .frame = at->frame.number,
-                                        .next_frame = next ? next->number : 0,
-                                        .array_end = list->array_end,
-                                        .packets = list->packets};
-        target.in_order = is_in_order(pool, &target);
-        ok = check_picture(target.video, &req->error);
+        *target = (struct decode_target){.video = at->frame.video,
+                                         .frame = at->frame.number,
+                                         .next_frame = next ? next->number : 0,
+                                         .array_end = list->array_end,
+                                         .packets = list->packets};
+        target->in_order = is_in_order(ticket->pool, target);
+        ok = check_picture(target->video, &req->error);
         if (ok)
-            ok = open_next_target(req, &ticket, &target);
-        for (; ok && at < end && is_repeat(at, &target); at++) {
-            ok = decode_frame(req, &ticket, &target);
+            ok = open_next_target(req, ticket, target);
+        for (; ok && at < end && is_repeat(at, target); at++) {
+            ok = decode_frame(req, ticket, target);
             if (ok)
-                ok = use_frame(req, &ticket, at->index, sink);
+                ok = use_frame(req, ticket, at->index, sink);
         }
-        if (!ok || !next)
-            decoder_pool_give_back(&ticket);
-        decode_target_close(&target);
+        if (!ok)
+            decoder_pool_give_back(ticket);
+        decode_target_close(target);
     }
     return ok;
 }
@@ -195,8 +205,18 @@ static int compare_frames(const void *left, const void *right)
     return compare64(a->number, b->number);
 }
 
-bool decode_each(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
-                 const struct frame_sink *sink)
+void decode_run_begin(struct decode_run *run, struct decoder_pool *pool)
+{
+    run->ticket = (struct decoder_ticket){.pool = pool, .target = &run->target};
+}
+
+void decode_run_end(struct decode_run *run)
+{
+    decoder_pool_give_back(&run->ticket);
+}
+
+bool decode_run_list(struct request *req, struct decode_run *run, const struct frame_list *list,
+                     const struct frame_sink *sink)
 {
     struct listed_frame *sorted = allocate(list->count, sizeof *sorted, &req->error);
     if (!sorted)
@@ -208,27 +228,17 @@ bool decode_each(struct request *req, struct decoder_pool *pool, const struct fr
         sorted[i] = (struct listed_frame){frame, i};
     }
     qsort(sorted, list->count, sizeof *sorted, compare_frames);
-    bool ok = decode_sorted(req, pool, sorted, list, sink);
+    bool ok = decode_sorted(req, run, sorted, list, sink);
     free(sorted);
     return ok;
 }
 
-struct pixel_array {
-    const struct picture_spec *spec;
-    uint8_t *out;
-};
-
-static bool write_pixels(void *context, const struct decoded *decoded, struct error *err)
+bool decode_each(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
+                 const struct frame_sink *sink)
 {
-    const struct pixel_array *array = context;
-    uint8_t *out = array->out + (int64_t)decoded->index * picture_pixel_bytes(array->spec);
-    return converter_pixels(decoded->converter, decoded->frame, decoded->orientation, array->spec,
-                            out, err);
-}
-
-bool decode_into(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
-                 const struct picture_spec *spec, uint8_t *out)
-{
-    struct pixel_array array = {spec, out};
-    return decode_each(req, pool, list, &(struct frame_sink){write_pixels, &array});
+    struct decode_run run;
+    decode_run_begin(&run, pool);
+    bool ok = decode_run_list(req, &run, list, sink);
+    decode_run_end(&run);
+    return ok;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/base/numbers.h"
+#include "core/decode/decode_target.h"
 #include "core/decode/decoder_pool.h"
 #include "core/media/converter.h"
 
@@ -27,10 +28,6 @@ struct frame_list {
 /* Whether the decoder that reaches a frame goes on to `next`, which is not before it. */
 bool decode_shares_gop(const struct video *video, int64_t frame, int64_t next);
 
-/* Writes the pixels of frame `i` of the list at `out + i * picture_pixel_bytes(spec)`. */
-bool decode_into(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
-                 const struct picture_spec *spec, uint8_t *out);
-
 /* A frame on loan, with a converter to convert it. */
 struct decoded {
     size_t index; /* in the list */
@@ -39,11 +36,21 @@ struct decoded {
     struct converter *converter;
 };
 
-/* For callers who take memory only once a frame is there. `use` runs while a decoder is held, so it
- * must not wait. */
+/* `use` runs while a decoder is held, so it must not wait. */
 struct frame_sink {
     bool (*use)(void *context, const struct decoded *decoded, struct error *err);
     void *context;
 };
 bool decode_each(struct request *req, struct decoder_pool *pool, const struct frame_list *list,
                  const struct frame_sink *sink);
+
+/* The same for one list after another, under one request. A decoder is held from the first list to
+ * the end, so the caller must not wait in between. Don't move a run. */
+struct decode_run {
+    struct decoder_ticket ticket;
+    struct decode_target target;
+};
+void decode_run_begin(struct decode_run *run, struct decoder_pool *pool);
+bool decode_run_list(struct request *req, struct decode_run *run, const struct frame_list *list,
+                     const struct frame_sink *sink);
+void decode_run_end(struct decode_run *run);

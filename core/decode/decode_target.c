@@ -86,8 +86,6 @@ bool decode_target_read_start(struct request *req, struct decode_target *target)
     struct selection *selection = &target->start_selection;
     *selection = target->selection;
     for (;;) {
-        if (!request_check(req))
-            return false;
         buffer_free(&target->start.prefix);
         if (!random_access_read(req, target->video, &target->hint, selection, &target->start))
             return false;
@@ -95,6 +93,8 @@ bool decode_target_read_start(struct request *req, struct decode_target *target)
             break;
         if (selection->sync == 0)
             return error_set(&req->error, EDAMAGED, "no keyframe comes before it");
+        if (!request_check(req))
+            return false;
         selection_start_at(video_order(target->video), selection, selection->sync - 1);
     }
     target->has_start = true;

@@ -12,6 +12,7 @@ enum { MOST_CORES = 1024 };
 /* How many frames may go ahead of the first in the queue, for a decoder that is just before them.
  */
 enum { MOST_PASSES = 32 };
+#define TIME_SLICE MILLISECONDS(25)
 /* What a decoder holds for each pixel: its pictures, their motion vectors, and a converter. */
 enum { BYTES_A_PIXEL = 24, BYTES_BESIDES = 1 << 20 };
 
@@ -327,6 +328,8 @@ static int64_t start_turn(struct decoder_ticket *ticket, struct decoder_slot *sl
     ticket->same_cursor = slot == ticket->slot;
     ticket->slot = slot;
     ticket->cursor = &slot->cursor;
+    if (!ticket->served_at)
+        ticket->served_at = clock_now();
 
     int64_t charged = charge_of(pool);
     int64_t more = cost_of(target->video) - slot->cost;
@@ -473,11 +476,20 @@ static void make_idle(struct decoder_pool *pool, struct decoder_slot *slot,
     *slot = (struct decoder_slot){0};
 }
 
-void decoder_pool_give_back(struct decoder_ticket *ticket)
+static bool has_to_yield(const struct decoder_ticket *ticket)
+{
+    bool is_late = clock_now() - ticket->served_at >= TIME_SLICE;
+    for (struct queue_place *place = ticket->pool->queue.first; place; place = place->next) {
+        const struct decoder_ticket *other = (struct decoder_ticket *)place;
+        if (other->waiting && (is_late || !other->target->array_end))
+            return true;
+    }
+    return false;
+}
+
+static void give_up_decoder(struct decoder_ticket *ticket, bool may_stay)
 {
     struct decoder_pool *pool = ticket->pool;
-    if (!ticket->request)
-        return;
     struct decoder_slot surplus = {0};
     mutex_lock(&pool->lock);
     int64_t charged = charge_of(pool);
@@ -486,12 +498,31 @@ void decoder_pool_give_back(struct decoder_ticket *ticket)
     if (ticket->slot && ticket->slot->ticket == ticket)
         make_idle(pool, ticket->slot, &surplus);
     int64_t less = charged - charge_of(pool);
-    queue_leave(&pool->queue, &ticket->place);
-    wake_next(pool);
+    ticket->slot = NULL;
+    ticket->losses = 0;
+    ticket->frames = 0;
+    ticket->pins = false;
+    if (!may_stay || has_to_yield(ticket)) {
+        queue_leave(&pool->queue, &ticket->place);
+        ticket->request = NULL;
+        ticket->served_at = 0;
+        wake_next(pool);
+    }
     mutex_unlock(&pool->lock);
-    *ticket = (struct decoder_ticket){.pool = pool, .target = ticket->target};
     if (surplus.cost)
         decode_cursor_close(&surplus.cursor);
     if (less)
         cache_charge(pool->io->cache, -less);
+}
+
+void decoder_pool_move_on(struct decoder_ticket *ticket)
+{
+    assert(ticket->cursor && ticket->target->has_start);
+    give_up_decoder(ticket, true);
+}
+
+void decoder_pool_give_back(struct decoder_ticket *ticket)
+{
+    if (ticket->request)
+        give_up_decoder(ticket, false);
 }

@@ -29,7 +29,7 @@ struct shelf *decoder_pool_shelf(const struct decoder_pool *pool);
  * or within its GOP. */
 bool decoder_pool_note_frame(struct decoder_pool *pool, const struct video *video, int64_t frame);
 
-/* One target's use of the pool, over one or more turns at a decoder. Set `pool` and `target`,
+/* One thread's use of the pool, over one or more turns at a decoder. Set `pool` and `target`,
  * zero the rest, don't move it, and give it back in any case. */
 struct decoder_ticket {
     struct queue_place place; /* for the pool; kept from the first turn to the last */
@@ -44,9 +44,10 @@ struct decoder_ticket {
     struct condition called;
     bool waiting;
     struct decoder_slot *slot;
-    int losses; /* of a paused decoder, to other targets */
-    int frames; /* that it has kept its turn for */
-    bool pins;  /* so its present one is not to be lost */
+    int losses;        /* of a paused decoder, to other targets */
+    int frames;        /* that it has kept its decoder for */
+    bool pins;         /* so its present one is not to be lost */
+    int64_t served_at; /* its first turn began; or 0 */
 };
 
 /* Waits for a turn, in the order of first asking. The deadline moves while those ahead advance. It
@@ -57,6 +58,11 @@ bool decoder_pool_take(struct request *req, struct decoder_ticket *ticket);
 /* Keeps the turn for the ticket's target, which is now a frame that the cursor reaches. After many
  * frames it gives the ticket back instead, if other work waits. */
 void decoder_pool_go_on(struct decoder_ticket *ticket);
+
+/* Ends a turn but keeps the ticket's place, for a new target that has its start: take the next turn
+ * at once. A core that passes to a sleeping thread often stands idle for milliseconds. So it passes
+ * only now and then, or to those who wait for a lone frame; this then gives the ticket back. */
+void decoder_pool_move_on(struct decoder_ticket *ticket);
 
 /* Ends a turn, to wait for bytes. The decoder counts as idle, but is the last to be given to
  * another target. A ticket that keeps losing it gets one that stays its own, so that a GOP which is

@@ -62,6 +62,7 @@ struct plan {
     struct plan_group *groups; /* each at the index of its first entry */
     struct plan_task *tasks;
     int64_t video_count, task_count;
+    _Atomic int64_t first_untaken; /* of the tasks; it may lag behind */
 
     struct request all; /* the parent of every task's; the first failure cancels it */
     pthread_mutex_t lock;
@@ -346,8 +347,8 @@ static void list_tasks(struct plan *plan, const struct plan_video *planned)
         add_task(plan, earliest(plan, entry, entry->group->end), false);
 }
 
-/* A group's wanted frames, as decode_each takes them. */
-struct group_run {
+/* A group's wanted frames, as a list takes them. */
+struct group_frames {
     const struct frame_sink *sink;
     struct video_frame *frames;
     int64_t *places;
@@ -355,10 +356,10 @@ struct group_run {
 
 static bool use_at_place(void *context, const struct decoded *decoded, struct error *err)
 {
-    const struct group_run *run = context;
+    const struct group_frames *wanted = context;
     struct decoded placed = *decoded;
-    placed.index = (size_t)run->places[decoded->index];
-    return run->sink->use(run->sink->context, &placed, err);
+    placed.index = (size_t)wanted->places[decoded->index];
+    return wanted->sink->use(wanted->sink->context, &placed, err);
 }
 
 /* A lone frame has none, and so takes part in readahead as one of a run. */
@@ -370,26 +371,27 @@ static int64_t array_end_of(const struct plan *plan, const struct plan_group *gr
     return group->goes_on ? video_frame_count(video) : group->end[-1].frame.number + 1;
 }
 
-static bool decode_group(struct request *req, const struct plan *plan,
-                         const struct plan_group *group, struct video *video)
+static bool decode_group(struct request *req, const struct plan *plan, struct decode_run *run,
+                         struct open_group open)
 {
+    const struct plan_group *group = open.entry->group;
     size_t most = (size_t)(group->end - group->first);
-    struct group_run run = {plan->sink, allocate(most, sizeof *run.frames, &req->error),
-                            allocate(most, sizeof *run.places, &req->error)};
-    bool ok = run.frames && run.places;
-    struct frame_list list = {.frames = run.frames,
-                              .array_end = array_end_of(plan, group, video),
+    struct group_frames wanted = {plan->sink, allocate(most, sizeof *wanted.frames, &req->error),
+                                  allocate(most, sizeof *wanted.places, &req->error)};
+    bool ok = wanted.frames && wanted.places;
+    struct frame_list list = {.frames = wanted.frames,
+                              .array_end = array_end_of(plan, group, open.video),
                               .packets = group->packets};
     for (const struct plan_entry *entry = group->first; ok && entry < group->end; entry++) {
         if (!is_wanted(plan, entry))
             continue;
-        run.frames[list.count] = (struct video_frame){video, entry->frame.number};
-        run.places[list.count++] = entry->place;
+        wanted.frames[list.count] = (struct video_frame){open.video, entry->frame.number};
+        wanted.places[list.count++] = entry->place;
     }
     if (ok)
-        ok = decode_each(req, plan->pool, &list, &(struct frame_sink){use_at_place, &run});
-    free(run.frames);
-    free(run.places);
+        ok = decode_run_list(req, run, &list, &(struct frame_sink){use_at_place, &wanted});
+    free(wanted.frames);
+    free(wanted.places);
     return ok;
 }
 
@@ -431,8 +433,7 @@ static bool fetch_group(struct request *req, const struct plan_group *group, str
     return video_fetch(req, video, &hint, group->packets.start);
 }
 
-/* Leaves a fetched group to the threads that are decoding, if they take all cores. To pass a
- * decoder from thread to thread instead would leave a core idle each time. */
+/* Leaves a fetched group to the threads that are decoding, if they take all cores. */
 static bool leave_to_others(struct plan *plan, struct open_group group)
 {
     mutex_lock(&plan->lock);
@@ -464,6 +465,26 @@ static bool take_fetched(struct plan *plan, struct open_group *out)
     return first != NULL;
 }
 
+/* Takes the first group of a local plan that is still to be had, if its video is open. */
+static bool take_local(struct plan *plan, struct open_group *out)
+{
+    if (plan->remote)
+        return false;
+    for (int64_t item = plan->first_untaken; item < plan->task_count; item++) {
+        const struct plan_entry *entry = plan->tasks[item].entry;
+        if (is_taken(plan, entry))
+            continue;
+        *out = (struct open_group){entry, video_peek(&entry->frame.video)};
+        if (!out->video)
+            return false;
+        plan->first_untaken = item + 1;
+        if (take_group(plan, entry, out->video))
+            return true;
+        cache_release(out->video);
+    }
+    return false;
+}
+
 static bool fail_plan(struct request *req, struct plan *plan, const struct plan_entry *entry)
 {
     name_video(plan, entry, &req->error);
@@ -475,12 +496,19 @@ static bool fail_plan(struct request *req, struct plan *plan, const struct plan_
     return false;
 }
 
-/* Releases the group's video. */
-static bool finish_group(struct request *req, struct plan *plan, struct open_group open)
+/* Decodes a group, and after it all that `take_next` gives. It releases their videos. */
+static bool decode_groups(struct request *req, struct plan *plan, struct open_group open,
+                          bool (*take_next)(struct plan *plan, struct open_group *out))
 {
-    bool ok = decode_group(req, plan, open.entry->group, open.video);
-    cache_release(open.video);
-    request_extend(req, io_of(plan)->options.timeout);
+    struct decode_run run;
+    decode_run_begin(&run, plan->pool);
+    bool ok;
+    do {
+        ok = decode_group(req, plan, &run, open);
+        cache_release(open.video);
+        request_extend(req, io_of(plan)->options.timeout);
+    } while (ok && take_next(plan, &open));
+    decode_run_end(&run);
     if (!ok)
         return fail_plan(req, plan, open.entry);
     return true;
@@ -502,7 +530,7 @@ static bool run_task(struct request *req, void *context, int64_t item)
         return true;
     }
     if (!is_worth_fetching(plan, group, open.video))
-        return finish_group(req, plan, open);
+        return decode_groups(req, plan, open, take_local);
     if (!fetch_group(req, group, open.video)) {
         cache_release(open.video);
         return fail_plan(req, plan, entry);
@@ -510,11 +538,7 @@ static bool run_task(struct request *req, void *context, int64_t item)
     request_extend(req, io_of(plan)->options.timeout);
     if (leave_to_others(plan, open))
         return true;
-    do {
-        if (!finish_group(req, plan, open))
-            return false;
-    } while (take_fetched(plan, &open));
-    return true;
+    return decode_groups(req, plan, open, take_fetched);
 }
 
 static bool decode_plan(struct request *req, struct plan *plan)

@@ -1,4 +1,4 @@
-/* decode_into and the pool, on one core, with videos in which a frame's brightness tells which it
+/* decode_each and the pool, on one core, with videos in which a frame's brightness tells which it
  * is. */
 #include "core/decode/decode.h"
 #include "core/media/encoder.h"
@@ -100,12 +100,32 @@ static bool shows(const uint8_t *pixels, struct video_frame frame)
     return true;
 }
 
+struct pixel_array {
+    const struct picture_spec *spec;
+    uint8_t *out;
+};
+
+static bool write_pixels(void *context, const struct decoded *decoded, struct error *err)
+{
+    const struct pixel_array *array = context;
+    uint8_t *out = array->out + (int64_t)decoded->index * picture_pixel_bytes(array->spec);
+    return converter_pixels(decoded->converter, decoded->frame, decoded->orientation, array->spec,
+                            out, err);
+}
+
+static bool decode_into(struct request *request, const struct frame_list *list,
+                        const struct picture_spec *spec, uint8_t *out)
+{
+    struct pixel_array array = {spec, out};
+    return decode_each(request, pool, list, &(struct frame_sink){write_pixels, &array});
+}
+
 static bool decodes(struct request *request, int64_t number)
 {
     uint8_t pixels[PIXELS * sizeof(uint16_t)];
     struct video_frame frame = {files[0].video, number};
     struct frame_list list = {.frames = &frame, .count = 1};
-    if (!decode_into(request, pool, &list, &luma, pixels))
+    if (!decode_into(request, &list, &luma, pixels))
         return false;
     return shows(pixels, frame);
 }
@@ -117,7 +137,7 @@ TEST(frames_of_several_videos_come_in_the_order_of_their_list)
                                          {a, 11}, {b, 13}, {a, 24}, {a, 19}, {b, 9}};
     uint8_t pixels[COUNT_OF(frames)][PIXELS * sizeof(uint16_t)];
     struct frame_list list = {.frames = frames, .count = COUNT_OF(frames)};
-    assert_true(decode_into(&req, pool, &list, &luma, (uint8_t *)pixels));
+    assert_true(decode_into(&req, &list, &luma, (uint8_t *)pixels));
     for (size_t i = 0; i < COUNT_OF(frames); i++)
         assert_true(shows(pixels[i], frames[i]));
 }
@@ -140,7 +160,7 @@ TEST(nothing_is_written_past_the_pixels)
         _Alignas(64) uint8_t out[ROOM];
         memset(out, UNTOUCHED, sizeof out);
         struct picture_spec spec = {.pixels = PIXELS_RGB24, .width = width, .height = SIDE};
-        assert_true(decode_into(&req, pool, &list, &spec, out));
+        assert_true(decode_into(&req, &list, &spec, out));
         for (int64_t at = picture_pixel_bytes(&spec); at < ROOM; at++)
             assert_int_equal(out[at], UNTOUCHED);
     }
@@ -252,7 +272,7 @@ static struct waiter {
     struct request request;
     struct video_frame frame;
     int served_as;
-    bool ok;
+    bool of_batch, ok;
 } waiters[WAITERS];
 static atomic_int served;
 
@@ -269,7 +289,9 @@ static bool take_a_while(void *context, const struct decoded *decoded, struct er
 static void *run_waiter(void *argument)
 {
     struct waiter *waiter = argument;
-    struct frame_list list = {.frames = &waiter->frame, .count = 1};
+    struct frame_list list = {.frames = &waiter->frame,
+                              .count = 1,
+                              .array_end = waiter->of_batch ? waiter->frame.number + 1 : 0};
     waiter->ok =
         decode_each(&waiter->request, pool, &list, &(struct frame_sink){take_a_while, waiter});
     return NULL;
@@ -298,17 +320,22 @@ TEST(waiters_are_served_in_turn_and_outlast_their_deadlines_while_the_queue_move
     }
 }
 
+static bool count_pass(void *context, const struct decoded *decoded, struct error *err)
+{
+    (void)decoded;
+    (void)err;
+    int *passes = context;
+    *passes += !served;
+    return true;
+}
+
 /* Lets a waiter join while it has the decoder, and counts its frames until that one is served. */
 static bool count_passes(void *context, const struct decoded *decoded, struct error *err)
 {
-    (void)err;
-    int *passes = context;
-    if (decoded->index == 0) {
-        assert_true(thread_start(&waiters[0].thread, run_waiter, &waiters[0]));
-        await_waiting(&waiters[0].request);
-    } else if (!served) {
-        ++*passes;
-    }
+    if (decoded->index > 0)
+        return count_pass(context, decoded, err);
+    assert_true(thread_start(&waiters[0].thread, run_waiter, &waiters[0]));
+    await_waiting(&waiters[0].request);
     return true;
 }
 
@@ -327,6 +354,34 @@ TEST(a_reader_whose_decoder_stands_ready_passes_a_waiter_only_so_often)
     assert_in_range(passes, 0, 32);
 }
 
+/* Counts the frames of a run, each of another GOP, that pass a waiter who joins at its first. */
+static int passes_of_a_run(bool of_batch, int frames, useconds_t each)
+{
+    waiters[0] = (struct waiter){
+        .request = request_root(), .frame = {files[0].video, 24}, .of_batch = of_batch};
+    served = 0;
+    int passes = 0;
+    struct decode_run run;
+    decode_run_begin(&run, pool);
+    for (int i = 0; i < frames; i++) {
+        struct video_frame frame = {files[1].video, i % 2 ? 20 : 0};
+        struct frame_list list = {.frames = &frame, .count = 1, .array_end = frame.number + 1};
+        struct frame_sink sink = {i == 0 ? count_passes : count_pass, &passes};
+        assert_true(decode_run_list(&req, &run, &list, &sink));
+        usleep(each);
+    }
+    decode_run_end(&run);
+    pthread_join(waiters[0].thread, NULL);
+    assert_true(waiters[0].ok);
+    return passes;
+}
+
+TEST(a_run_gives_way_to_a_lone_frame_at_once_and_to_a_batch_after_a_while)
+{
+    assert_int_equal(passes_of_a_run(false, 10, 0), 0);
+    assert_in_range(passes_of_a_run(true, 10, 10 * 1000), 0, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +394,7 @@ int main(void)
         cmocka_unit_test(
             waiters_are_served_in_turn_and_outlast_their_deadlines_while_the_queue_moves),
         cmocka_unit_test(a_reader_whose_decoder_stands_ready_passes_a_waiter_only_so_often),
+        cmocka_unit_test(a_run_gives_way_to_a_lone_frame_at_once_and_to_a_batch_after_a_while),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
