@@ -1,4 +1,5 @@
 program_sources += files(
+  'busy_poll.c',
   'failed_reads.c',
   'inode_eviction.c',
   'inodes.c',
