@@ -25,6 +25,7 @@ KINDS = {
     "s16.mkv": ("-c:a pcm_s16le", {"rate": 44100}, EXACT),
     "aac.ts": (AAC, {"rate": 44100}, ROUNDED),
     "ac3.ts": ("-c:a ac3", {"layout": "5.1(side)"}, NOISY),
+    "yamaha.mov": ("-c:a adpcm_yamaha", {"rate": 44100}, EXACT),
     "s24.vob": ("-c:a pcm_dvd", {"video": "-c:v mpeg2video"}, EXACT),
 }
 

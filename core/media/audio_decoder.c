@@ -239,6 +239,12 @@ static int64_t preroll_of(const AVCodecParameters *codec)
     case AV_CODEC_ID_AC3:
     case AV_CODEC_ID_VORBIS:
         return MILLISECONDS(50);
+    case AV_CODEC_ID_ADPCM_CT:
+    case AV_CODEC_ID_ADPCM_IMA_OKI:
+    case AV_CODEC_ID_ADPCM_YAMAHA:
+    case AV_CODEC_ID_ADPCM_ZORK:
+        /* No packet restates their predictor, so only decoding from the start is right. */
+        return SECONDS(1000000);
     default:
         return MILLISECONDS(500);
     }

@@ -24,8 +24,9 @@ static bool add(struct sound_packets *list, const struct packet *packet, int64_t
         return error_set(err, EREFUSED, "its audio changes its codec's settings at packet %lld",
                          (long long)packet->number);
     if (list->count == MOST_PACKETS || size > MOST_BYTES - list->size)
-        return error_set(err, EDAMAGED, "near packet %lld, its audio is too dense to be true",
-                         (long long)packet->number);
+        return error_set(err, EREFUSED,
+                         "a stretch of its audio needs more than %d packets or %d MiB to decode",
+                         MOST_PACKETS, (int)(MOST_BYTES >> 20));
     if (!array_reserve(&list->packets, &list->capacity, list->count, sizeof *list->packets, err))
         return false;
     if (!array_reserve(&list->pieces, &list->piece_capacity, list->count, sizeof *list->pieces,
