@@ -33,6 +33,10 @@ endforeach
 foreach name : ['zlib', 'libdeflate', 'libzstd', 'jansson', 'libcurl', 'expat', 'libavformat', 'libavcodec', 'libavutil', 'libswscale', 'libswresample', 'libjpeg']
   libraries += dependency(name, include_type: 'system')
 endforeach
+# An FFmpeg from conda has GNU libiconv beside it, whose header then hides the C library's.
+if cc.get_define('_LIBICONV_VERSION', prefix: '#include <iconv.h>', dependencies: libraries) != ''
+  libraries += cc.find_library('iconv', dirs: dependency('libavcodec').get_variable('libdir'))
+endif
 cc.has_header('uthash.h', required: true)
 top = include_directories('.')
 
