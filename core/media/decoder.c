@@ -90,9 +90,11 @@ void decoder_free(struct decoder *decoder)
 
 void decoder_restart(struct decoder *decoder)
 {
-    av_frame_unref(decoder->received);
     av_frame_unref(decoder->kept);
     avcodec_flush_buffers(decoder->context);
+    /* In newer FFmpegs, HEVC's queue of finished frames outlasts a flush. */
+    while (avcodec_receive_frame(decoder->context, decoder->received) >= 0)
+        continue;
 }
 
 static bool send_part(struct decoder *decoder, struct cursor part, struct cursor palette,
