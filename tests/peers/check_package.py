@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT
+from harness.corpus import MISORDERED, NAMES
 from harness.media import encode
 from harness.network import noisy_video
 from harness.package import FOLDER
@@ -72,6 +73,22 @@ def test_the_wheel_needs_none_of_the_systems_libraries(faulty, tmp_path):
         "import gopfs, numpy as n\nprint(gopfs.pack(n.zeros((9, 64, 64, 3), 'u1'), 'a', fps=5))"
     )
     assert "'rows': 9" in run_python(python, encoding, tmp_path)
+
+
+SHUFFLE = """
+import random, sys, gopfs, numpy
+for path in sys.argv[1:]:
+    in_order, tree = gopfs.open(path).array("clips/0-.npy"), gopfs.open(path)
+    numbers = [*range(len(in_order))] * 8
+    random.Random(0).shuffle(numbers)
+    print(all(numpy.array_equal(tree.array(f"frames/{n}.npy"), in_order[n]) for n in numbers))
+"""
+
+
+def test_the_wheels_decoders_give_the_same_frames_in_any_order(corpus, tmp_path):
+    videos = [corpus / name for name in NAMES if name not in MISORDERED]
+    answers = run_python(install(tmp_path, WHEEL), SHUFFLE, tmp_path, *videos)
+    assert answers.split() == ["True"] * len(videos)
 
 
 def test_the_wheel_has_ffmpegs_licence_and_no_gpl_codec():
