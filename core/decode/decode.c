@@ -107,9 +107,11 @@ static bool open_in_turn(struct request *req, struct decoder_ticket *ticket,
 static bool open_next_target(struct request *req, struct decoder_ticket *ticket,
                              struct decode_target *target)
 {
-    if (ticket->cursor && open_in_turn(req, ticket, target))
-        return true;
-    decoder_pool_give_back(ticket);
+    if (ticket->cursor) {
+        if (open_in_turn(req, ticket, target))
+            return true;
+        decoder_pool_give_back(ticket);
+    }
     return open_target(req, target);
 }
 
