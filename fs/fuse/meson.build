@@ -1,5 +1,4 @@
 program_sources += files(
-  'busy_poll.c',
   'failed_reads.c',
   'inode_eviction.c',
   'inodes.c',

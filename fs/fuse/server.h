@@ -1,7 +1,6 @@
 /* What the kernel's requests are answered with. */
 #pragma once
 
-#include "fs/fuse/busy_poll.h"
 #include "fs/fuse/failed_reads.h"
 #include "fs/fuse/inode_eviction.h"
 #include "fs/fuse/interrupts.h"
@@ -20,7 +19,6 @@ struct server {
     gid_t group;
     unsigned max_read;
     struct open_policy opens;
-    struct busy_poll busy_poll;
     /* To the reply to INIT: */
     atomic_bool owes_flags;
     bool parallel_lookups;

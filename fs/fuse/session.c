@@ -105,9 +105,7 @@ static ssize_t read_request(int device, void *out, size_t size, void *context)
         struct fuse_in_header header;
         struct fuse_init_in init;
     } *request = out;
-    busy_poll_wait(&server->busy_poll, device);
     ssize_t got = read(device, out, size);
-    busy_poll_note_request(&server->busy_poll);
     if (got >= (ssize_t)sizeof *request && request->header.opcode == FUSE_INIT)
         server->opens.maps_direct_files = (request->init.flags & FUSE_INIT_EXT) &&
                                           (request->init.flags2 & FLAG2_DIRECT_IO_ALLOW_MMAP);
