@@ -111,6 +111,18 @@ def test_what_is_irregular_is_left_to_the_scan(gopfs, plain, tmp_path, damage):
     assert json.loads(gopfs.cat(source, "meta.json"))["frames"] == len(framemd5(source))
 
 
+def test_a_count_too_large_for_memory_is_named_as_damage(gopfs, plain, tmp_path):
+    source = tmp_path / "a.mp4"
+    ffmpeg("-i", plain, "-an -c copy", fragments.RELATIVE, source)
+    data = bytearray(source.read_bytes())
+    count_at = data.index(b"trun") + 8
+    data[count_at : count_at + 4] = (1 << 27).to_bytes(4)
+    source.write_bytes(data)
+    done = gopfs("cat", source, "frames/0.npy", status=1)
+    assert not done.stdout
+    assert f"{source}: cannot read the container: a size in it is damaged" in done.stderr
+
+
 @pytest.mark.parametrize("name", ["mfra", *fragments.INDEXED, *fragments.UNINDEXED])
 def test_the_first_frame_takes_little_of_a_remote_file(mount, server, long, pictures, name):
     source = rearranged(long, name, server.root)

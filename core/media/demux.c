@@ -97,6 +97,10 @@ static bool check(const struct demux_reader *reader, int status, const char *wha
         *err = reader->failure;
         return false;
     }
+    /* Demuxers say this of a false count or size, too. It stays ENOMEM, so that a real want of
+     * memory is never remembered as damage. */
+    if (status == AVERROR(ENOMEM))
+        return error_set(err, ENOMEM, "%s: a size in it is damaged, or memory ran out", what);
     if (status < 0)
         return error_from_av(err, status, what);
     return true;
